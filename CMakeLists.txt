@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.18)
+project(clrlens VERSION 0.1.0 LANGUAGES C)
+
+option(CLRLENS_SANITIZE "Build with ASan and UBSan, linked dynamically" OFF)
+option(CLRLENS_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE CLRLENS_VERSION="${PROJECT_VERSION}")
+add_compile_options(-g -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral
+                    -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    $<$<BOOL:${CLRLENS_WERROR}>:-Werror>)
+
+if(CLRLENS_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+  # stb_ds's hash shifts bytes into the sign bit.
+  set_source_files_properties(src/base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
+else()
+  add_compile_options(-O2 -fPIE -ffunction-sections -fdata-sections -fstack-protector-strong)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC jansson z supc++ m)
+
+add_executable(clrlens src/cli/main.c)
+target_link_libraries(clrlens PRIVATE core)
+if(NOT CLRLENS_SANITIZE)
+  # build/clrlens.debug keeps the symbols, for profiling and debugging clrlens itself.
+  target_link_options(clrlens PRIVATE -static-pie -Wl,--gc-sections)
+  add_custom_command(TARGET clrlens POST_BUILD
+    COMMAND ${CMAKE_OBJCOPY} --only-keep-debug clrlens clrlens.debug
+    COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=clrlens.debug clrlens)
+endif()
+
+enable_testing()
+add_subdirectory(tests EXCLUDE_FROM_ALL)

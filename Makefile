@@ -1,0 +1,49 @@
+# The front door. CMake does the building; scripts/setup installs what is missing.
+JOBS := $(shell nproc)
+export PATH := $(PATH):$(CURDIR)/build/dotnet
+export DOTNET_CLI_TELEMETRY_OPTOUT := 1
+export DOTNET_NOLOGO := 1
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all sanitized programs test lint format clean
+
+all:
+	@scripts/setup build
+	@cmake -S . -B build -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build
+
+sanitized:
+	@scripts/setup build
+	@cmake -S . -B build/sanitized -G Ninja --log-level=WARNING -DCLRLENS_SANITIZE=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/sanitized
+
+# Everything that the tests run.
+programs: all sanitized
+	@scripts/setup test
+	@cmake --build build --target test-programs
+	@cmake --build build/sanitized --target test-programs
+	@$(MAKE) -f tests/dotnet.mk
+
+# `make test ONLY=stacks` runs tests/e2e/stacks*.test.ts alone.
+test: programs
+	cd build && ctest --output-on-failure
+	cd build/sanitized && ctest --output-on-failure
+	scripts/e2e build/clrlens $(ONLY)
+	scripts/e2e build/sanitized/clrlens $(ONLY)
+
+C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
+
+lint: all
+	@scripts/setup lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet
+	npx eslint --max-warnings 0 .
+	npx prettier --check --log-level warn .
+
+format:
+	@scripts/setup lint
+	@clang-format -i $(C_FILES)
+	npx prettier --write --log-level warn .
+
+clean:
+	rm -rf build

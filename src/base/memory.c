@@ -1,0 +1,138 @@
+#include "base/memory.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+enum { PAGE = 4096 };
+
+bool memory_read(struct memory *memory, uint64_t address, void *into, size_t size)
+{
+    if (memory->read(memory, address, into, size) == size)
+        return true;
+    memset(into, 0, size);
+    return false;
+}
+
+static uint64_t read_uint(struct memory *memory, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    memory_read(memory, address, &value, size);
+    return value;
+}
+
+uint64_t memory_u64(struct memory *memory, uint64_t address)
+{
+    return read_uint(memory, address, 8);
+}
+
+uint32_t memory_u32(struct memory *memory, uint64_t address)
+{
+    return (uint32_t)read_uint(memory, address, 4);
+}
+
+uint16_t memory_u16(struct memory *memory, uint64_t address)
+{
+    return (uint16_t)read_uint(memory, address, 2);
+}
+
+uint8_t memory_u8(struct memory *memory, uint64_t address)
+{
+    return (uint8_t)read_uint(memory, address, 1);
+}
+
+bool memory_string(struct memory *memory, uint64_t address, char *into, size_t capacity)
+{
+    size_t used = 0;
+    while (used < capacity - 1) {
+        size_t wanted = MIN(capacity - 1 - used, PAGE - (address + used) % PAGE);
+        size_t got = memory->read(memory, address + used, into + used, wanted);
+        if (memchr(into + used, 0, got))
+            return true;
+        if (got < wanted) {
+            into[0] = 0;
+            return false;
+        }
+        used += got;
+    }
+    into[used] = 0;
+    return true;
+}
+
+static size_t read_buffer(struct memory *self, uint64_t address, void *into, size_t size)
+{
+    const struct buffer_memory *buffer = (const struct buffer_memory *)self;
+    uint64_t offset = address - buffer->base;
+    if (offset >= buffer->size)
+        return 0;
+    size = MIN(size, buffer->size - offset);
+    memcpy(into, buffer->data + offset, size);
+    return size;
+}
+
+struct buffer_memory buffer_memory_over(uint64_t base, const void *data, size_t size)
+{
+    return (struct buffer_memory){{read_buffer}, base, data, size};
+}
+
+static size_t read_file(struct memory *self, uint64_t address, void *into, size_t size)
+{
+    ssize_t got = pread(((struct file_memory *)self)->fd, into, size, (off_t)address);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+struct file_memory file_memory_over(int fd)
+{
+    return (struct file_memory){{read_file}, fd};
+}
+
+struct page_tag {
+    uint64_t page, generation;
+    size_t readable;
+};
+
+static size_t read_cached(struct memory *self, uint64_t address, void *into, size_t size)
+{
+    struct cached_memory *cache = (struct cached_memory *)self;
+    size_t done = 0;
+    while (done < size) {
+        uint64_t page = (address + done) / PAGE;
+        size_t offset = (address + done) % PAGE;
+        size_t slot = (page * 0x9e3779b97f4a7c15 >> 32) % cache->page_count;
+        struct page_tag *tag = &cache->tags[slot];
+        uint8_t *bytes = cache->pages + slot * PAGE;
+        if (tag->page != page || tag->generation != cache->generation || !tag->readable) {
+            size_t readable = cache->source->read(cache->source, page * PAGE, bytes, PAGE);
+            *tag = (struct page_tag){page, cache->generation, readable};
+        }
+        if (offset >= tag->readable)
+            break;
+        size_t part = MIN(size - done, tag->readable - offset);
+        memcpy((uint8_t *)into + done, bytes + offset, part);
+        done += part;
+    }
+    return done;
+}
+
+void cached_memory_init(struct cached_memory *cache, struct memory *source, size_t page_count)
+{
+    *cache = (struct cached_memory){
+        .memory = {read_cached},
+        .source = source,
+        .tags = xcalloc(page_count, sizeof(struct page_tag)),
+        .pages = xrealloc(NULL, page_count * PAGE),
+        .page_count = page_count,
+    };
+}
+
+void cached_memory_forget(struct cached_memory *cache)
+{
+    cache->generation++;
+}
+
+void cached_memory_deinit(struct cached_memory *cache)
+{
+    free(cache->tags);
+    free(cache->pages);
+}

@@ -1,0 +1,142 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+
+/* A static executable has no locales or iconv modules, so UTF-8 is coded here. */
+
+/* The length of the sequence at `text`, or 0 if it is not valid. */
+static size_t decode_utf8(const char *text, uint32_t *point)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)text;
+    *point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    *point &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (bytes[i] & 0x3f);
+    }
+    bool valid = *point >= smallest[length] && *point <= 0x10ffff && *point >> 11 != 0x1b;
+    return valid ? length : 0;
+}
+
+static char *encode_utf8(char *out, uint32_t point)
+{
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    int tail = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *out++ = (char)(lead[tail] | point >> 6 * tail);
+    while (tail--)
+        *out++ = (char)(0x80 | (point >> 6 * tail & 0x3f));
+    return out;
+}
+
+void text_repair(char *text)
+{
+    while (*text) {
+        uint32_t point;
+        size_t length = decode_utf8(text, &point);
+        if (!length)
+            *text = '?';
+        text += MAX(length, 1);
+    }
+}
+
+static bool moves_text(uint32_t point)
+{
+    return (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+char *text_escape(const char *text)
+{
+    char *escaped = xcalloc(strlen(text) * 4 + 1, 1), *out = escaped;
+    while (*text) {
+        uint32_t point;
+        size_t length = decode_utf8(text, &point);
+        if (!length)
+            out += sprintf(out, "\\x%02x", (uint8_t)*text);
+        else if (point < 0x20 || (point >= 0x7f && point < 0xa0))
+            out += sprintf(out, "\\x%02x", point);
+        else if (moves_text(point))
+            out += sprintf(out, "\\u%04x", point);
+        else
+            out = mempcpy(out, text, length);
+        text += MAX(length, 1);
+    }
+    return escaped;
+}
+
+static void append_formatted(char **text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    size_t size = (size_t)MAX(length, 0) + 1;
+    vsnprintf(arraddnptr(*text, size), size, format, arguments);
+    (void)arrpop(*text);
+}
+
+void text_print(FILE *out, const char *format, ...)
+{
+    AUTO(array_release) char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(&text, format, arguments);
+    va_end(arguments);
+    bool ends_line = text_ends_with(format, "\n");
+    if (ends_line)
+        arrlast(text) = 0;
+    AUTO(heap_release) char *escaped = text_escape(text);
+    fprintf(out, "%s%s", escaped, ends_line ? "\n" : "");
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(text, format, arguments);
+    va_end(arguments);
+}
+
+char *text_from_utf16(const void *units, size_t count)
+{
+    char *text = xcalloc(count * 3 + 1, 1), *out = text;
+    struct cursor in = cursor_over(units, count * 2);
+    while (cursor_left(&in)) {
+        uint32_t point = cursor_u16(&in);
+        struct cursor ahead = in;
+        uint32_t low = cursor_u16(&ahead);
+        if (point >> 10 == 0x36 && low >> 10 == 0x37) {
+            point = 0x10000 + ((point & 0x3ff) << 10) + (low & 0x3ff);
+            in = ahead;
+        }
+        out = encode_utf8(out, point >> 11 == 0x1b ? 0xfffd : point);
+    }
+    return text;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+const char *path_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

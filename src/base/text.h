@@ -1,0 +1,28 @@
+/* Text that came from a user, a target or a file. */
+#pragma once
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Makes `text` valid UTF-8 in place: each stray byte becomes '?'. */
+void text_repair(char *text);
+
+/* A heap copy that is safe on a terminal: control characters, and those that reorder a line, are
+ * spelled \x1b or \u202e. */
+char *text_escape(const char *text);
+
+/* fprintf with the whole result escaped, except for a newline that ends `format`. */
+void text_print(FILE *out, const char *format, ...) PRINTF(2, 3);
+
+/* Appends to a growing array of char, which stays NUL-terminated beyond its length. */
+void text_append(char **text, const char *format, ...) PRINTF(2, 3);
+
+/* A heap copy, as UTF-8, of `count` little-endian UTF-16 units. */
+char *text_from_utf16(const void *units, size_t count);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows the last '/'. */
+const char *path_file_name(const char *path);

@@ -1,0 +1,58 @@
+#include "base/units.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+
+static const struct {
+    const char *name;
+    uint64_t ns;
+} time_units[] = {
+    {"us", MICROSECOND}, {"ms", MILLISECOND},  {"s", SECOND},
+    {"m", 60 * SECOND},  {"h", 3600 * SECOND},
+};
+
+bool duration_parse(const char *text, uint64_t *ns, struct error *err)
+{
+    const double longest = 366.0 * 24 * 3600 * SECOND;
+    char *unit;
+    double number = strtod(text, &unit);
+    bool decimal = unit > text && unit == text + strspn(text, "0123456789.");
+    if (decimal && !*unit)
+        return error_set(err, "'%s' needs a unit, as in %sms or %ss", text, text, text);
+    for (size_t i = 0; decimal && i < COUNT_OF(time_units); i++) {
+        if (strcasecmp(unit + strspn(unit, " "), time_units[i].name) != 0)
+            continue;
+        double value = number * (double)time_units[i].ns;
+        if (value > longest)
+            return error_set(err, "'%s' is longer than the limit of a year", text);
+        *ns = (uint64_t)(value + 0.25);
+        return true;
+    }
+    return error_set(err, "'%s' is not a duration; write it like 500us, 10ms, 2s, 5m or 1h", text);
+}
+
+bool count_parse(const char *text, uint64_t *count, struct error *err)
+{
+    errno = 0;
+    *count = strtoull(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || errno || !*count)
+        return error_set(err, "'%s' is not a whole number from 1 up, such as 100", text);
+    return true;
+}
+
+struct short_text duration_format(uint64_t ns)
+{
+    struct short_text result;
+    double value = (double)ns;
+    if (ns < MILLISECOND)
+        snprintf(result.text, sizeof result.text, "%.3g us", MIN(value / MICROSECOND, 999));
+    else if (ns < SECOND)
+        snprintf(result.text, sizeof result.text, "%.3g ms", MIN(value / MILLISECOND, 999));
+    else
+        snprintf(result.text, sizeof result.text, ns < 100 * SECOND ? "%.3g s" : "%.0f s",
+                 value / SECOND);
+    return result;
+}

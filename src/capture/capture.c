@@ -1,0 +1,202 @@
+#include "capture/capture.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+/* A record that claims more is damaged. The limits also keep sums of times from overflowing. */
+#define LONGEST_CAPTURE (UINT64_C(10) * 366 * 24 * 3600 * SECOND)
+#define LONGEST_INTERVAL (3600 * SECOND)
+
+static uint32_t index_of(struct interner *ids, uint32_t pid, uint32_t id)
+{
+    uint32_t key[] = {pid, id};
+    return interner_add(ids, key);
+}
+
+static struct process_info *process_of(struct capture *capture, uint32_t pid)
+{
+    uint32_t index = index_of(&capture->process_ids, pid, 0);
+    if (index == arrlenu(capture->processes))
+        arrput(capture->processes, (struct process_info){.pid = pid});
+    return &capture->processes[index];
+}
+
+static struct capture_thread *thread_of(struct capture *capture, uint32_t pid, uint32_t tid)
+{
+    uint32_t index = index_of(&capture->thread_ids, pid, tid);
+    if (index == arrlenu(capture->threads)) {
+        process_of(capture, pid);
+        arrput(capture->threads, ((struct capture_thread){.info = {.pid = pid, .tid = tid}}));
+    }
+    return &capture->threads[index];
+}
+
+/* Makes the capture long enough to hold a record; false if no capture can be. */
+static bool extend(struct capture *capture, uint64_t time_ns, uint64_t duration_ns)
+{
+    if (MAX(time_ns, duration_ns) > LONGEST_CAPTURE)
+        return false;
+    capture->duration_ns = MAX(capture->duration_ns, time_ns + duration_ns);
+    return true;
+}
+
+static void add_sample(struct capture *capture, struct sample sample)
+{
+    if (!sample.count || sample.cpu_ns > LONGEST_CAPTURE || !extend(capture, sample.time_ns, 0))
+        return;
+    if (sample.state >= STATE_COUNT)
+        sample.state = STATE_BLOCKED;
+    if (sample.wait >= WAIT_COUNT)
+        sample.wait = WAIT_UNKNOWN;
+    struct capture_thread *thread = thread_of(capture, sample.pid, sample.tid);
+    arrput(thread->samples, sample);
+}
+
+static void add_finding(struct capture *capture, struct finding finding)
+{
+    uint32_t *threads = NULL;
+    ARRAY_EACH (tid, finding.threads)
+        arrput(threads, *tid);
+    finding.threads = threads;
+    uint32_t index = index_of(&capture->finding_ids, finding.pid, finding.id);
+    if (index == arrlenu(capture->findings))
+        arrput(capture->findings, (struct finding){0});
+    arrfree(capture->findings[index].threads);
+    capture->findings[index] = finding;
+}
+
+static void put(struct sink *sink, const struct record *record)
+{
+    struct capture *capture = (struct capture *)sink;
+    switch (record->type) {
+    case RECORD_CAPTURE:
+        if (record->capture.interval_ns && record->capture.interval_ns <= LONGEST_INTERVAL)
+            capture->info = record->capture;
+        break;
+    case RECORD_PROCESS:
+        *process_of(capture, record->process.pid) = record->process;
+        break;
+    case RECORD_THREAD:
+        thread_of(capture, record->thread.pid, record->thread.tid)->info = record->thread;
+        break;
+    case RECORD_SAMPLE:
+        add_sample(capture, record->sample);
+        break;
+    case RECORD_COUNTER:
+        if (isfinite(record->counter.value) && extend(capture, record->counter.time_ns, 0))
+            arrput(capture->counters, record->counter);
+        break;
+    case RECORD_GC:
+        if (extend(capture, record->gc.time_ns, record->gc.duration_ns))
+            arrput(capture->gc_pauses, record->gc);
+        break;
+    case RECORD_FINDING:
+        if (extend(capture, record->finding.time_ns, record->finding.duration_ns))
+            add_finding(capture, record->finding);
+        break;
+    case RECORD_LOST:
+        if (extend(capture, record->lost.time_ns, 0))
+            arrput(capture->losses, record->lost);
+        break;
+    case RECORD_NOTE:
+        if (extend(capture, record->note.time_ns, 0))
+            arrput(capture->notes, record->note);
+        break;
+    case RECORD_END:
+        if (extend(capture, record->end.time_ns, 0))
+            capture->end = record->end;
+        break;
+    case RECORD_TYPE_LIMIT:
+        break;
+    }
+}
+
+void capture_init(struct capture *capture)
+{
+    const struct interner pairs = {.key_size = 2 * sizeof(uint32_t)};
+    *capture = (struct capture){
+        .sink = {put},
+        .info.interval_ns = 10 * MILLISECOND,
+        .thread_ids = pairs,
+        .process_ids = pairs,
+        .finding_ids = pairs,
+    };
+    tables_init(&capture->tables);
+}
+
+/* Every timed record starts with its time_ns. */
+static int by_time(const void *left, const void *right)
+{
+    return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static int by_pid(const void *left, const void *right)
+{
+    return ORDER(((const struct process_info *)left)->pid,
+                 ((const struct process_info *)right)->pid);
+}
+
+static int by_pid_and_tid(const void *left, const void *right)
+{
+    const struct thread_info *a = left, *b = right;
+    return a->pid != b->pid ? ORDER(a->pid, b->pid) : ORDER(a->tid, b->tid);
+}
+
+static void finish_thread(struct capture *capture, struct capture_thread *thread)
+{
+    uint64_t interval = capture->info.interval_ns;
+    ARRAY_SORT(thread->samples, by_time);
+    ARRAY_EACH (sample, thread->samples) {
+        sample->count = (uint32_t)MIN(sample->count, LONGEST_CAPTURE / interval);
+        extend(capture, sample->time_ns, sample->count * interval);
+        thread->sample_count += sample->count;
+        thread->cpu_ns += sample->cpu_ns;
+    }
+}
+
+void capture_finish(struct capture *capture)
+{
+    ARRAY_SORT(capture->processes, by_pid);
+    ARRAY_SORT(capture->threads, by_pid_and_tid);
+    ARRAY_EACH (thread, capture->threads)
+        finish_thread(capture, thread);
+    ARRAY_SORT(capture->counters, by_time);
+    ARRAY_SORT(capture->gc_pauses, by_time);
+    ARRAY_SORT(capture->findings, by_time);
+    ARRAY_SORT(capture->losses, by_time);
+    ARRAY_SORT(capture->notes, by_time);
+}
+
+void capture_deinit(struct capture *capture)
+{
+    ARRAY_EACH (thread, capture->threads)
+        arrfree(thread->samples);
+    ARRAY_EACH (finding, capture->findings)
+        arrfree(finding->threads);
+    arrfree(capture->processes);
+    arrfree(capture->threads);
+    arrfree(capture->counters);
+    arrfree(capture->gc_pauses);
+    arrfree(capture->findings);
+    arrfree(capture->losses);
+    arrfree(capture->notes);
+    interner_deinit(&capture->thread_ids);
+    interner_deinit(&capture->process_ids);
+    interner_deinit(&capture->finding_ids);
+    tables_deinit(&capture->tables);
+}
+
+const struct process_info *capture_process(const struct capture *capture, uint32_t pid)
+{
+    struct process_info key = {.pid = pid};
+    return ARRAY_FIND(capture->processes, &key, by_pid);
+}
+
+const struct capture_thread *capture_thread(const struct capture *capture, uint32_t pid,
+                                            uint32_t tid)
+{
+    struct thread_info key = {.pid = pid, .tid = tid};
+    return ARRAY_FIND(capture->threads, &key, by_pid_and_tid);
+}

@@ -1,0 +1,46 @@
+/* A whole capture in memory, as analysis, reports and exports read it. Fill it through `sink`,
+ * then call capture_finish. All arrays are growing arrays. */
+#pragma once
+#include "capture/lens_reader.h"
+
+struct capture_thread {
+    struct thread_info info;
+    struct sample *samples; /* in time order; count is never 0, state and wait are in range */
+    uint64_t sample_count;  /* the sum of their counts */
+    uint64_t cpu_ns;
+};
+
+struct capture {
+    struct sink sink;
+    struct tables tables;
+    struct capture_info info; /* interval_ns is never 0 */
+    uint64_t duration_ns;     /* every record ends by then */
+    struct process_info *processes;
+    struct capture_thread *threads; /* by pid, then tid; each has its process */
+    struct counter *counters;       /* these and the following: in time order */
+    struct gc_pause *gc_pauses;
+    struct finding *findings; /* the last word on each */
+    struct loss *losses;
+    struct note *notes;
+    struct note end;
+    struct damage damage;
+
+    struct interner thread_ids, process_ids, finding_ids; /* indexes while it is being filled */
+};
+
+void capture_init(struct capture *capture);
+void capture_finish(struct capture *capture);
+void capture_deinit(struct capture *capture);
+
+/* NULL if there is none. */
+const struct process_info *capture_process(const struct capture *capture, uint32_t pid);
+const struct capture_thread *capture_thread(const struct capture *capture, uint32_t pid,
+                                            uint32_t tid);
+
+/* Wall mode counts every sample; CPU mode counts those of running threads. */
+enum time_mode { MODE_WALL, MODE_CPU };
+
+static inline uint32_t sample_weight(const struct sample *sample, enum time_mode mode)
+{
+    return mode == MODE_WALL || sample->state == STATE_RUNNING ? sample->count : 0;
+}

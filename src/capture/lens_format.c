@@ -1,0 +1,62 @@
+#include "capture/lens_format.h"
+
+#include "capture/tables.h"
+
+// clang-format off
+#define FRAME(kind, member) {FIELD_##kind, offsetof(struct frame, member)}
+#define FIELD(kind, member) {FIELD_##kind, offsetof(struct record, member)}
+
+const struct field lens_frame_fields[] = {
+    FRAME(U32, kind), FRAME(U32, application), FRAME(STRING, name), FRAME(STRING, module),
+    FRAME(STRING, metadata_name), FRAME(STRING, type_arguments), FRAME(STRING, method_arguments),
+    FRAME(STRING, signature), FRAME(STRING, file), FRAME(U32, line), {FIELD_END, 0},
+};
+
+static const struct field record_fields[RECORD_TYPE_LIMIT][12] = {
+    [RECORD_CAPTURE] = {
+        FIELD(U64, capture.start_utc_ns), FIELD(U64, capture.interval_ns),
+        FIELD(STRING, capture.recorder), FIELD(STRING, capture.host),
+        FIELD(U32, capture.cpu_count),
+    },
+    [RECORD_PROCESS] = {
+        FIELD(U32, process.pid), FIELD(STRING, process.name), FIELD(STRING, process.runtime),
+        FIELD(STRING, process.command), FIELD(STRING, process.sampler),
+    },
+    [RECORD_THREAD] = {
+        FIELD(U32, thread.pid), FIELD(U32, thread.tid), FIELD(STRING, thread.name),
+    },
+    [RECORD_SAMPLE] = {
+        FIELD(U32, sample.pid), FIELD(U32, sample.tid), FIELD(U64, sample.time_ns),
+        FIELD(U32, sample.count), FIELD(U32, sample.state), FIELD(U32, sample.wait),
+        FIELD(STACK, sample.stack), FIELD(U64, sample.cpu_ns),
+    },
+    [RECORD_COUNTER] = {
+        FIELD(U32, counter.pid), FIELD(U64, counter.time_ns), FIELD(STRING, counter.name),
+        FIELD(DOUBLE, counter.value),
+    },
+    [RECORD_GC] = {
+        FIELD(U32, gc.pid), FIELD(U64, gc.time_ns), FIELD(U64, gc.duration_ns),
+    },
+    [RECORD_FINDING] = {
+        FIELD(U32, finding.pid), FIELD(U32, finding.id), FIELD(U64, finding.time_ns),
+        FIELD(U64, finding.duration_ns), FIELD(STRING, finding.kind),
+        FIELD(STRING, finding.summary), FIELD(STRING, finding.evidence),
+        FIELD(STRING, finding.method), FIELD(U32_LIST, finding.threads),
+    },
+    [RECORD_LOST] = {
+        FIELD(U32, lost.pid), FIELD(U64, lost.time_ns), FIELD(STRING, lost.source),
+        FIELD(U64, lost.count),
+    },
+    [RECORD_NOTE] = {
+        FIELD(U32, note.pid), FIELD(U64, note.time_ns), FIELD(STRING, note.text),
+    },
+    [RECORD_END] = {
+        FIELD(U32, end.pid), FIELD(U64, end.time_ns), FIELD(STRING, end.text),
+    },
+};
+// clang-format on
+
+const struct field *lens_record_fields(uint64_t type)
+{
+    return type >= RECORD_CAPTURE && type < RECORD_TYPE_LIMIT ? record_fields[type] : NULL;
+}

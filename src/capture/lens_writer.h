@@ -1,0 +1,29 @@
+/* Turns records into .lens chunks. Each chunk defines the strings, frames and stacks that it uses;
+ * the source repeats its capture, process and thread records after every flush. */
+#pragma once
+#include <stdio.h>
+
+#include "capture/record.h"
+#include "capture/tables.h"
+
+/* Maps the ids of one table to their ids in the open chunk. */
+struct chunk_ids {
+    uint32_t *by_table_id; /* 0: not yet defined in this chunk */
+    uint32_t *defined;     /* table ids, in the chunk's order */
+};
+
+struct lens_writer {
+    struct sink sink;
+    const struct tables *tables;
+    FILE *file;
+    uint8_t *chunk;
+    struct chunk_ids strings, frames, stacks;
+};
+
+/* Writes the file's header. Failed writes show in ferror(file). */
+void lens_writer_init(struct lens_writer *writer, const struct tables *tables, FILE *file);
+
+/* Ends the open chunk. Until the next record, the tables may be replaced. */
+void lens_writer_flush(struct lens_writer *writer);
+
+void lens_writer_deinit(struct lens_writer *writer);

@@ -1,0 +1,83 @@
+#include "capture/tables.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void tables_init(struct tables *tables)
+{
+    *tables = (struct tables){
+        .frames.key_size = sizeof(struct frame),
+        .stacks.key_size = sizeof(struct stack_node),
+    };
+    interner_add(&tables->strings, "");
+    tables_add_frame(tables, &(struct frame){0});
+    tables_add_stack(tables, 0, 0);
+}
+
+void tables_deinit(struct tables *tables)
+{
+    interner_deinit(&tables->strings);
+    interner_deinit(&tables->frames);
+    interner_deinit(&tables->stacks);
+}
+
+size_t tables_bytes(const struct tables *tables)
+{
+    return interner_bytes(&tables->strings) + interner_bytes(&tables->frames) +
+           interner_bytes(&tables->stacks);
+}
+
+uint32_t tables_add_string(struct tables *tables, const char *text)
+{
+    if (!text || !*text)
+        return 0;
+    AUTO(heap_release) char *valid = xstrdup(text);
+    text_repair(valid);
+    return interner_add(&tables->strings, valid);
+}
+
+uint32_t tables_add_frame(struct tables *tables, const struct frame *frame)
+{
+    return interner_add(&tables->frames, frame);
+}
+
+uint32_t tables_add_stack(struct tables *tables, uint32_t caller, uint32_t frame)
+{
+    return interner_add(&tables->stacks, &(struct stack_node){caller, frame});
+}
+
+uint32_t tables_add_label(struct tables *tables, const char *name)
+{
+    return tables_add_frame(tables, &(struct frame){.name = tables_add_string(tables, name)});
+}
+
+void tables_stack_frames(const struct tables *tables, uint32_t stack, uint32_t **frames)
+{
+    ARRAY_CLEAR(*frames);
+    while (stack) {
+        struct stack_node node = tables_stack(tables, stack);
+        arrput(*frames, node.frame);
+        stack = node.caller;
+    }
+}
+
+uint32_t tables_copy_stack(struct tables *into, const struct tables *from, uint32_t stack)
+{
+    AUTO(array_release) uint32_t *frames = NULL;
+    tables_stack_frames(from, stack, &frames);
+    uint32_t copy = 0;
+    while (arrlenu(frames)) {
+        struct frame frame = tables_frame(from, arrpop(frames));
+        uint32_t *strings[] = {&frame.name,
+                               &frame.module,
+                               &frame.metadata_name,
+                               &frame.type_arguments,
+                               &frame.method_arguments,
+                               &frame.signature,
+                               &frame.file};
+        for (size_t i = 0; i < COUNT_OF(strings); i++)
+            *strings[i] = tables_add_string(into, tables_string(from, *strings[i]));
+        copy = tables_add_stack(into, copy, tables_add_frame(into, &frame));
+    }
+    return copy;
+}

@@ -1,0 +1,73 @@
+/* The strings, frames and stacks that records refer to, each stored once under a 32-bit id.
+ * Id 0 is the empty string, the empty frame and the empty stack. */
+#pragma once
+#include <stdbool.h>
+
+#include "base/intern.h"
+
+#define FRAME_TRUNCATED "[truncated]"
+#define FRAME_UNKNOWN "[unknown]"
+
+enum frame_kind { FRAME_NATIVE, FRAME_MANAGED };
+
+/* `name` to `file` are string ids; only `name` is always known. */
+struct frame {
+    uint32_t name;             /* Namespace.Type.Method as the source has it, or a native name */
+    uint32_t module;           /* file name without its folder */
+    uint32_t metadata_name;    /* where the compiler's name differs: Cart+<Add>d__3.MoveNext */
+    uint32_t type_arguments;   /* of the declaring type: "string, int" */
+    uint32_t method_arguments; /* of a generic method */
+    uint32_t signature;        /* the parameters: "(string item, int count)" */
+    uint32_t file;
+    uint32_t line;
+    uint32_t kind;        /* enum frame_kind */
+    uint32_t application; /* 1 for the application's own code, 0 for the runtime and framework */
+};
+
+/* A stack is its leaf frame and the stack of its caller, whose id is always smaller. */
+struct stack_node {
+    uint32_t caller, frame;
+};
+
+struct tables {
+    struct interner strings, frames, stacks; /* ids run from 0 to each one's `count` */
+};
+
+void tables_init(struct tables *tables);
+void tables_deinit(struct tables *tables);
+size_t tables_bytes(const struct tables *tables);
+
+/* Stored strings are always valid UTF-8, but may hold control characters. NULL is "". */
+uint32_t tables_add_string(struct tables *tables, const char *text);
+uint32_t tables_add_frame(struct tables *tables, const struct frame *frame);
+uint32_t tables_add_stack(struct tables *tables, uint32_t caller, uint32_t frame);
+
+/* A native frame with nothing but a name, such as FRAME_TRUNCATED. */
+uint32_t tables_add_label(struct tables *tables, const char *name);
+
+/* Valid until the next string is added. */
+static inline const char *tables_string(const struct tables *tables, uint32_t id)
+{
+    return interner_key(&tables->strings, id);
+}
+
+static inline struct frame tables_frame(const struct tables *tables, uint32_t id)
+{
+    return *(const struct frame *)interner_key(&tables->frames, id);
+}
+
+static inline struct stack_node tables_stack(const struct tables *tables, uint32_t id)
+{
+    return *(const struct stack_node *)interner_key(&tables->stacks, id);
+}
+
+static inline const char *tables_frame_name(const struct tables *tables, uint32_t frame)
+{
+    return tables_string(tables, tables_frame(tables, frame).name);
+}
+
+/* Replaces the contents of the growing array `*frames` with the stack's frame ids, leaf first. */
+void tables_stack_frames(const struct tables *tables, uint32_t stack, uint32_t **frames);
+
+/* The id in `into` of a stack of `from`. */
+uint32_t tables_copy_stack(struct tables *into, const struct tables *from, uint32_t stack);

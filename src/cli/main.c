@@ -1,0 +1,94 @@
+#include <signal.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "capture/lens_format.h"
+#include "cli/cli.h"
+
+/* Each is defined in the file of its name. */
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("clrlens shows what a running .NET process is doing, without restarting or pausing it.\n"
+          "\nUsage: clrlens COMMAND [ARGUMENTS]\n\n",
+          out);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->purpose);
+    fputs("\n'clrlens COMMAND --help' explains one command.\n", out);
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static enum exit_status run_command(const struct command *command, int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (is_help(argv[i])) {
+            fputs(command->help, stdout);
+            return EXIT_DONE;
+        }
+    }
+    struct error err = {0};
+    enum exit_status status = command->run(argc, argv, &err);
+    if (status != EXIT_DONE)
+        cli_warn("%s", err.message);
+    if (status == EXIT_USAGE)
+        fprintf(stderr, "See 'clrlens %s --help'.\n", command->name);
+    return status;
+}
+
+static enum exit_status dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (is_help(argv[1]) || strcmp(argv[1], "help") == 0) {
+        const struct command *topic = argc > 2 ? find_command(argv[2]) : NULL;
+        if (topic)
+            fputs(topic->help, stdout);
+        else
+            print_overview(stdout);
+        return EXIT_DONE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("clrlens %s (capture format %d)\n", CLRLENS_VERSION, LENS_VERSION);
+        return EXIT_DONE;
+    }
+    const struct command *command = find_command(argv[1]);
+    if (command)
+        return run_command(command, argc - 1, argv + 1);
+    cli_warn("unknown command '%s'; 'clrlens --help' lists them", argv[1]);
+    return EXIT_USAGE;
+}
+
+static void carry_on(int signal_number)
+{
+    (void)signal_number;
+}
+
+int main(int argc, char **argv)
+{
+    /* A file size limit becomes a failed write. Unlike SIG_IGN, a handler is not inherited. */
+    signal(SIGXFSZ, carry_on);
+    enum exit_status status = dispatch(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+        cli_warn("cannot write the standard output: %m");
+        return EXIT_FAILED;
+    }
+    return (int)status;
+}

@@ -1,0 +1,79 @@
+#include "os/maps.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static bool parse_line(char *line, struct mapping *mapping)
+{
+    static const char deleted[] = " (deleted)";
+    char *fields[5];
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        fields[i] = strsep(&line, " ");
+    if (!fields[4] || strlen(fields[1]) < 4 || !strchr(fields[0], '-'))
+        return false;
+    if (line && text_ends_with(line, deleted))
+        line[strlen(line) - strlen(deleted)] = 0;
+    mapping->path = line ? line + strspn(line, " ") : "";
+    mapping->executable = fields[1][2] == 'x';
+    if (!mapping->executable && mapping->path[0] != '/')
+        return false;
+    char *dash;
+    mapping->start = strtoull(fields[0], &dash, 16);
+    mapping->end = strtoull(dash + 1, NULL, 16);
+    mapping->offset = strtoull(fields[2], NULL, 16);
+    mapping->inode = strtoull(fields[4], NULL, 10);
+    return true;
+}
+
+bool maps_load(struct maps *maps, const struct process *process)
+{
+    char *text = process_read_file(process, "maps");
+    if (!text)
+        return false;
+    maps_release(maps);
+    maps->text = text;
+    struct mapping mapping;
+    for (char *line; (line = strsep(&text, "\n"));)
+        if (parse_line(line, &mapping))
+            arrput(maps->all, mapping);
+    return true;
+}
+
+void maps_release(struct maps *maps)
+{
+    arrfree(maps->all);
+    arrfree(maps->text);
+}
+
+static int against_mapping(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = element;
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct mapping *maps_find(const struct maps *maps, uint64_t address)
+{
+    return ARRAY_FIND(maps->all, &address, against_mapping);
+}
+
+const struct mapping *maps_find_code(const struct maps *maps, const char *file_name)
+{
+    ARRAY_EACH (mapping, maps->all)
+        if (mapping->executable && strcmp(path_file_name(mapping->path), file_name) == 0)
+            return mapping;
+    return NULL;
+}
+
+const struct mapping *maps_file_start(const struct maps *maps, const struct mapping *part)
+{
+    for (size_t i = (size_t)(part - maps->all) + 1; i-- > 0;) {
+        const struct mapping *below = &maps->all[i];
+        if (!below->offset && below->inode == part->inode && strcmp(below->path, part->path) == 0)
+            return below;
+    }
+    return NULL;
+}

@@ -1,0 +1,88 @@
+#include "os/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static bool cannot_write(const struct output *out, struct error *err)
+{
+    if (errno == ENOSPC || errno == EDQUOT)
+        return error_set(err,
+                         "cannot write %s: the disk is full (%s); free some space or "
+                         "choose another place with -o",
+                         out->path, strerror(errno));
+    return error_set(err, "cannot write %s: %s; choose another place with -o", out->path,
+                     strerror(errno));
+}
+
+static int open_temporary(struct output *out)
+{
+    char *resolved = realpath(out->path, NULL);
+    out->destination = resolved ? resolved : xstrdup(out->path);
+    int folder_length = (int)(path_file_name(out->destination) - out->destination);
+    char *name = xasprintf("%.*s.clrlens-XXXXXX", folder_length, out->destination);
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0)
+        out->temporary = name;
+    else
+        free(name);
+    return fd;
+}
+
+bool output_open(struct output *out, const char *path, struct error *err)
+{
+    bool is_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    *out = (struct output){.path = xstrdup(is_stdout ? "the standard output" : path)};
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    int fd = -1;
+    if (is_stdout)
+        fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    else if (exists && !S_ISREG(status.st_mode))
+        fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    else if (exists ? access(path, W_OK) == 0 : errno == ENOENT && *path)
+        fd = open_temporary(out);
+    out->file = fd < 0 ? NULL : fdopen(fd, "w");
+    return out->file || cannot_write(out, err);
+}
+
+bool output_publish(struct output *out, struct error *err)
+{
+    if (fflush(out->file) != 0 || ferror(out->file))
+        return cannot_write(out, err);
+    if (out->temporary && rename(out->temporary, out->destination) != 0)
+        return cannot_write(out, err);
+    free(out->temporary);
+    out->temporary = NULL;
+    return true;
+}
+
+void output_release(struct output *out)
+{
+    file_release(&out->file);
+    if (out->temporary)
+        unlink(out->temporary);
+    free(out->temporary);
+    free(out->destination);
+    free(out->path);
+    *out = (struct output){0};
+}
+
+char *path_with_extension(const char *path, const char *extension)
+{
+    const char *name = path_file_name(path), *dot = strrchr(name, '.');
+    size_t stem = dot && dot > name ? (size_t)(dot - path) : strlen(path);
+    return xasprintf("%.*s%s", (int)stem, path, extension);
+}
+
+bool path_same_file(const char *left, const char *right)
+{
+    struct stat a, b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

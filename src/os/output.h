@@ -1,0 +1,28 @@
+/* A file that we write, with mode 0600. It grows under a temporary name, so whatever the path
+ * held stays until output_publish. Devices and pipes are written in place; "-" is stdout. */
+#pragma once
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Zero it, and declare it AUTO(output_release). */
+struct output {
+    FILE *file;
+    char *path;
+    char *destination; /* `path` with symbolic links resolved */
+    char *temporary;   /* NULL once published */
+};
+
+bool output_open(struct output *out, const char *path, struct error *err);
+
+/* Flushes, reports any write that failed, and puts the file in place. Writing may go on. */
+bool output_publish(struct output *out, struct error *err);
+
+/* Closes the file, and removes it if it was never published. */
+void output_release(struct output *out);
+
+/* A heap copy of `path` with its extension, if any, replaced. */
+char *path_with_extension(const char *path, const char *extension);
+
+/* Whether both paths lead to one existing file. */
+bool path_same_file(const char *left, const char *right);

@@ -1,0 +1,185 @@
+#include "os/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static size_t read_memory(struct memory *self, uint64_t address, void *into, size_t size)
+{
+    struct iovec local = {into, size}, remote = {(void *)address, size};
+    ssize_t got = process_vm_readv(((struct process *)self)->pid, &local, 1, &remote, 1, 0);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+bool process_open(struct process *process, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    *process = (struct process){{read_memory}, pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    return process->folder >= 0;
+}
+
+void process_close(struct process *process)
+{
+    fd_release(&process->folder);
+}
+
+char *process_read_file(const struct process *process, const char *name)
+{
+    enum { STEP = 4096 };
+    AUTO(fd_release) int fd = openat(process->folder, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    char *text = NULL;
+    for (size_t used = 0;;) {
+        arrsetlen(text, used + STEP);
+        ssize_t got = read(fd, text + used, STEP);
+        if (got < 0) {
+            arrfree(text);
+            return NULL;
+        }
+        if (got == 0) {
+            text[used] = 0;
+            arrsetlen(text, used);
+            return text;
+        }
+        used += (size_t)got;
+    }
+}
+
+bool process_alive(const struct process *process)
+{
+    AUTO(array_release) char *stat = process_read_file(process, "stat");
+    if (!stat)
+        return errno != ENOENT && errno != ESRCH;
+    const char *name_end = strrchr(stat, ')');
+    return name_end && name_end[1] && !strchr("ZX", name_end[2]);
+}
+
+long process_status_number(const struct process *process, const char *key)
+{
+    AUTO(array_release) char *status = process_read_file(process, "status");
+    AUTO(heap_release) char *label = xasprintf("\n%s:", key);
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? strtol(line + strlen(label), NULL, 10) : -1;
+}
+
+uint64_t process_stat_number(const struct process *process, int field)
+{
+    AUTO(array_release) char *stat = process_read_file(process, "stat");
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (int passed = 2; at && passed < field; passed++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+char **process_strings(const struct process *process, const char *name)
+{
+    AUTO(array_release) char *text = process_read_file(process, name);
+    char **strings = NULL;
+    for (size_t at = 0; at < arrlenu(text); at += strlen(text + at) + 1)
+        arrput(strings, xstrdup(text + at));
+    return strings;
+}
+
+void strings_release(char ***strings)
+{
+    ARRAY_EACH (string, *strings)
+        free(*string);
+    arrfree(*strings);
+}
+
+const char *environment_value(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    ARRAY_EACH (entry, environment)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+/* For kernels before 5.6 and filters that deny openat2: follow no link and no "..". */
+static int resolve_without_links(int root, const char *path)
+{
+    AUTO(heap_release) char *copy = xstrdup(path);
+    int fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    char *rest = copy;
+    for (const char *part; fd >= 0 && (part = strtok_r(NULL, "/", &rest));) {
+        AUTO(fd_release) int folder = fd;
+        fd = strcmp(part, "..") == 0 ? -1 : openat(folder, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return fd;
+}
+
+int process_resolve_path(const struct process *process, const char *path)
+{
+    AUTO(fd_release) int root = openat(process->folder, "root", O_PATH | O_CLOEXEC);
+    if (root < 0)
+        return -1;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    return fd < 0 && (errno == ENOSYS || errno == EPERM) ? resolve_without_links(root, path) : fd;
+}
+
+int process_open_file(const struct process *process, const char *path)
+{
+    AUTO(fd_release) int found = process_resolve_path(process, path);
+    struct stat status;
+    if (found < 0 || fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    AUTO(heap_release) char *link = xasprintf("/proc/self/fd/%d", found);
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int by_id(const void *left, const void *right)
+{
+    return ORDER(*(const pid_t *)left, *(const pid_t *)right);
+}
+
+static pid_t *list_ids(int parent, const char *path)
+{
+    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return NULL;
+    pid_t *ids = NULL;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            arrput(ids, id);
+    }
+    closedir(folder);
+    ARRAY_SORT(ids, by_id);
+    return ids;
+}
+
+pid_t *process_list_all(void)
+{
+    return list_ids(AT_FDCWD, "/proc");
+}
+
+pid_t *process_list_threads(const struct process *process)
+{
+    return list_ids(process->folder, "task");
+}
+
+char *user_name(uid_t user)
+{
+    /* getpwuid would load shared libraries, which a static executable cannot count on. */
+    AUTO(file_release) FILE *users = fopen("/etc/passwd", "re");
+    for (const struct passwd *entry; users && (entry = fgetpwent(users));)
+        if (entry->pw_uid == user)
+            return xstrdup(entry->pw_name);
+    return xasprintf("%u", user);
+}

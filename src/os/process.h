@@ -1,0 +1,49 @@
+/* A process as /proc shows it. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+/* Holds the /proc folder open, so that a reused PID is never mistaken for this process. */
+struct process {
+    struct memory memory; /* sets errno when a read fails */
+    pid_t pid;
+    int folder;
+};
+
+/* Fails with errno ENOENT if there is no such process. */
+bool process_open(struct process *process, pid_t pid);
+void process_close(struct process *process);
+
+/* False once it has ended, even if its parent has not yet collected it. */
+bool process_alive(const struct process *process);
+
+/* A file of its /proc folder as a NUL-terminated growing array, or NULL with errno set. */
+char *process_read_file(const struct process *process, const char *name);
+
+/* The first number on a line of its status file, such as "Uid" or "Tgid"; -1 if there is none. */
+long process_status_number(const struct process *process, const char *key);
+
+/* A field of its stat file, numbered as in proc(5) and from 4 up; 0 if it cannot be read. */
+uint64_t process_stat_number(const struct process *process, int field);
+
+/* The strings of "cmdline" or "environ". Release with strings_release. */
+char **process_strings(const struct process *process, const char *name);
+void strings_release(char ***strings);
+
+/* The value of `name` in such an environment, or NULL. */
+const char *environment_value(char *const *environment, const char *name);
+
+/* Opens `path` with O_PATH as the process would see it: links cannot lead outside its root. */
+int process_resolve_path(const struct process *process, const char *path);
+
+/* Opens such a path for reading, if it is a regular file; otherwise -1. */
+int process_open_file(const struct process *process, const char *path);
+
+/* The numbered entries of a folder, ascending, as a growing array: PIDs, or thread ids. */
+pid_t *process_list_all(void);
+pid_t *process_list_threads(const struct process *process);
+
+/* A heap copy of the user's name, or of the number if it has none. */
+char *user_name(uid_t user);

@@ -1,0 +1,21 @@
+# Publishes the C# test targets and oracles into build/programs/NAME. Run from the project's root.
+OUT := build/programs
+.DEFAULT_GOAL := programs
+
+# $(call program,NAME,PROJECT FOLDER,OPTIONS OF dotnet publish)
+define program
+programs: $(OUT)/$1/.published
+$(OUT)/$1/.published: $(wildcard $2/*.*) tests/Directory.Build.props
+	@echo "publishing $1"
+	@dotnet publish $2 -c Release -v quiet --artifacts-path build/msbuild/$1 -o $(OUT)/$1 $3
+	@touch $$@
+endef
+
+contained = -p:RuntimeMajor=$1 -r linux-x64 --self-contained
+
+$(eval $(call program,scenarios-8,tests/targets/Scenarios,$(call contained,8)))
+$(eval $(call program,scenarios-9,tests/targets/Scenarios,$(call contained,9)))
+$(eval $(call program,scenarios-10,tests/targets/Scenarios,))
+
+# Each tests/*.mk beside this one adds the programs of its own tests.
+include $(filter-out tests/dotnet.mk,$(wildcard tests/*.mk))

@@ -1,0 +1,112 @@
+// Starts real .NET processes and runs clrlens on them. Every process ends with its test.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+export { sleep };
+export const ROOT = resolve(dirname(fileURLToPath(import.meta.url)), "../..");
+export const CLRLENS = process.env.CLRLENS ?? join(ROOT, "build/clrlens");
+export const RUNTIMES = [8, 9, 10];
+
+/** A file that tests/dotnet.mk published. */
+export const published = (path) => join(ROOT, "build/programs", path);
+
+/** A program of tests/tools, from the build under test. */
+export const tool = (name) => join(dirname(CLRLENS), "tests", name);
+
+export function scratch(t) {
+  const folder = mkdtempSync(join(tmpdir(), "clrlens-test-"));
+  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Starts a command. `done` gives its status and output; it is killed after `timeout` ms. */
+export function launch(command, { env = {}, timeout = 120_000, ...options } = {}) {
+  const child = spawn(command[0], command.slice(1).map(String), {
+    env: { ...process.env, ASAN_OPTIONS: "exitcode=99", UBSAN_OPTIONS: "exitcode=99", ...env },
+    timeout,
+    killSignal: "SIGKILL",
+    ...options,
+  });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) {
+    child[name]?.setEncoding("utf8").on("data", (text) => (output[name] += text));
+  }
+  const done = once(child, "close").then(([status, signal]) => ({ status, signal, ...output }));
+  return { child, output, done };
+}
+
+export const run = (command, options = {}) => launch(command, options).done;
+
+/** Runs a command that must succeed, and returns its stdout. */
+export async function succeed(command, options = {}) {
+  const result = await run(command, options);
+  assert.equal(result.status, 0, `${command.join(" ")}\n${result.stderr}${result.stdout}`);
+  return result.stdout;
+}
+
+export const clrlens = (...args) => succeed([CLRLENS, ...args]);
+
+/** Checks that clrlens refuses these arguments with this status and message. */
+export async function refuses(args, status, message) {
+  const result = await run([CLRLENS, ...args]);
+  assert.match(result.stderr, message);
+  assert.equal(result.status, status, result.stderr);
+}
+
+/** Starts a program that prints a line beginning with "ready", and waits for that line. */
+export async function startTarget(t, command, options = {}) {
+  const { child, output, done } = launch(command, { timeout: 600_000, ...options });
+  t.after(() => {
+    child.kill("SIGKILL");
+    return done;
+  });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const nextLine = async () => {
+    const line = await lines.next();
+    assert.ok(!line.done, `${command.join(" ")} ended early\n${output.stderr}`);
+    return line.value;
+  };
+  let ready;
+  do ready = await nextLine();
+  while (!ready.startsWith("ready"));
+  /** Sends a line and returns the answer. */
+  const ask = (line) => {
+    child.stdin.write(`${line}\n`);
+    return nextLine();
+  };
+  return { pid: child.pid, child, done, ready, ask, nextLine };
+}
+
+/** The command for a class of tests/targets/Scenarios. 8 and 9 are self-contained. */
+export function scenarioCommand(runtime, ...args) {
+  return runtime === 10
+    ? ["dotnet", published("scenarios-10/Scenarios.dll"), ...args]
+    : [published(`scenarios-${runtime}/Scenarios`), ...args];
+}
+
+export const startScenario = (t, runtime, args, options = {}) =>
+  startTarget(t, scenarioCommand(runtime, ...args), options);
+
+/** Waits for a state that the target is on its way to, and returns what `look` then gives. */
+export async function until(what, look, timeout = 20_000) {
+  for (const deadline = Date.now() + timeout; Date.now() < deadline; await sleep(20)) {
+    const found = await look();
+    if (found) return found;
+  }
+  assert.fail(`timed out waiting for ${what}`);
+}
+
+export const jsonLines = (text) =>
+  text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+export const stacksOf = async (pid) => JSON.parse(await clrlens("stacks", pid, "--json"));

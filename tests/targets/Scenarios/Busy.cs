@@ -1,0 +1,52 @@
+using System.Runtime.CompilerServices;
+
+namespace Scenarios;
+
+/// <summary>`Busy PARKED`: one thread splits its time 75:25 between two call-free leaves.</summary>
+public static class Busy
+{
+    private static long rounds;
+
+    public static ulong Sink { get; private set; }
+
+    public static void Start(string[] args)
+    {
+        int parked = args.Length > 0 ? int.Parse(args[0]) : 0;
+        Program.AwaitBlocked([.. Enumerable.Range(0, parked).Select(i => Program.Spawn($"parked-{i}", Park, 256 << 10))]);
+        Program.Spawn("busy", Work);
+        Program.OnLine += _ => Console.WriteLine(Volatile.Read(ref rounds));
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void Park() => Thread.Sleep(Timeout.Infinite);
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void Work()
+    {
+        while (true)
+        {
+            Sink = Light(Heavy(Sink));
+            Volatile.Write(ref rounds, rounds + 1);
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    private static ulong Heavy(ulong state)
+    {
+        for (int i = 0; i < 30_000; i++)
+        {
+            state = (state ^ (state >> 7)) * 6364136223846793005 + 1;
+        }
+        return state;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    private static ulong Light(ulong state)
+    {
+        for (int i = 0; i < 10_000; i++)
+        {
+            state = (state ^ (state >> 7)) * 6364136223846793005 + 1;
+        }
+        return state;
+    }
+}
