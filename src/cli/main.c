@@ -6,8 +6,10 @@
 #include "cli/cli.h"
 
 /* Each is defined in the file of its name. */
+extern const struct command export_command;
 
 static const struct command *const commands[] = {
+    &export_command,
     NULL,
 };
 

@@ -1,0 +1,137 @@
+#include "export/export.h"
+
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/capture_file.h"
+#include "cli/cli.h"
+#include "os/output.h"
+
+#define FORMAT_NAMES "collapsed|jsonl"
+
+static const struct format {
+    const char *name;
+    void (*write)(const struct capture *capture, enum time_mode mode, FILE *out);
+    bool binary;
+} formats[] = {
+    {"collapsed", export_collapsed, false},
+    {"jsonl", export_jsonl, false},
+};
+
+struct request {
+    const char *input, *output;
+    const struct format *format;
+    enum time_mode mode;
+};
+
+static bool parse_format(const char *name, struct request *request, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcasecmp(name, formats[i].name) == 0) {
+            request->format = &formats[i];
+            return true;
+        }
+    }
+    return error_set(err, "unknown format '%s'; use --format " FORMAT_NAMES, name);
+}
+
+static bool parse_mode(const char *name, struct request *request, struct error *err)
+{
+    request->mode = strcasecmp(name, "cpu") == 0 ? MODE_CPU : MODE_WALL;
+    return request->mode == MODE_CPU || strcasecmp(name, "wall") == 0 ||
+           error_set(err, "unknown mode '%s'; use --mode wall|cpu", name);
+}
+
+static bool parse_request(int argc, char **argv, struct request *request, struct error *err)
+{
+    enum { FORMAT = 256, MODE };
+    static const struct option options[] = {
+        {"format", required_argument, NULL, FORMAT},
+        {"mode", required_argument, NULL, MODE},
+        {"output", required_argument, NULL, 'o'},
+        {0},
+    };
+    for (int option; (option = option_next(argc, argv, options, err)) != OPTION_END;) {
+        if (option == 'o')
+            request->output = optarg;
+        if (option == OPTION_BAD || (option == FORMAT && !parse_format(optarg, request, err)) ||
+            (option == MODE && !parse_mode(optarg, request, err)) ||
+            (option == OPTION_WORD && !option_only_word(&request->input, err)))
+            return false;
+    }
+    while (optind < argc) {
+        optarg = argv[optind++];
+        if (!option_only_word(&request->input, err))
+            return false;
+    }
+    if (!request->input)
+        return error_set(err, "name the capture to export, as in: clrlens export app.lens "
+                              "--format collapsed");
+    if (!request->format)
+        return error_set(err, "choose a format with --format " FORMAT_NAMES);
+    if (path_same_file(request->input, request->output))
+        return error_set(err, "-o %s would replace the capture itself; choose another name",
+                         request->output);
+    return true;
+}
+
+static const char *volatile unfinished_file;
+
+static void discard_and_end(int signal_number)
+{
+    const char *path = unfinished_file;
+    if (path)
+        unlink(path);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static bool write_export(const struct request *request, const struct capture *capture,
+                         struct output *out, struct error *err)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    static char buffer[256 << 10];
+    AUTO(heap_release) char *temporary = out->temporary ? xstrdup(out->temporary) : NULL;
+    unfinished_file = temporary;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], discard_and_end) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+    setvbuf(out->file, buffer, _IOFBF, sizeof buffer);
+    request->format->write(capture, request->mode, out->file);
+    bool done = output_publish(out, err);
+    unfinished_file = NULL;
+    return done;
+}
+
+static enum exit_status run(int argc, char **argv, struct error *err)
+{
+    struct request request = {.output = "-"};
+    if (!parse_request(argc, argv, &request, err))
+        return EXIT_USAGE;
+    AUTO(capture_deinit) struct capture capture;
+    capture_init(&capture);
+    AUTO(output_release) struct output out = {0};
+    if (!capture_file_load(request.input, &capture, err) || !output_open(&out, request.output, err))
+        return EXIT_FAILED;
+    if (request.format->binary && isatty(fileno(out.file)))
+        return usage_error(err, "%s is a binary format; write it to a file with -o FILE",
+                           request.format->name);
+    return write_export(&request, &capture, &out, err) ? EXIT_DONE : EXIT_FAILED;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .purpose = "Convert a capture for another viewer, or for a script",
+    .help = "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [-o FILE]\n"
+            "\n"
+            "Converts a capture.\n"
+            "\n"
+            "  --format collapsed   folded stacks, for flamegraph.pl and its kin\n"
+            "  --format jsonl       every record, one JSON object a line\n"
+            "  --mode wall|cpu      every sample (the default), or those of running threads\n"
+            "  -o, --output FILE    where to write; the default is the standard output\n",
+    .run = run,
+};

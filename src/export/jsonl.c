@@ -1,0 +1,208 @@
+/* One JSON object a line. Samples are nearly all of the output, so each frame is serialised once,
+ * and each thread keeps the text of its current stack. */
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/units.h"
+#include "export/export.h"
+#include "export/json.h"
+#include "export/sample_walk.h"
+
+/* A timed line that is no sample. */
+struct event_line {
+    uint64_t time_ns;
+    size_t order;
+    char *text;
+};
+
+struct stack_text {
+    uint32_t stack;
+    uint8_t *bytes;
+};
+
+struct jsonl {
+    const struct capture *capture;
+    FILE *out;
+    struct event_line *events;
+    size_t events_written;
+    char **frame_texts;         /* by frame id */
+    struct stack_text *current; /* by thread */
+};
+
+static const char *string(const struct jsonl *jsonl, uint32_t id)
+{
+    return tables_string(&jsonl->capture->tables, id);
+}
+
+/* Takes `fields`. */
+static char *line_text(const char *type, uint32_t pid, uint64_t time_ns, json_t *fields)
+{
+    json_t *line = json_pack("{ss sI sI}", "type", type, "pid", (json_int_t)pid, "time_ns",
+                             (json_int_t)time_ns);
+    json_object_update(line, fields);
+    json_decref(fields);
+    return json_to_text(line);
+}
+
+static void write_opening_line(struct jsonl *jsonl, const char *type, uint32_t pid, json_t *fields)
+{
+    AUTO(heap_release) char *text = line_text(type, pid, 0, fields);
+    fprintf(jsonl->out, "%s\n", text);
+}
+
+static json_t *utc_to_json(uint64_t utc_ns)
+{
+    time_t seconds = (time_t)(utc_ns / SECOND);
+    struct tm parts;
+    char text[32];
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &parts));
+    return json_sprintf("%s.%06" PRIu64 "Z", text, utc_ns % SECOND / MICROSECOND);
+}
+
+static void write_opening(struct jsonl *jsonl, enum time_mode mode)
+{
+    const struct capture *capture = jsonl->capture;
+    const struct capture_info *info = &capture->info;
+    struct process_info first = capture->processes ? *capture->processes : (struct process_info){0};
+    write_opening_line(
+        jsonl, "capture", first.pid,
+        json_pack("{so sI sI ss ss ss ss sI sb sb}", "start", utc_to_json(info->start_utc_ns),
+                  "interval_ns", (json_int_t)info->interval_ns, "duration_ns",
+                  (json_int_t)capture->duration_ns, "mode", mode == MODE_CPU ? "cpu" : "wall",
+                  "sampler", string(jsonl, first.sampler), "recorder",
+                  string(jsonl, info->recorder), "host", string(jsonl, info->host), "cpu_count",
+                  (json_int_t)info->cpu_count, "cut", capture->damage.cut, "damaged",
+                  capture->damage.parts_skipped > 0));
+    ARRAY_EACH (process, capture->processes)
+        write_opening_line(jsonl, "process", process->pid,
+                           json_pack("{ss ss ss ss}", "name", string(jsonl, process->name),
+                                     "runtime", string(jsonl, process->runtime), "command",
+                                     string(jsonl, process->command), "sampler",
+                                     string(jsonl, process->sampler)));
+    ARRAY_EACH (thread, capture->threads)
+        write_opening_line(jsonl, "thread", thread->info.pid,
+                           json_pack("{sI ss sI}", "tid", (json_int_t)thread->info.tid, "name",
+                                     string(jsonl, thread->info.name), "cpu_ns",
+                                     (json_int_t)thread->cpu_ns));
+}
+
+static void add_event(struct jsonl *jsonl, const char *type, uint32_t pid, uint64_t time_ns,
+                      json_t *fields)
+{
+    struct event_line line = {time_ns, arrlenu(jsonl->events),
+                              line_text(type, pid, time_ns, fields)};
+    arrput(jsonl->events, line);
+}
+
+static int by_time_then_order(const void *left, const void *right)
+{
+    const struct event_line *a = left, *b = right;
+    return a->time_ns != b->time_ns ? ORDER(a->time_ns, b->time_ns) : ORDER(a->order, b->order);
+}
+
+static void collect_events(struct jsonl *jsonl)
+{
+    const struct capture *capture = jsonl->capture;
+    ARRAY_EACH (counter, capture->counters)
+        add_event(
+            jsonl, "counter", counter->pid, counter->time_ns,
+            json_pack("{ss sf}", "name", string(jsonl, counter->name), "value", counter->value));
+    ARRAY_EACH (pause, capture->gc_pauses)
+        add_event(jsonl, "gc", pause->pid, pause->time_ns,
+                  json_pack("{sI}", "duration_ns", (json_int_t)pause->duration_ns));
+    ARRAY_EACH (finding, capture->findings) {
+        json_t *fields = finding_to_json(&capture->tables, finding);
+        json_object_set_new(fields, "duration_ns", json_integer((json_int_t)finding->duration_ns));
+        add_event(jsonl, "finding", finding->pid, finding->time_ns, fields);
+    }
+    ARRAY_EACH (loss, capture->losses)
+        add_event(jsonl, "lost", loss->pid, loss->time_ns,
+                  json_pack("{ss sI}", "source", string(jsonl, loss->source), "count",
+                            (json_int_t)loss->count));
+    ARRAY_EACH (note, capture->notes)
+        add_event(jsonl, "note", note->pid, note->time_ns,
+                  json_pack("{ss}", "text", string(jsonl, note->text)));
+    if (!capture->damage.cut)
+        add_event(jsonl, "end", capture->end.pid, capture->duration_ns,
+                  json_pack("{ss}", "text", string(jsonl, capture->end.text)));
+    ARRAY_SORT(jsonl->events, by_time_then_order);
+}
+
+static void write_events_before(struct jsonl *jsonl, uint64_t time_ns)
+{
+    for (; jsonl->events_written < arrlenu(jsonl->events); jsonl->events_written++) {
+        const struct event_line *event = &jsonl->events[jsonl->events_written];
+        if (event->time_ns >= time_ns)
+            return;
+        fprintf(jsonl->out, "%s\n", event->text);
+    }
+}
+
+static void serialise_stack(struct jsonl *jsonl, struct stack_text *text, uint32_t stack)
+{
+    const struct tables *tables = &jsonl->capture->tables;
+    text->stack = stack;
+    ARRAY_CLEAR(text->bytes);
+    /* The empty stack gives the empty frame, which is spelled as unknown. */
+    do {
+        struct stack_node node = tables_stack(tables, stack);
+        char **frame = &jsonl->frame_texts[node.frame];
+        if (!*frame)
+            *frame = json_to_text(frame_to_json(tables, node.frame));
+        bytes_append(&text->bytes, *frame, strlen(*frame));
+        stack = node.caller;
+        arrput(text->bytes, stack ? ',' : ']');
+    } while (stack);
+    bytes_append(&text->bytes, "}\n", 2);
+}
+
+static void write_sample(struct jsonl *jsonl, const struct walked_sample *sample)
+{
+    const struct sample *run = sample->run;
+    uint64_t cpu_ns = run->cpu_ns / run->count + (sample->index < run->cpu_ns % run->count);
+    fprintf(jsonl->out,
+            "{\"type\":\"sample\",\"pid\":%u,\"time_ns\":%" PRIu64 ",\"tid\":%u,\"state\":\"%s\","
+            "%s%s%s\"cpu_ns\":%" PRIu64 ",\"frames\":[",
+            run->pid, sample->time_ns, run->tid, thread_state_name(run->state),
+            run->wait ? "\"wait\":\"" : "", wait_reason_name(run->wait), run->wait ? "\"," : "",
+            cpu_ns);
+    struct stack_text *text = &jsonl->current[sample->thread];
+    if (!text->bytes || text->stack != run->stack)
+        serialise_stack(jsonl, text, run->stack);
+    fwrite(text->bytes, 1, arrlenu(text->bytes), jsonl->out);
+}
+
+static void jsonl_deinit(struct jsonl *jsonl)
+{
+    ARRAY_EACH (event, jsonl->events)
+        free(event->text);
+    for (uint32_t frame = 0; frame < jsonl->capture->tables.frames.count; frame++)
+        free(jsonl->frame_texts[frame]);
+    for (size_t thread = 0; thread < arrlenu(jsonl->capture->threads); thread++)
+        arrfree(jsonl->current[thread].bytes);
+    arrfree(jsonl->events);
+    free(jsonl->frame_texts);
+    free(jsonl->current);
+}
+
+void export_jsonl(const struct capture *capture, enum time_mode mode, FILE *out)
+{
+    AUTO(jsonl_deinit)
+    struct jsonl jsonl = {
+        .capture = capture,
+        .out = out,
+        .frame_texts = xcalloc(capture->tables.frames.count, sizeof(char *)),
+        .current = xcalloc(arrlenu(capture->threads), sizeof(struct stack_text)),
+    };
+    write_opening(&jsonl, mode);
+    collect_events(&jsonl);
+    AUTO(sample_walk_deinit) struct sample_walk walk;
+    sample_walk_init(&walk, capture, mode);
+    for (struct walked_sample sample; !ferror(out) && sample_walk_next(&walk, &sample);) {
+        write_events_before(&jsonl, sample.time_ns);
+        write_sample(&jsonl, &sample);
+    }
+    write_events_before(&jsonl, UINT64_MAX);
+}

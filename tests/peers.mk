@@ -1,0 +1,12 @@
+# Microsoft's own tools, which the tests and benchmarks compare clrlens with.
+# `make -f tests/dotnet.mk peers` installs all three.
+PEERS := build/peers
+PEER_VERSION := 10.0.750501
+
+.PHONY: peers
+peers: $(PEERS)/dotnet-trace $(PEERS)/dotnet-stack $(PEERS)/dotnet-dump
+programs: $(PEERS)/dotnet-trace
+
+$(PEERS)/dotnet-%:
+	@echo "installing dotnet-$*"
+	@dotnet tool install dotnet-$* --tool-path $(PEERS) --version $(PEER_VERSION) -v quiet >/dev/null
