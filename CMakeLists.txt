@@ -26,6 +26,13 @@ add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC jansson z supc++ m)
 
+file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/*)
+add_custom_command(OUTPUT packed_page.c COMMENT "Bundling the report page"
+  COMMAND node scripts/build-page.js ${PROJECT_BINARY_DIR}/packed_page.c
+  DEPENDS ${page_sources} scripts/build-page.js package-lock.json tsconfig.json
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+target_sources(core PRIVATE packed_page.c)
+
 add_executable(clrlens src/cli/main.c)
 target_link_libraries(clrlens PRIVATE core)
 if(NOT CLRLENS_SANITIZE)

@@ -37,6 +37,7 @@ lint: all
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet
+	npx tsc --strict
 	npx eslint --max-warnings 0 .
 	npx prettier --check --log-level warn .
 

@@ -6,10 +6,12 @@
 #include "cli/cli.h"
 
 /* Each is defined in the file of its name. */
+extern const struct command report_command;
 extern const struct command export_command;
 
 static const struct command *const commands[] = {
     &export_command,
+    &report_command,
     NULL,
 };
 

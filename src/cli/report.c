@@ -1,0 +1,133 @@
+#include "report/report.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/capture_file.h"
+#include "cli/cli.h"
+#include "os/output.h"
+
+struct report_options {
+    const char *file, *baseline, *output;
+    bool text, open;
+};
+
+static bool parse_options(int argc, char **argv, struct report_options *options, struct error *err)
+{
+    enum { BASELINE = 256, TEXT, OPEN };
+    static const struct option known[] = {
+        {"baseline", required_argument, NULL, BASELINE},
+        {"output", required_argument, NULL, 'o'},
+        {"text", no_argument, NULL, TEXT},
+        {"open", no_argument, NULL, OPEN},
+        {0},
+    };
+    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
+        if (option == BASELINE)
+            options->baseline = optarg;
+        else if (option == 'o')
+            options->output = optarg;
+        else if (option == TEXT)
+            options->text = true;
+        else if (option == OPEN)
+            options->open = true;
+        else if (option != OPTION_WORD || !option_only_word(&options->file, err))
+            return false;
+    }
+    while (optind < argc) {
+        optarg = argv[optind++];
+        if (!option_only_word(&options->file, err))
+            return false;
+    }
+    if (!options->file)
+        return error_set(err, "name the capture to report on, as in 'clrlens report app.lens'");
+    bool to_stdout = options->output && strcmp(options->output, "-") == 0;
+    if (to_stdout && (options->text || options->open))
+        return error_set(err, "%s cannot go with '-o -'; give -o a file",
+                         options->text ? "--text" : "--open");
+    return true;
+}
+
+/* FILE.html, or FILE-2.html and so on if that is taken. */
+static char *free_page_name(const char *capture_path)
+{
+    AUTO(heap_release) char *stem = path_with_extension(capture_path, "");
+    char *path = xasprintf("%s.html", stem);
+    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%s-%u.html", stem, number);
+    }
+    return path;
+}
+
+/* Does not wait: some openers last as long as the browser. */
+static void open_in_browser(const char *path)
+{
+    AUTO(heap_release) char *absolute = realpath(path, NULL);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    pid_t opener;
+    char *arguments[] = {"xdg-open", absolute, NULL};
+    int failure = posix_spawnp(&opener, arguments[0], &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (failure)
+        cli_warn("cannot run xdg-open: %s; open %s in a browser", strerror(failure), path);
+}
+
+static enum exit_status run(int argc, char **argv, struct error *err)
+{
+    struct report_options options = {0};
+    if (!parse_options(argc, argv, &options, err))
+        return EXIT_USAGE;
+    if (options.output && (path_same_file(options.output, options.file) ||
+                           (options.baseline && path_same_file(options.output, options.baseline))))
+        return usage_error(err, "the report would replace the capture %s; give -o another name",
+                           options.output);
+
+    AUTO(capture_deinit) struct capture capture;
+    AUTO(capture_deinit) struct capture earlier;
+    capture_init(&capture);
+    capture_init(&earlier);
+    if (!capture_file_load(options.file, &capture, err) ||
+        (options.baseline && !capture_file_load(options.baseline, &earlier, err)))
+        return EXIT_FAILED;
+    const struct capture *baseline = options.baseline ? &earlier : NULL;
+
+    if (options.text)
+        report_print_text(&capture, baseline, stdout);
+    if (options.text && !options.output && !options.open)
+        return EXIT_DONE;
+    if (options.text)
+        putchar('\n');
+    AUTO(heap_release)
+    char *path = options.output ? xstrdup(options.output) : free_page_name(options.file);
+    if (!report_write_html(&capture, baseline, path, err))
+        return EXIT_FAILED;
+    if (strcmp(path, "-") != 0 && strcmp(path, "/dev/stdout") != 0)
+        text_print(stdout, "Report: %s\n", path);
+    if (options.open)
+        open_in_browser(path);
+    return EXIT_DONE;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .purpose = "show a capture as one offline HTML page, or as text",
+    .help = "Usage: clrlens report FILE [--baseline FILE] [-o FILE.html] [--text] [--open]\n"
+            "\n"
+            "Turns a capture (.lens or .nettrace) into one HTML page that works offline.\n"
+            "\n"
+            "  --baseline FILE    compare with an earlier capture: what grew and what shrank\n"
+            "  -o, --output FILE  where to write the page; - is stdout (default: beside the\n"
+            "                     capture, under a name that is not taken)\n"
+            "  --text             print findings, hot methods and folded stacks; writes no page\n"
+            "                     unless -o or --open is given too\n"
+            "  --open             open the page in the default browser\n",
+    .run = run,
+};

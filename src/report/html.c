@@ -1,0 +1,59 @@
+/* A report is the page, which is the same for every capture, and then the data as deflated base64.
+ * No text from a capture is ever written as markup. */
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "os/output.h"
+#include "report/page_data.h"
+#include "report/report.h"
+
+/* scripts/build-page.js makes these from web/. The page ends inside the element for the data. */
+extern const uint8_t packed_page[];
+extern const size_t packed_page_size, page_size;
+
+/* Higher levels take twice as long over samples, which hardly repeat, to save 3%. */
+enum { COMPRESSION_LEVEL = 2 };
+
+static void write_page(FILE *out)
+{
+    uLongf size = page_size;
+    AUTO(heap_release) uint8_t *page = xrealloc(NULL, size);
+    if (uncompress(page, &size, packed_page, packed_page_size) != Z_OK)
+        out_of_memory();
+    fwrite(page, 1, size, out);
+}
+
+static void write_base64(const uint8_t *bytes, size_t size, FILE *out)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        size_t taken = MIN(size - at, 3);
+        uint32_t group = 0;
+        for (size_t i = 0; i < taken; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            putc_unlocked(i <= taken ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+    }
+}
+
+static void write_data(const struct capture *capture, const struct capture *baseline, FILE *out)
+{
+    AUTO(array_release) uint8_t *data = page_data_create(capture, baseline);
+    uLongf size = compressBound(arrlenu(data));
+    AUTO(heap_release) uint8_t *packed = xrealloc(NULL, size);
+    if (compress2(packed, &size, data, arrlenu(data), COMPRESSION_LEVEL) != Z_OK)
+        out_of_memory();
+    write_base64(packed, size, out);
+}
+
+bool report_write_html(const struct capture *capture, const struct capture *baseline,
+                       const char *path, struct error *err)
+{
+    AUTO(output_release) struct output out = {0};
+    if (!output_open(&out, path, err))
+        return false;
+    write_page(out.file);
+    write_data(capture, baseline, out.file);
+    fputs("</script></body></html>\n", out.file);
+    return output_publish(&out, err);
+}

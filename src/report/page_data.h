@@ -1,0 +1,26 @@
+/* What the page is given to show. web/data.ts reads it, and changes together with page_data.c.
+ *
+ * A number is a ULEB128; a text is its size and then UTF-8; a list is its length and then items.
+ *
+ *   text      JSON: all that is small (see page_facts.c)
+ *   list      methods: name, module, whether managed, whether the application's
+ *   list      frames: method, type arguments, method arguments, signature, file, line
+ *   list      stacks: how far back its caller is, frame
+ *   list      activities, which are what a sample can say: stack, state, wait
+ *   list      the capture's threads
+ *   list      the baseline's threads, which have totals and no runs
+ *
+ * A thread is its pid, tid, name, CPU time in ns and stride, then a list of runs and one of totals.
+ * A run is a stretch of one activity: twice its id if the run follows the last one directly and is
+ * one stride long, or else one more than that, the gap before it and its length, both in intervals.
+ * With a stride above 1 the runs hold only one sample in so many, and the totals give the exact
+ * count for each activity: the step from the last one's id, and the count. */
+#pragma once
+#include <jansson.h>
+
+#include "capture/capture.h"
+
+/* A growing array. */
+uint8_t *page_data_create(const struct capture *capture, const struct capture *baseline);
+
+json_t *page_facts_create(const struct capture *capture);

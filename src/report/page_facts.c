@@ -1,0 +1,127 @@
+/* The `Facts` of web/data.ts. Times are in milliseconds from the capture's start. */
+#include "base/alloc.h"
+#include "base/units.h"
+#include "report/overview.h"
+#include "report/page_data.h"
+
+static double ms(uint64_t ns)
+{
+    return (double)ns / MILLISECOND;
+}
+
+static json_t *sentences(char **texts)
+{
+    json_t *list = json_array();
+    ARRAY_EACH (text, texts)
+        json_array_append_new(list, json_string(*text));
+    return list;
+}
+
+static json_t *processes(const struct capture *capture)
+{
+    const struct tables *tables = &capture->tables;
+    json_t *list = json_array();
+    ARRAY_EACH (process, capture->processes)
+        json_array_append_new(list, json_pack("{sI ss ss ss ss}", "pid", (json_int_t)process->pid,
+                                              "name", tables_string(tables, process->name),
+                                              "runtime", tables_string(tables, process->runtime),
+                                              "command", tables_string(tables, process->command),
+                                              "sampler", tables_string(tables, process->sampler)));
+    return list;
+}
+
+static json_t *findings(const struct capture *capture)
+{
+    const struct tables *tables = &capture->tables;
+    json_t *list = json_array();
+    ARRAY_EACH (finding, capture->findings) {
+        json_t *tids = json_array();
+        ARRAY_EACH (tid, finding->threads)
+            json_array_append_new(tids, json_integer(*tid));
+        json_array_append_new(
+            list, json_pack("{sf sf sI ss ss ss ss so}", "start", ms(finding->time_ns), "end",
+                            ms(finding->time_ns + finding->duration_ns), "pid",
+                            (json_int_t)finding->pid, "kind", tables_string(tables, finding->kind),
+                            "summary", tables_string(tables, finding->summary), "evidence",
+                            tables_string(tables, finding->evidence), "method",
+                            tables_string(tables, finding->method), "tids", tids));
+    }
+    return list;
+}
+
+/* Points in time order, sorted into one series for each process and name. */
+struct series_set {
+    json_t *list;
+    struct interner ids;
+};
+
+static struct series_set series_set_create(void)
+{
+    return (struct series_set){json_array(), {.key_size = 2 * sizeof(uint32_t)}};
+}
+
+static void series_add(struct series_set *set, const struct capture *capture, uint32_t pid,
+                       uint32_t name, uint64_t time_ns, double value)
+{
+    uint32_t id = interner_add(&set->ids, (uint32_t[]){pid, name});
+    if (id == json_array_size(set->list))
+        json_array_append_new(set->list,
+                              json_pack("{sI ss s[] s[]}", "pid", (json_int_t)pid, "name",
+                                        tables_string(&capture->tables, name), "times", "values"));
+    json_t *series = json_array_get(set->list, id);
+    json_array_append_new(json_object_get(series, "times"), json_real(ms(time_ns)));
+    json_array_append_new(json_object_get(series, "values"), json_real(value));
+}
+
+static json_t *series_set_finish(struct series_set *set)
+{
+    interner_deinit(&set->ids);
+    return set->list;
+}
+
+static json_t *counters(const struct capture *capture)
+{
+    struct series_set set = series_set_create();
+    ARRAY_EACH (counter, capture->counters)
+        series_add(&set, capture, counter->pid, counter->name, counter->time_ns, counter->value);
+    return series_set_finish(&set);
+}
+
+static json_t *gc_pauses(const struct capture *capture)
+{
+    struct series_set set = series_set_create();
+    ARRAY_EACH (pause, capture->gc_pauses)
+        series_add(&set, capture, pause->pid, 0, pause->time_ns, ms(pause->duration_ns));
+    return series_set_finish(&set);
+}
+
+json_t *page_facts_create(const struct capture *capture)
+{
+    const struct tables *tables = &capture->tables;
+    AUTO(overview_deinit) struct overview overview;
+    overview_init(&overview, capture);
+    const struct {
+        const char *name;
+        json_t *value;
+    } fields[] = {
+        {"startUtc", json_real(ms(capture->info.start_utc_ns))},
+        {"duration", json_real(ms(capture->duration_ns))},
+        {"interval", json_real(ms(capture->info.interval_ns))},
+        {"recorder", json_string(tables_string(tables, capture->info.recorder))},
+        {"host", json_string(tables_string(tables, capture->info.host))},
+        {"cpuCount", json_integer(capture->info.cpu_count)},
+        {"ending", json_string(tables_string(tables, capture->end.text))},
+        {"samples", json_real((double)overview.samples)},
+        {"mode", json_string(overview.mode == MODE_CPU ? "cpu" : "wall")},
+        {"warnings", sentences(overview.warnings)},
+        {"notes", sentences(overview.notes)},
+        {"processes", processes(capture)},
+        {"findings", findings(capture)},
+        {"counters", counters(capture)},
+        {"gcPauses", gc_pauses(capture)},
+    };
+    json_t *facts = json_object();
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_object_set_new(facts, fields[i].name, fields[i].value);
+    return facts;
+}

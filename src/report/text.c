@@ -1,0 +1,336 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/call_tree.h"
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/overview.h"
+#include "report/report.h"
+
+enum {
+    SUMMARY_ROWS = 5,
+    TEXT_ROWS = 20,
+    FOLDED_END_FRAMES = 50, /* a longer stack keeps this many at each end */
+};
+
+struct printer {
+    FILE *out;
+    size_t rows; /* the most that any list has */
+    const struct capture *capture;
+    struct overview overview;
+    struct methods methods;
+    struct call_tree tree;
+};
+
+static void printer_init(struct printer *printer, const struct capture *capture, size_t rows,
+                         FILE *out)
+{
+    *printer = (struct printer){.out = out, .rows = rows, .capture = capture};
+    overview_init(&printer->overview, capture);
+    call_tree_init(&printer->tree, capture, &printer->methods);
+}
+
+static void printer_deinit(struct printer *printer)
+{
+    call_tree_deinit(&printer->tree);
+    methods_deinit(&printer->methods);
+    overview_deinit(&printer->overview);
+}
+
+static const char *string(const struct printer *printer, uint32_t id)
+{
+    return tables_string(&printer->capture->tables, id);
+}
+
+static const char *method_name(const struct printer *printer, uint32_t method)
+{
+    const char *name = printer->methods.all[method].name;
+    return *name ? name : FRAME_UNKNOWN;
+}
+
+static struct short_text sampled_time(const struct printer *printer, uint64_t samples)
+{
+    return duration_format(samples * printer->capture->info.interval_ns);
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_remainder(const struct printer *printer, size_t count)
+{
+    if (count > printer->rows)
+        fprintf(printer->out, "  and %zu more\n", count - printer->rows);
+}
+
+static void print_recording(const struct printer *printer)
+{
+    const struct capture *capture = printer->capture;
+    size_t threads = arrlenu(capture->threads), processes = arrlenu(capture->processes);
+    fprintf(printer->out, "Recorded %s of %zu thread%s, every %s: %" PRIu64 " sample%s.\n",
+            duration_format(capture->duration_ns).text, threads, plural(threads),
+            duration_format(capture->info.interval_ns).text, printer->overview.samples,
+            plural(printer->overview.samples));
+    for (size_t i = 0; i < MIN(processes, printer->rows); i++) {
+        struct process_info process = capture->processes[i];
+        text_print(printer->out, "  %s (pid %u)%s%s%s%s\n", string(printer, process.name),
+                   process.pid, process.runtime ? ", .NET " : "", string(printer, process.runtime),
+                   process.sampler ? ", sampled with " : "", string(printer, process.sampler));
+    }
+    print_remainder(printer, processes);
+    ARRAY_EACH (warning, printer->overview.warnings)
+        text_print(printer->out, "%s\n", *warning);
+    ARRAY_EACH (note, printer->overview.notes)
+        text_print(printer->out, "Note: %s\n", *note);
+}
+
+static int by_longest(const void *left, const void *right)
+{
+    const struct finding *a = *(const struct finding *const *)left;
+    const struct finding *b = *(const struct finding *const *)right;
+    return a->duration_ns != b->duration_ns ? ORDER(b->duration_ns, a->duration_ns) : ORDER(a, b);
+}
+
+static void print_finding(const struct printer *printer, const struct finding *finding)
+{
+    text_print(printer->out, "  %s, for %s", string(printer, finding->kind),
+               duration_format(finding->duration_ns).text);
+    if (arrlenu(printer->capture->processes) > 1)
+        fprintf(printer->out, " in pid %u", finding->pid);
+    text_print(printer->out, ": %s\n", string(printer, finding->summary));
+    for (const char *line = string(printer, finding->evidence); *line;) {
+        size_t length = strcspn(line, "\n");
+        text_print(printer->out, "      %.*s\n", (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+    if (finding->method)
+        text_print(printer->out, "      Look at %s\n", string(printer, finding->method));
+}
+
+static void print_findings(const struct printer *printer)
+{
+    AUTO(array_release) const struct finding **findings = NULL;
+    ARRAY_EACH (finding, printer->capture->findings)
+        arrput(findings, finding);
+    ARRAY_SORT(findings, by_longest);
+    if (findings)
+        fputs("\nFindings\n", printer->out);
+    for (size_t i = 0; i < MIN(arrlenu(findings), printer->rows); i++)
+        print_finding(printer, findings[i]);
+    print_remainder(printer, arrlenu(findings));
+}
+
+static int by_self_time(const void *left, const void *right)
+{
+    const struct method_time *a = left, *b = right;
+    return a->self != b->self ? ORDER(b->self, a->self) : ORDER(a->method, b->method);
+}
+
+static void print_hot_methods(const struct printer *printer)
+{
+    uint64_t running = printer->overview.running_samples;
+    AUTO(array_release)
+    struct method_time *times = call_tree_method_times(&printer->tree, MODE_CPU);
+    ARRAY_SORT(times, by_self_time);
+    fprintf(printer->out, "\nHottest methods, of %s on the CPU\n    self   total\n",
+            sampled_time(printer, running).text);
+    for (size_t i = 0; i < MIN(arrlenu(times), printer->rows) && times[i].self; i++)
+        text_print(printer->out, "  %5.1f%%  %5.1f%%  %s\n",
+                   100.0 * (double)times[i].self / (double)running,
+                   100.0 * (double)times[i].total / (double)running,
+                   method_name(printer, times[i].method));
+}
+
+struct wait_site {
+    uint32_t method, wait;
+    uint32_t threads;
+    const struct capture_thread *last_thread;
+    uint64_t samples;
+};
+
+/* The application's own waits come first: the runtime's threads wait all day. */
+static int by_telling_wait(const void *left, const void *right, void *methods)
+{
+    const struct wait_site *a = left, *b = right;
+    const struct method *all = methods;
+    int order = ORDER(all[b->method].application, all[a->method].application);
+    order = order ? order : ORDER(b->samples, a->samples);
+    return order ? order : ORDER(a->method, b->method);
+}
+
+static struct wait_site *find_wait_sites(const struct printer *printer)
+{
+    AUTO(heap_release) uint32_t *site_of_node = call_tree_sites(&printer->tree);
+    AUTO(interner_deinit) struct interner ids = {.key_size = 2 * sizeof(uint32_t)};
+    struct wait_site *sites = NULL;
+    ARRAY_EACH (thread, printer->capture->threads) {
+        ARRAY_EACH (sample, thread->samples) {
+            if (sample->state < STATE_BLOCKED || sample->wait == WAIT_WORK)
+                continue;
+            uint32_t method = site_of_node[printer->tree.node_of_stack[sample->stack]];
+            uint32_t id = interner_add(&ids, (uint32_t[]){method, sample->wait});
+            if (id == arrlenu(sites))
+                arrput(sites, ((struct wait_site){.method = method, .wait = sample->wait}));
+            sites[id].threads += sites[id].last_thread != thread;
+            sites[id].last_thread = thread;
+            sites[id].samples += sample->count;
+        }
+    }
+    if (sites)
+        qsort_r(sites, arrlenu(sites), sizeof *sites, by_telling_wait, printer->methods.all);
+    return sites;
+}
+
+static void print_waits(const struct printer *printer)
+{
+    AUTO(array_release) struct wait_site *sites = find_wait_sites(printer);
+    if (sites)
+        fputs("\nWhere threads waited, idle ones aside\n     time  threads  for     in\n",
+              printer->out);
+    else if (printer->overview.samples && printer->overview.mode == MODE_WALL)
+        fputs("\nThe threads were idle, waiting for work.\n", printer->out);
+    for (size_t i = 0; i < MIN(arrlenu(sites), printer->rows); i++)
+        text_print(printer->out, "  %7s  %7u  %-6s  %s\n",
+                   sampled_time(printer, sites[i].samples).text, sites[i].threads,
+                   wait_reason_name(sites[i].wait), method_name(printer, sites[i].method));
+}
+
+static int by_most_samples(const void *left, const void *right, void *samples)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const uint64_t *of = samples;
+    return of[a] != of[b] ? ORDER(of[b], of[a]) : ORDER(a, b);
+}
+
+static void print_folded_stack(const struct printer *printer, uint32_t node, uint64_t samples)
+{
+    AUTO(array_release) uint32_t *path = NULL;
+    do {
+        arrput(path, call_tree_node(&printer->tree, node).method);
+        node = call_tree_node(&printer->tree, node).caller;
+    } while (node);
+    size_t depth = arrlenu(path);
+    for (size_t i = depth; i--;) {
+        if (i < FOLDED_END_FRAMES || depth - i <= FOLDED_END_FRAMES)
+            text_print(printer->out, "%s%s", method_name(printer, path[i]), i ? ";" : "");
+        else if (i == FOLDED_END_FRAMES)
+            fprintf(printer->out, "[%zu more];", depth - FOLDED_END_FRAMES - FOLDED_END_FRAMES);
+    }
+    fprintf(printer->out, " %" PRIu64 "\n", samples);
+}
+
+static const char *mode_name(enum time_mode mode)
+{
+    return mode == MODE_CPU ? "CPU" : "wall";
+}
+
+static void print_folded_stacks(const struct printer *printer, enum time_mode mode)
+{
+    AUTO(heap_release) uint64_t *samples = call_tree_samples(&printer->tree, mode);
+    AUTO(array_release) uint32_t *nodes = NULL;
+    for (uint32_t node = 0; node < printer->tree.nodes.count; node++)
+        if (samples[node])
+            arrput(nodes, node);
+    if (!nodes)
+        return;
+    qsort_r(nodes, arrlenu(nodes), sizeof *nodes, by_most_samples, samples);
+    fprintf(printer->out, "\nFolded stacks by %s time, in samples\n", mode_name(mode));
+    for (size_t i = 0; i < MIN(arrlenu(nodes), printer->rows); i++)
+        print_folded_stack(printer, nodes[i], samples[nodes[i]]);
+    print_remainder(printer, arrlenu(nodes));
+}
+
+/* In milliseconds of thread time for each second of capture. */
+struct change {
+    uint32_t method;
+    double before, after;
+};
+
+static int by_growth(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int order = ORDER(b->after - b->before, a->after - a->before);
+    return order ? order : ORDER(a->method, b->method);
+}
+
+/* A heap array of each method's rate. In CPU mode that is its self time. Every wait ends in the
+ * same few system calls, so wall time goes to the site of the wait instead. */
+static double *method_rates(const struct call_tree *tree, enum time_mode mode)
+{
+    const struct capture *capture = tree->capture;
+    double per_sample = 1000 * (double)capture->info.interval_ns / MAX(capture->duration_ns, 1);
+    AUTO(heap_release) uint64_t *samples = call_tree_samples(tree, mode);
+    AUTO(heap_release) uint32_t *sites = call_tree_sites(tree);
+    double *rates = xcalloc(arrlenu(tree->methods->all), sizeof *rates);
+    for (uint32_t node = 0; node < tree->nodes.count; node++)
+        rates[mode == MODE_CPU ? call_tree_node(tree, node).method : sites[node]] +=
+            (double)samples[node] * per_sample;
+    return rates;
+}
+
+/* `direction` is 1 for what grew, and -1 for what shrank. */
+static void print_changes(const struct printer *printer, const struct change *changes,
+                          int direction)
+{
+    size_t count = arrlenu(changes), row = 0;
+    for (; row < MIN(count, printer->rows / 2); row++) {
+        struct change change = changes[direction > 0 ? row : count - 1 - row];
+        double growth = change.after - change.before;
+        if (growth * direction < 0.05)
+            break;
+        text_print(printer->out, "  %-6s  %+9.1f  %9.1f  %9.1f  %s\n",
+                   direction > 0 ? "grew" : "shrank", growth, change.before, change.after,
+                   method_name(printer, change.method));
+    }
+    if (!row)
+        fprintf(printer->out, "  nothing %s\n", direction > 0 ? "grew" : "shrank");
+}
+
+static void print_comparison(const struct printer *printer, const struct call_tree *baseline,
+                             enum time_mode mode)
+{
+    AUTO(heap_release) double *before = method_rates(baseline, mode);
+    AUTO(heap_release) double *after = method_rates(&printer->tree, mode);
+    AUTO(array_release) struct change *changes = NULL;
+    for (uint32_t method = 0; method < arrlenu(printer->methods.all); method++)
+        arrput(changes, ((struct change){method, before[method], after[method]}));
+    ARRAY_SORT(changes, by_growth);
+    fprintf(printer->out,
+            "\nAgainst the baseline of %s: %s time, in ms for each second recorded\n"
+            "             change   baseline        now\n",
+            duration_format(baseline->capture->duration_ns).text, mode_name(mode));
+    print_changes(printer, changes, 1);
+    print_changes(printer, changes, -1);
+}
+
+void report_print_summary(const struct capture *capture, FILE *out)
+{
+    AUTO(printer_deinit) struct printer printer;
+    printer_init(&printer, capture, SUMMARY_ROWS, out);
+    print_recording(&printer);
+    print_findings(&printer);
+    if (printer.overview.mode == MODE_CPU)
+        print_hot_methods(&printer);
+    else
+        print_waits(&printer);
+}
+
+void report_print_text(const struct capture *capture, const struct capture *baseline, FILE *out)
+{
+    AUTO(printer_deinit) struct printer printer;
+    printer_init(&printer, capture, TEXT_ROWS, out);
+    print_recording(&printer);
+    print_findings(&printer);
+    if (printer.overview.running_samples)
+        print_hot_methods(&printer);
+    print_waits(&printer);
+    print_folded_stacks(&printer, printer.overview.mode);
+    if (!baseline)
+        return;
+    AUTO(call_tree_deinit) struct call_tree before;
+    call_tree_init(&before, baseline, &printer.methods);
+    print_comparison(&printer, &before, MODE_CPU);
+    print_comparison(&printer, &before, MODE_WALL);
+}

@@ -1,0 +1,229 @@
+// Reads what src/report/page_data.h describes. Times are milliseconds from the capture's start.
+
+export type Mode = "cpu" | "wall";
+
+export interface Range {
+  start: number;
+  end: number;
+}
+
+export interface Process {
+  pid: number;
+  name: string;
+  runtime: string;
+  command: string;
+  sampler: string;
+}
+
+export interface Finding extends Range {
+  pid: number;
+  kind: string;
+  summary: string;
+  evidence: string;
+  method: string;
+  tids: number[];
+}
+
+export interface Series {
+  pid: number;
+  name: string;
+  times: number[];
+  values: number[];
+}
+
+export interface Facts {
+  startUtc: number;
+  duration: number;
+  interval: number;
+  recorder: string;
+  host: string;
+  cpuCount: number;
+  ending: string;
+  samples: number;
+  /** The more telling one: wall time if next to nothing ran. */
+  mode: Mode;
+  warnings: string[];
+  notes: string[];
+  processes: Process[];
+  findings: Finding[];
+  counters: Series[];
+  /** The values are the pauses' lengths. */
+  gcPauses: Series[];
+}
+
+export interface Method {
+  name: string;
+  module: string;
+  managed: boolean;
+  application: boolean;
+}
+
+export interface Frame {
+  method: number;
+  typeArguments: string;
+  methodArguments: string;
+  signature: string;
+  file: string;
+  line: number;
+}
+
+/** Stack 0 is the empty one. A stack's id is larger than its caller's. */
+export interface Stacks {
+  caller: Uint32Array;
+  frame: Uint32Array;
+}
+
+/** Everything that a sample can say. */
+export interface Activities {
+  stack: Uint32Array;
+  state: Uint8Array;
+  wait: Uint8Array;
+}
+
+/** Stretches of one activity, in time order. Their starts and ends count intervals. */
+export interface Runs {
+  activity: Uint32Array;
+  start: Float64Array;
+  end: Float64Array;
+}
+
+export interface Thread {
+  pid: number;
+  tid: number;
+  name: string;
+  cpuTime: number;
+  /** Above 1, `runs` holds only one sample in so many. */
+  stride: number;
+  runs: Runs;
+  /** Exact counts of samples, where the runs do not give them; otherwise empty. */
+  totals: { activity: Uint32Array; count: Float64Array };
+}
+
+export interface Capture extends Facts {
+  threads: Thread[];
+}
+
+export interface Data {
+  methods: Method[];
+  frames: Frame[];
+  stacks: Stacks;
+  activities: Activities;
+  capture: Capture;
+  baseline: Capture | null;
+}
+
+class Reader {
+  private at = 0;
+  private decoder = new TextDecoder();
+
+  constructor(private bytes: Uint8Array) {}
+
+  number(): number {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  }
+
+  text(): string {
+    const size = this.number();
+    return size ? this.decoder.decode(this.bytes.subarray(this.at, (this.at += size))) : "";
+  }
+
+  list<Item>(read: () => Item): Item[] {
+    return Array.from({ length: this.number() }, read);
+  }
+}
+
+function readStacks(input: Reader): Stacks {
+  const count = input.number();
+  const stacks = { caller: new Uint32Array(count), frame: new Uint32Array(count) };
+  for (let id = 0; id < count; id++) {
+    stacks.caller[id] = id - input.number();
+    stacks.frame[id] = input.number();
+  }
+  return stacks;
+}
+
+function readActivities(input: Reader): Activities {
+  const count = input.number();
+  const stack = new Uint32Array(count);
+  const state = new Uint8Array(count);
+  const wait = new Uint8Array(count);
+  for (let id = 0; id < count; id++) {
+    stack[id] = input.number();
+    state[id] = input.number();
+    wait[id] = input.number();
+  }
+  return { stack, state, wait };
+}
+
+function readRuns(input: Reader, stride: number): Runs {
+  const count = input.number();
+  const activity = new Uint32Array(count);
+  const start = new Float64Array(count);
+  const end = new Float64Array(count);
+  for (let run = 0, now = 0; run < count; run++) {
+    const code = input.number();
+    activity[run] = code >>> 1;
+    start[run] = now += code & 1 ? input.number() : 0;
+    end[run] = now += code & 1 ? input.number() : stride;
+  }
+  return { activity, start, end };
+}
+
+function readTotals(input: Reader): Thread["totals"] {
+  const length = input.number();
+  const totals = { activity: new Uint32Array(length), count: new Float64Array(length) };
+  for (let i = 0, activity = 0; i < length; i++) {
+    totals.activity[i] = activity += input.number();
+    totals.count[i] = input.number();
+  }
+  return totals;
+}
+
+function readThread(input: Reader): Thread {
+  const head = {
+    pid: input.number(),
+    tid: input.number(),
+    name: input.text(),
+    cpuTime: input.number() / 1e6,
+    stride: input.number(),
+  };
+  return { ...head, runs: readRuns(input, head.stride), totals: readTotals(input) };
+}
+
+async function unpack(base64: string): Promise<Uint8Array> {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+export async function readData(base64: string): Promise<Data> {
+  const input = new Reader(await unpack(base64));
+  const facts: { capture: Facts; baseline: Facts | null } = JSON.parse(input.text());
+  return {
+    methods: input.list(() => ({
+      name: input.text() || "[unknown]",
+      module: input.text(),
+      managed: input.number() > 0,
+      application: input.number() > 0,
+    })),
+    frames: input.list(() => ({
+      method: input.number(),
+      typeArguments: input.text(),
+      methodArguments: input.text(),
+      signature: input.text(),
+      file: input.text(),
+      line: input.number(),
+    })),
+    stacks: readStacks(input),
+    activities: readActivities(input),
+    capture: { ...facts.capture, threads: input.list(() => readThread(input)) },
+    baseline: facts.baseline && { ...facts.baseline, threads: input.list(() => readThread(input)) },
+  };
+}
