@@ -1,0 +1,42 @@
+/* A 64-bit ELF image as the loader mapped it, and the parts of its file that are never mapped. */
+#pragma once
+#include "base/memory.h"
+
+struct address_range {
+    uint64_t start, end;
+};
+
+static inline bool range_holds(struct address_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+enum { ELF_BUILD_ID_SIZE = 20 };
+
+/* Every address is one in `memory`; 0 or an empty range where the image has no such part. */
+struct elf_image {
+    struct memory *memory;
+    uint64_t bias; /* what the loader added to the file's addresses */
+    uint64_t entry, eh_frame_hdr;
+    struct address_range whole, code, relocations, symbols, strings;
+    uint64_t build_id_address;
+    uint8_t build_id[ELF_BUILD_ID_SIZE]; /* cut, or padded with zeros */
+};
+
+bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_address);
+
+/* The address of a symbol that the image exports, or 0. */
+uint64_t elf_export(const struct elf_image *elf, const char *name);
+
+struct elf_function {
+    uint64_t start, size;
+    uint64_t name; /* where its name is: in the image, or in the file */
+};
+
+/* These return growing arrays. */
+struct elf_function *elf_exported_functions(const struct elf_image *elf);
+
+/* From the symbol table of `file`, if it has one and the same build id as the image. */
+struct elf_function *elf_file_functions(const struct elf_image *elf, struct memory *file);
+
+bool elf_file_exports(struct memory *file, const char *name);

@@ -1,0 +1,23 @@
+/* Whether a process is .NET, and which. Needs no right to read its memory. */
+#pragma once
+#include "os/maps.h"
+
+enum runtime_kind {
+    RUNTIME_NONE,
+    RUNTIME_HOST_ONLY, /* a .NET host that has not yet loaded its runtime */
+    RUNTIME_CORECLR,
+    RUNTIME_NATIVE_AOT,
+};
+
+struct runtime_identity {
+    enum runtime_kind kind;
+    uint64_t
+        image; /* the ELF header of libcoreclr.so, or of an executable with the runtime in it */
+    unsigned major;   /* 0 if unknown */
+    char version[32]; /* "10.0.12", or "unknown" */
+};
+
+struct runtime_identity runtime_identify(struct process *process, const struct maps *maps);
+
+/* For a process whose maps may not be read: whether it has threads that only .NET starts. */
+bool runtime_suspected(const struct process *process);
