@@ -1,19 +1,21 @@
 import { render } from "preact";
-import { readData } from "./data.ts";
+import { App } from "./app.tsx";
+import { captureTitle } from "./header.tsx";
+import { readData } from "./model/data.ts";
+import { createProfile } from "./model/profile.ts";
 
 const root = document.getElementById("app") as HTMLElement;
-const { capture } = await readData(document.getElementById("data")?.textContent ?? "");
-root.textContent = "";
+const data = await readData(document.getElementById("data")?.textContent ?? "").catch(() => null);
+root.replaceChildren();
+if (data) document.title = `${captureTitle(data.capture)} - clrlens`;
 render(
-  <ul>
-    {capture.findings.map((finding) => (
-      <li>{finding.summary}</li>
-    ))}
-    {capture.threads.map((thread) => (
-      <li>
-        {thread.name} ({thread.tid}): {thread.cpuTime} ms on the CPU
-      </li>
-    ))}
-  </ul>,
+  data ? (
+    <App profile={createProfile(data)} />
+  ) : (
+    <p class="empty">
+      This report is cut short or damaged, or this browser is too old to unpack it. Make it again
+      with <code>clrlens report</code>, or try a current browser.
+    </p>
+  ),
   root,
 );

@@ -1,4 +1,5 @@
-/* What the page is given to show. web/data.ts reads it, and changes together with page_data.c.
+/* What the page is given to show. web/model/data.ts reads it, and changes together with
+ * page_data.c.
  *
  * A number is a ULEB128; a text is its size and then UTF-8; a list is its length and then items.
  *

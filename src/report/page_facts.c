@@ -1,4 +1,6 @@
-/* The `Facts` of web/data.ts. Times are in milliseconds from the capture's start. */
+/* The `Facts` of web/model/data.ts. Times are in milliseconds from the capture's start. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/units.h"
 #include "report/overview.h"
@@ -14,6 +16,15 @@ static json_t *sentences(char **texts)
     json_t *list = json_array();
     ARRAY_EACH (text, texts)
         json_array_append_new(list, json_string(*text));
+    return list;
+}
+
+static json_t *lines(const char *text)
+{
+    json_t *list = json_array();
+    AUTO(heap_release) char *copy = xstrdup(text);
+    for (char *rest = copy, *line; (line = strtok_r(rest, "\n", &rest));)
+        json_array_append_new(list, json_string(line));
     return list;
 }
 
@@ -39,11 +50,11 @@ static json_t *findings(const struct capture *capture)
         ARRAY_EACH (tid, finding->threads)
             json_array_append_new(tids, json_integer(*tid));
         json_array_append_new(
-            list, json_pack("{sf sf sI ss ss ss ss so}", "start", ms(finding->time_ns), "end",
+            list, json_pack("{sf sf sI ss ss so ss so}", "start", ms(finding->time_ns), "end",
                             ms(finding->time_ns + finding->duration_ns), "pid",
                             (json_int_t)finding->pid, "kind", tables_string(tables, finding->kind),
                             "summary", tables_string(tables, finding->summary), "evidence",
-                            tables_string(tables, finding->evidence), "method",
+                            lines(tables_string(tables, finding->evidence)), "method",
                             tables_string(tables, finding->method), "tids", tids));
     }
     return list;

@@ -19,7 +19,7 @@ export interface Finding extends Range {
   pid: number;
   kind: string;
   summary: string;
-  evidence: string;
+  evidence: string[];
   method: string;
   tids: number[];
 }
@@ -112,6 +112,13 @@ export interface Data {
   baseline: Capture | null;
 }
 
+/** Spells out control characters, and those that reorder a line, as the terminal output does. */
+const visible = (text: string): string =>
+  text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
+    const code = character.charCodeAt(0);
+    return code > 255 ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, "0")}`;
+  });
+
 class Reader {
   private at = 0;
   private decoder = new TextDecoder();
@@ -127,9 +134,19 @@ class Reader {
     }
   }
 
-  text(): string {
+  private rawText(): string {
     const size = this.number();
     return size ? this.decoder.decode(this.bytes.subarray(this.at, (this.at += size))) : "";
+  }
+
+  text(): string {
+    return visible(this.rawText());
+  }
+
+  json(): unknown {
+    return JSON.parse(this.rawText(), (_, value) =>
+      typeof value === "string" ? visible(value) : value,
+    );
   }
 
   list<Item>(read: () => Item): Item[] {
@@ -205,7 +222,7 @@ async function unpack(base64: string): Promise<Uint8Array> {
 
 export async function readData(base64: string): Promise<Data> {
   const input = new Reader(await unpack(base64));
-  const facts: { capture: Facts; baseline: Facts | null } = JSON.parse(input.text());
+  const facts = input.json() as { capture: Facts; baseline: Facts | null };
   return {
     methods: input.list(() => ({
       name: input.text() || "[unknown]",

@@ -1,0 +1,90 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { describeActivity, framesOf, type Lane, type Profile, rankOf } from "../model/profile.ts";
+import { CODE_KINDS, CopyButton, StateSwatch } from "../ui/controls.tsx";
+import { counted, shortName, sourceOf, withArguments, withoutFolder } from "../ui/format.ts";
+import { choosingMethod, useReport } from "../ui/report.ts";
+
+/** A frame that repeats `count` times, or `count` frames left out. */
+interface Line {
+  frame: number | null;
+  count: number;
+}
+
+/** A brief stack has its highest kind of code, and of the rest only what that code called. */
+function linesOf({ frames, methods }: Profile, stack: number[], brief: boolean): Line[] {
+  const ranks = stack.map((frame) => rankOf(methods[frames[frame].method]));
+  const highest = ranks.reduce((a, b) => Math.max(a, b), 0);
+  const lines: Line[] = [];
+  stack.forEach((id, i) => {
+    const isMarker = methods[frames[id].method].name === "[truncated]";
+    const kept = !brief || isMarker || ranks[i] === highest || ranks[i + 1] === highest;
+    const frame = kept ? id : null;
+    const last = lines.at(-1);
+    if (last?.frame === frame) last.count++;
+    else lines.push({ frame, count: 1 });
+  });
+  return lines;
+}
+
+function frameText({ frames, methods }: Profile, id: number): string {
+  const frame = frames[id];
+  const { name, module } = methods[frame.method];
+  const source = sourceOf(frame);
+  return withArguments(name, frame) + (module && ` in ${module}`) + (source && ` at ${source}`);
+}
+
+function threadNames(lanes: Lane[]): string {
+  const named = lanes.slice(0, 2).map(({ label, thread }) => `${label} (${thread.tid})`);
+  return named.join(", ") + (lanes.length > 2 ? ` and ${lanes.length - 2} more` : "");
+}
+
+/** What some threads were doing, leaf first. */
+export function Stack(props: { lanes: Lane[]; activity: number; brief: boolean }): VNode {
+  const { profile, marked, update } = useReport();
+  const [expanded, setExpanded] = useState(false);
+  const stack = framesOf(profile, profile.activities.stack[props.activity]);
+  const names = threadNames(props.lanes);
+  const doing = describeActivity(profile, props.activity);
+  const asText = (): string =>
+    `${names}, ${doing}\n${stack.map((frame) => `  ${frameText(profile, frame)}\n`).join("")}`;
+
+  const renderFrame = (id: number, count: number): VNode => {
+    const frame = profile.frames[id];
+    const method = profile.methods[frame.method];
+    return (
+      <button
+        class={`${CODE_KINDS[rankOf(method)]} ${frame.method === marked ? "marked" : ""}`}
+        title={frameText(profile, id)}
+        onClick={() => update(choosingMethod(frame.method))}
+      >
+        <span>{withArguments(method.application ? method.name : shortName(method), frame)}</span>
+        {count > 1 && <b>× {count.toLocaleString("en")}</b>}
+        <small>{withoutFolder(sourceOf(frame))}</small>
+      </button>
+    );
+  };
+  return (
+    <div class="stack">
+      <header>
+        <span>
+          <b>{names}</b>
+          <small>
+            <StateSwatch state={profile.states[props.activity]} />
+            {doing}
+          </small>
+        </span>
+        <CopyButton text={asText}>Copy</CopyButton>
+      </header>
+      {linesOf(profile, stack, props.brief && !expanded).map(({ frame, count }) =>
+        frame === null ? (
+          <button class="gap" onClick={() => setExpanded(true)}>
+            ⋯ {counted(count, "more frame")}
+          </button>
+        ) : (
+          renderFrame(frame, count)
+        ),
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,136 @@
+// The data, and what follows from it whatever the reader selects.
+import type { Data, Finding, Method, Range, Runs, Thread } from "./data.ts";
+import { IDLE, STATES, stateOf, stateWords } from "./states.ts";
+
+export interface Lane {
+  /** Its index in the capture's threads. */
+  id: number;
+  thread: Thread;
+  label: string;
+  /** It only ever waited for work. */
+  idle: boolean;
+  /** A finding names it. */
+  suspect: boolean;
+}
+
+export interface Profile extends Data {
+  whole: Range;
+  /** By activity: an index into STATES. */
+  states: Uint8Array;
+  /** The indexes into STATES that occur. */
+  statesSeen: number[];
+  /** By stack: the method at its leaf. */
+  leaves: Uint32Array;
+  /** By stack: the application's innermost method, or else the innermost managed one. */
+  sites: Uint32Array;
+  /** By thread. */
+  lanes: Lane[];
+  /** The most telling first. */
+  lanesInOrder: Lane[];
+  /** By finding. */
+  findingLanes: Lane[][];
+}
+
+/** 0 for native code, 1 for the framework, 2 for the application. */
+export const rankOf = (method: Method): number => (method.application ? 2 : +method.managed);
+
+export function describeActivity({ activities }: Profile, activity: number): string {
+  return stateWords(activities.state[activity], activities.wait[activity]);
+}
+
+/** The first index at which `isPast` holds, as it does for all that follow; `length` if none. */
+export function firstWhere(length: number, isPast: (index: number) => boolean): number {
+  let low = 0;
+  for (let high = length; low < high;) {
+    const middle = (low + high) >>> 1;
+    if (isPast(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** The runs that overlap a stretch of intervals, as the first one's index and the end. */
+export function runsBetween(runs: Runs, from: number, to: number): [number, number] {
+  return [
+    firstWhere(runs.end.length, (run) => runs.end[run] > from),
+    firstWhere(runs.start.length, (run) => runs.start[run] >= to),
+  ];
+}
+
+/** The index of a thread's run at a time, or -1. */
+export function runAt({ capture }: Profile, { runs }: Thread, time: number): number {
+  const tick = Math.floor(time / capture.interval);
+  const [first, end] = runsBetween(runs, tick, tick + 1);
+  return first < end ? first : -1;
+}
+
+/** Frame ids, leaf first. */
+export function framesOf({ stacks }: Profile, stack: number): number[] {
+  const frames = [];
+  for (; stack; stack = stacks.caller[stack]) frames.push(stacks.frame[stack]);
+  return frames;
+}
+
+export function isIdle({ runs, totals }: Thread, states: Uint8Array): boolean {
+  const idle = (activity: number): boolean => states[activity] === IDLE;
+  return runs.activity.every(idle) && totals.activity.every(idle);
+}
+
+function findSites({ methods, stacks }: Data, leaves: Uint32Array): Uint32Array {
+  const ranks = Uint8Array.from(methods, rankOf);
+  const sites = new Uint32Array(leaves.length);
+  for (let stack = 1; stack < sites.length; stack++) {
+    const outer = sites[stacks.caller[stack]];
+    sites[stack] = ranks[leaves[stack]] >= ranks[outer] ? leaves[stack] : outer;
+  }
+  return sites;
+}
+
+function lanesOfFindings(findings: Finding[], lanes: Lane[]): Lane[][] {
+  const byIds = new Map(lanes.map((lane) => [`${lane.thread.pid} ${lane.thread.tid}`, lane]));
+  return findings.map(({ pid, tids }) => tids.flatMap((tid) => byIds.get(`${pid} ${tid}`) ?? []));
+}
+
+export function createProfile(data: Data): Profile {
+  const { activities, capture, frames, methods, stacks } = data;
+  const states = activities.state.map((state, id) => stateOf(state, activities.wait[id]));
+  const leaves = stacks.frame.map((frame) => frames[frame].method);
+  const sites = findSites(data, leaves);
+  const lanes = capture.threads.map((thread, id) => ({
+    id,
+    thread,
+    label: thread.name || "thread",
+    idle: isIdle(thread, states),
+    suspect: false,
+  }));
+  const findingLanes = lanesOfFindings(capture.findings, lanes);
+  const suspects = [...new Set(findingLanes.flat())];
+  for (const lane of suspects) Object.assign(lane, { suspect: true, idle: false });
+
+  // A hundredth of a core is noise, and then threads in the application's code come first.
+  const load = lanes.map(({ thread }) => Math.floor((100 * thread.cpuTime) / capture.duration));
+  const inApplication = lanes.map(({ thread }) =>
+    thread.runs.activity.some((id) => methods[sites[activities.stack[id]]].application),
+  );
+  const others = lanes
+    .filter((lane) => !lane.suspect)
+    .sort(
+      (a, b) =>
+        load[b.id] - load[a.id] || +a.idle - +b.idle || +inApplication[b.id] - +inApplication[a.id],
+    );
+  const lastTick = lanes.reduce(
+    (last, lane) => Math.max(last, lane.thread.runs.end.at(-1) ?? 0),
+    1,
+  );
+  return {
+    ...data,
+    whole: { start: 0, end: Math.max(capture.duration, lastTick * capture.interval) },
+    states,
+    statesSeen: [...STATES.keys()].filter((state) => states.includes(state)),
+    leaves,
+    sites,
+    lanes,
+    lanesInOrder: [...suspects, ...others],
+    findingLanes,
+  };
+}

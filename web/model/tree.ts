@@ -1,0 +1,134 @@
+// The call tree by method. Nodes are numbered depth first, so a node's descendants are the ids
+// between its own and its `end`. Nothing here recurses: a stack can be thousands of frames deep.
+import { type Profile, rankOf } from "./profile.ts";
+
+export type Fold = "none" | "native" | "framework";
+
+/** Node 0 is the root, which has no method. */
+export interface Tree {
+  parent: Uint32Array;
+  method: Uint32Array;
+  depth: Uint32Array;
+  end: Uint32Array;
+  nodeOfStack: Uint32Array;
+}
+
+/** Samples by node, or by method. */
+export interface Times {
+  self: Float64Array;
+  total: Float64Array;
+}
+
+/** Gives each pair of parent and method an id, in the order first seen. */
+class Nodes {
+  count = 1;
+  parent: Uint32Array;
+  method: Uint32Array;
+  private slots: Uint32Array;
+
+  constructor(capacity: number) {
+    this.parent = new Uint32Array(capacity);
+    this.method = new Uint32Array(capacity);
+    this.slots = new Uint32Array(2 ** Math.ceil(Math.log2(2 * capacity)));
+  }
+
+  child(parent: number, method: number): number {
+    const hash = Math.imul(Math.imul(parent, 0x9e3779b1) ^ method, 0x85ebca6b);
+    for (let probe = hash ^ (hash >>> 15); ; probe++) {
+      const slot = probe & (this.slots.length - 1);
+      const node = this.slots[slot];
+      if (!node) {
+        this.parent[this.count] = parent;
+        this.method[this.count] = method;
+        return (this.slots[slot] = this.count++);
+      }
+      if (this.parent[node] === parent && this.method[node] === method) return node;
+    }
+  }
+}
+
+function numberDepthFirst({ count, parent, method }: Nodes, nodeOfStack: Uint32Array): Tree {
+  const size = new Uint32Array(count).fill(1);
+  for (let node = count - 1; node; node--) size[parent[node]] += size[node];
+  const column = (): Uint32Array => new Uint32Array(count);
+  const tree = { parent: column(), method: column(), depth: column(), end: column() };
+  const newId = column();
+  const placed = column(); // how many of its descendants have their ids
+  tree.end[0] = count;
+  for (let node = 1; node < count; node++) {
+    const above = newId[parent[node]];
+    const id = (newId[node] = above + 1 + placed[parent[node]]);
+    placed[parent[node]] += size[node];
+    tree.parent[id] = above;
+    tree.method[id] = method[node];
+    tree.depth[id] = tree.depth[above] + 1;
+    tree.end[id] = id + size[node];
+  }
+  return { ...tree, nodeOfStack: nodeOfStack.map((node) => newId[node]) };
+}
+
+/**
+ * Of consecutive folded frames only the first stays, which is the one that the code above called.
+ * Those that start a thread go altogether; a stack with nothing else keeps its leaf.
+ */
+export function buildTree({ methods, stacks, leaves }: Profile, fold: Fold): Tree {
+  const keptRank = { none: 0, native: 1, framework: 2 }[fold];
+  const folded = methods.map(
+    (method) => rankOf(method) < keptRank && method.name !== "[truncated]",
+  );
+  const nodes = new Nodes(leaves.length);
+  const nodeOfStack = new Uint32Array(leaves.length);
+  const nodeForCallees = new Uint32Array(leaves.length);
+  for (let stack = 1; stack < leaves.length; stack++) {
+    const caller = stacks.caller[stack];
+    const above = nodeForCallees[caller];
+    const isFolded = folded[leaves[stack]];
+    const merges = isFolded && above && folded[leaves[caller]];
+    nodeOfStack[stack] = merges ? above : nodes.child(above, leaves[stack]);
+    nodeForCallees[stack] = isFolded && !above ? 0 : nodeOfStack[stack];
+  }
+  return numberDepthFirst(nodes, nodeOfStack);
+}
+
+export function childrenOf(tree: Tree, node: number): number[] {
+  const children = [];
+  for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) children.push(child);
+  return children;
+}
+
+export function nodeTimes(tree: Tree, samplesByStack: Float64Array): Times {
+  const self = new Float64Array(tree.parent.length);
+  for (let stack = 0; stack < samplesByStack.length; stack++) {
+    self[tree.nodeOfStack[stack]] += samplesByStack[stack];
+  }
+  const total = self.slice();
+  for (let node = total.length - 1; node; node--) total[tree.parent[node]] += total[node];
+  return { self, total };
+}
+
+/**
+ * Sums the nodes' totals under the method that `keyOf` gives for each, or under none for -1.
+ * A sample counts once for each key, however often recursion repeats it.
+ */
+export function totalsBy(
+  tree: Tree,
+  times: Times,
+  methodCount: number,
+  keyOf: (node: number) => number,
+): Float64Array {
+  const totals = new Float64Array(methodCount);
+  const countedUntil = new Uint32Array(methodCount);
+  for (let node = 1; node < tree.parent.length; node++) {
+    const key = times.total[node] ? keyOf(node) : -1;
+    if (key < 0 || node < countedUntil[key]) continue;
+    totals[key] += times.total[node];
+    countedUntil[key] = tree.end[node];
+  }
+  return totals;
+}
+
+export function methodTimes(tree: Tree, times: Times, methodCount: number): Times {
+  const self = new Float64Array(methodCount);
+  for (let node = 1; node < tree.parent.length; node++) self[tree.method[node]] += times.self[node];
+  return { self, total: totalsBy(tree, times, methodCount, (node) => tree.method[node]) };
+}

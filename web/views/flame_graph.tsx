@@ -1,0 +1,74 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Selection } from "../model/selection.ts";
+import { childrenOf } from "../model/tree.ts";
+import { formatChange, formatPercent } from "../ui/format.ts";
+import { timeOf, useReport } from "../ui/report.ts";
+import { mix } from "../ui/theme.ts";
+import { type Box, Boxes, codeColour } from "./boxes.tsx";
+
+/** As a share of the width: less than a pixel. */
+const NARROWEST_BOX = 1 / 2500;
+
+/** `focus` and its callers fill the width. Callees go from the heaviest to the lightest. */
+function layOut({ tree, nodes: { total } }: Selection, focus: number): Box[][] {
+  const rows: Box[][] = [];
+  for (let node = focus; !rows[0]; node = tree.parent[node]) {
+    rows[tree.depth[node]] = [{ node, left: 0, right: 1 }];
+  }
+  for (;;) {
+    const row: Box[] = [];
+    for (const caller of rows[rows.length - 1]) {
+      let left = caller.left;
+      const callees = childrenOf(tree, caller.node).filter(
+        (node) => total[node] >= NARROWEST_BOX * total[focus],
+      );
+      for (const node of callees.sort((a, b) => total[b] - total[a])) {
+        row.push({ node, left, right: (left += total[node] / total[focus]) });
+      }
+    }
+    if (!row.length) return rows;
+    rows.push(row);
+  }
+}
+
+export function FlameGraph(): VNode {
+  const report = useReport();
+  const { selection, view, update, palette } = report;
+  const { nodes, baseline, sum, ticks } = selection;
+  const focus = nodes.total[view.focus] ? view.focus : 0;
+  const rows = useMemo(() => layOut(selection, focus), [selection, focus]);
+  const growth = ({ node }: Box): number => nodes.total[node] - (baseline?.nodes.total[node] ?? 0);
+  const growthColour = (box: Box): string => {
+    const change = growth(box);
+    const larger = nodes.total[box.node] - Math.min(change, 0);
+    return mix(
+      palette.native,
+      change > 0 ? palette.grew : palette.shrank,
+      Math.abs(change) / larger,
+    );
+  };
+  const share = ({ node }: Box): string => formatPercent(nodes.total[node], sum);
+  return (
+    <>
+      <Boxes
+        label="Flame graph"
+        rows={rows}
+        fill={(box) => (baseline ? growthColour(box) : codeColour(report, box))}
+        figure={(box) => (baseline ? formatChange(growth(box), ticks) : share(box))}
+        describe={(box) => [
+          `${share(box)}: ${timeOf(report, nodes.total[box.node])} in all, ${timeOf(report, nodes.self[box.node])} in itself`,
+          ...(baseline
+            ? [`Against the baseline: ${formatChange(growth(box), ticks) || "no change"}`]
+            : []),
+        ]}
+        zoomTo={({ node }) => update({ focus: node })}
+      />
+      {focus > 0 && (
+        <button class="floating" onClick={() => update({ focus: 0 })}>
+          Show the whole graph
+        </button>
+      )}
+    </>
+  );
+}

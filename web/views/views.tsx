@@ -1,0 +1,169 @@
+// The tabs under the timeline, and what they share.
+import type { VNode } from "preact";
+import { isWhole } from "../model/selection.ts";
+import type { Fold } from "../model/tree.ts";
+import { defaultView, TABS, unfiltered, type View } from "../model/view.ts";
+import { CopyButton, onKeys, Swatch } from "../ui/controls.tsx";
+import { counted, formatTime } from "../ui/format.ts";
+import { type Report, timeOf, useReport } from "../ui/report.ts";
+import { CallTree } from "./call_tree.tsx";
+import { FlameChart } from "./flame_chart.tsx";
+import { FlameGraph } from "./flame_graph.tsx";
+import { MethodTable } from "./method_table.tsx";
+
+const VIEWS: Record<View["tab"], [string, string, (report: Report) => VNode]> = {
+  graph: ["Flame graph", "Callers above callees; the wider, the more time", () => <FlameGraph />],
+  chart: ["Flame chart", "One thread's stacks in time order", () => <FlameChart />],
+  tree: [
+    "Call tree",
+    "From each thread's start down to what it calls",
+    ({ view }) => <CallTree key={view.fold} inverted={false} />,
+  ],
+  leaves: [
+    "From leaves",
+    "From where the time is spent up to the callers",
+    () => <CallTree key="leaves" inverted />,
+  ],
+  methods: ["Methods", "Every method with its time", () => <MethodTable />],
+};
+
+/** As `export --format collapsed` writes them. Past about 20 MB, the lightest are left out. */
+function foldedStacks({ profile, selection: { tree, nodes } }: Report): string {
+  const leaves = [...nodes.self.keys()].filter((node) => node && nodes.self[node]);
+  leaves.sort((a, b) => nodes.self[b] - nodes.self[a]);
+  let text = "";
+  for (const [done, leaf] of leaves.entries()) {
+    if (text.length > 20e6) return `${text}[and ${leaves.length - done} lighter stacks]\n`;
+    const names = [];
+    for (let node = leaf; node; node = tree.parent[node]) {
+      names.push(profile.methods[tree.method[node]].name.replaceAll(";", ":"));
+    }
+    text += `${names.reverse().join(";")} ${nodes.self[leaf]}\n`;
+  }
+  return text;
+}
+
+function Legend(): VNode {
+  const { selection, view } = useReport();
+  const entries =
+    selection.baseline && view.tab === "graph"
+      ? { grew: "Grew", shrank: "Shrank" }
+      : { application: "Your code", framework: "Framework", native: "Native" };
+  return (
+    <span class="legend">
+      {Object.entries(entries).map(([colour, label]) => (
+        <span>
+          <Swatch colour={colour} />
+          {label}
+        </span>
+      ))}
+    </span>
+  );
+}
+
+/** Says in words what is being counted. */
+function Scope(): VNode {
+  const report = useReport();
+  const { profile, view, selection, update } = report;
+  const { lanes, sum, estimated } = selection;
+  const step = (view.end - view.start) / 20;
+  const whole = isWhole(profile, view);
+  const narrowed =
+    !whole || view.threads.length || view.hiddenStates.length || view.text || view.threadText;
+  return (
+    <footer>
+      <span role="status">
+        {estimated && "About "}
+        <b>{timeOf(report, sum)}</b> of {view.mode === "cpu" ? "CPU" : "wall"} time (
+        {counted(sum, "sample")}) in{" "}
+        {lanes.length === 1 ? lanes[0].label : counted(lanes.length, "thread")}
+        {!whole && `, from ${formatTime(view.start, step)} to ${formatTime(view.end, step)}`}
+      </span>
+      {!!narrowed && (
+        <button
+          class="link"
+          onClick={() => update({ ...unfiltered(profile, view), mode: view.mode })}
+        >
+          Clear selection
+        </button>
+      )}
+      <Legend />
+      <CopyButton text={() => foldedStacks(report)}>Copy stacks</CopyButton>
+    </footer>
+  );
+}
+
+function Nothing(): VNode {
+  const { profile, view, selection, update } = useReport();
+  if (!profile.capture.samples) return <p class="empty">This capture holds no samples.</p>;
+  const waited = selection.byActivity.some((samples) => samples);
+  return (
+    <p class="empty">
+      {waited ? "These threads only waited here. " : "No sample passes the filters. "}
+      <button
+        class="link"
+        onClick={() =>
+          update(
+            waited
+              ? { mode: "wall" }
+              : { ...defaultView(profile), tab: view.tab, theme: view.theme },
+          )
+        }
+      >
+        {waited ? "Show wall time" : "Clear them"}
+      </button>
+    </p>
+  );
+}
+
+export function Views(): VNode {
+  const report = useReport();
+  const { view, selection, update } = report;
+  const step = (by: number) => (): void => {
+    const tab = TABS[(TABS.indexOf(view.tab) + by + TABS.length) % TABS.length];
+    update({ tab });
+    document.getElementById(`tab-${tab}`)?.focus();
+  };
+  const listsBaseline = selection.baseline?.sum && view.tab !== "graph" && view.tab !== "chart";
+  return (
+    <section class="views">
+      <div class="tabs">
+        <div role="tablist" onKeyDown={onKeys({ ArrowLeft: step(-1), ArrowRight: step(1) })}>
+          {TABS.map((tab, i) => (
+            <button
+              role="tab"
+              id={`tab-${tab}`}
+              title={`${VIEWS[tab][1]} (${i + 1})`}
+              aria-selected={tab === view.tab}
+              tabIndex={tab === view.tab ? 0 : -1}
+              onClick={() => update({ tab })}
+            >
+              {VIEWS[tab][0]}
+            </button>
+          ))}
+        </div>
+        <select
+          aria-label="Fold frames"
+          value={view.fold}
+          onChange={(event) => update({ fold: event.currentTarget.value as Fold, focus: 0 })}
+        >
+          <option value="none">All frames</option>
+          <option value="native">Fold native frames</option>
+          <option value="framework">Fold framework too</option>
+        </select>
+        <input
+          type="search"
+          id="search"
+          aria-label="Filter stacks"
+          placeholder="Filter stacks by method ( / )"
+          value={view.text}
+          onInput={(event) => update({ text: event.currentTarget.value })}
+        />
+      </div>
+      <div role="tabpanel" aria-labelledby={`tab-${view.tab}`}>
+        {selection.sum || listsBaseline ? VIEWS[view.tab][2](report) : <Nothing />}
+      </div>
+      <Scope />
+    </section>
+  );
+}
