@@ -8,8 +8,7 @@
 
 /* A static executable has no locales or iconv modules, so UTF-8 is coded here. */
 
-/* The length of the sequence at `text`, or 0 if it is not valid. */
-static size_t decode_utf8(const char *text, uint32_t *point)
+size_t decode_utf8(const char *text, uint32_t *point)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;

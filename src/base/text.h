@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* The length of the sequence at `text`, or 0 if it is not valid. */
+size_t decode_utf8(const char *text, uint32_t *point);
+
 /* Makes `text` valid UTF-8 in place: each stray byte becomes '?'. */
 void text_repair(char *text);
 

@@ -7,6 +7,18 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cli/cli.h"
+#include "events/nettrace.h"
+#include "events/nettrace_file.h"
+
+static bool read_contents(const uint8_t *data, size_t size, struct capture *capture,
+                          struct error *err)
+{
+    if (lens_recognise(data, size))
+        return lens_read(data, size, &capture->tables, &capture->sink, &capture->damage, err);
+    if (nettrace_recognise(data, size))
+        return nettrace_read(data, size, &capture->tables, &capture->sink, &capture->damage, err);
+    return error_set(err, "it is not a clrlens capture, nor a .nettrace file");
+}
 
 static bool read_capture(const char *path, struct capture *capture, struct error *err)
 {
@@ -22,7 +34,7 @@ static bool read_capture(const char *path, struct capture *capture, struct error
     uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_set(err, "%m");
-    bool done = lens_read(data, size, &capture->tables, &capture->sink, &capture->damage, err);
+    bool done = read_contents(data, size, capture, err);
     munmap(data, size);
     return done;
 }

@@ -10,15 +10,16 @@
 #include "cli/cli.h"
 #include "os/output.h"
 
-#define FORMAT_NAMES "collapsed|jsonl"
+#define FORMAT_NAMES "collapsed|speedscope|pprof|chrome|nettrace|jsonl"
 
 static const struct format {
     const char *name;
     void (*write)(const struct capture *capture, enum time_mode mode, FILE *out);
     bool binary;
 } formats[] = {
-    {"collapsed", export_collapsed, false},
-    {"jsonl", export_jsonl, false},
+    {"collapsed", export_collapsed, false}, {"speedscope", export_speedscope, false},
+    {"pprof", export_pprof, true},          {"chrome", export_chrome, false},
+    {"nettrace", export_nettrace, true},    {"jsonl", export_jsonl, false},
 };
 
 struct request {
@@ -127,9 +128,13 @@ const struct command export_command = {
     .purpose = "Convert a capture for another viewer, or for a script",
     .help = "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [-o FILE]\n"
             "\n"
-            "Converts a capture.\n"
+            "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n"
             "\n"
             "  --format collapsed   folded stacks, for flamegraph.pl and its kin\n"
+            "  --format speedscope  for speedscope\n"
+            "  --format pprof       for go tool pprof\n"
+            "  --format chrome      trace events, for Perfetto and Chrome's DevTools\n"
+            "  --format nettrace    for PerfView and Visual Studio\n"
             "  --format jsonl       every record, one JSON object a line\n"
             "  --mode wall|cpu      every sample (the default), or those of running threads\n"
             "  -o, --output FILE    where to write; the default is the standard output\n",

@@ -7,3 +7,7 @@
 
 void export_collapsed(const struct capture *capture, enum time_mode mode, FILE *out);
 void export_jsonl(const struct capture *capture, enum time_mode mode, FILE *out);
+void export_speedscope(const struct capture *capture, enum time_mode mode, FILE *out);
+void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out);
+void export_pprof(const struct capture *capture, enum time_mode mode, FILE *out);
+void export_nettrace(const struct capture *capture, enum time_mode mode, FILE *out);

@@ -81,7 +81,8 @@ int main(int argc, char **argv)
     uint32_t name = tables_add_string(&tables, text), perf = tables_add_string(&tables, "perf");
     for (uint64_t second = 0; second < seconds; second++) {
         SINK_PUT(sink, RECORD_CAPTURE,
-                 .capture = {1700000000 * SECOND + 250 * MILLISECOND, 10 * MILLISECOND});
+                 .capture = {.start_utc_ns = 1700000000250 * MILLISECOND,
+                             .interval_ns = 10 * MILLISECOND});
         SINK_PUT(sink, RECORD_PROCESS, .process = {.pid = PID, .name = name, .sampler = perf});
         for (uint32_t tid = PID; tid < PID + threads; tid++) {
             SINK_PUT(sink, RECORD_THREAD, .thread = {PID, tid, name});

@@ -1,0 +1,87 @@
+#include "events/event_session.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+
+enum { FORMAT_NETTRACE = 1, READ_SIZE = 64 << 10, READS_AT_A_TIME = 32 };
+
+bool event_session_open(struct event_session *session, const struct diagnostics *diagnostics,
+                        const struct session_options *options, struct nettrace_listener *listener,
+                        struct error *err)
+{
+    AUTO(array_release) uint8_t *payload = NULL;
+    bytes_append_uint(&payload, options->buffer_mb, 4);
+    bytes_append_uint(&payload, FORMAT_NETTRACE, 4);
+    bytes_append_uint(&payload, options->rundown, 1);
+    bytes_append_uint(&payload, options->provider_count, 4);
+    for (size_t i = 0; i < options->provider_count; i++) {
+        bytes_append_uint(&payload, options->providers[i].keywords, 8);
+        bytes_append_uint(&payload, options->providers[i].level, 4);
+        diagnostics_append_string(&payload, options->providers[i].name);
+        diagnostics_append_string(&payload, ""); /* arguments */
+    }
+    *session = EVENT_SESSION_NONE;
+    session->diagnostics = diagnostics;
+    nettrace_init(&session->trace, listener);
+    session->stream =
+        diagnostics_send(diagnostics, COMMAND_COLLECT_TRACING_2, payload, arrlenu(payload), err);
+    return session->stream >= 0;
+}
+
+/* The reply comes first, and the trace follows it on the same connection. */
+static bool take_bytes(struct event_session *session, const uint8_t *data, size_t size,
+                       struct error *err)
+{
+    if (!session->accepted_ns) {
+        bytes_append(&session->reply, data, size);
+        struct cursor in = cursor_over(session->reply, arrlenu(session->reply)), payload;
+        enum reply reply = diagnostics_reply(&in, &payload, err);
+        if (reply != REPLY_ACCEPTED)
+            return reply == REPLY_INCOMPLETE;
+        session->id = cursor_u64(&payload);
+        session->accepted_ns = clock_now();
+        data = in.data + in.offset;
+        size = cursor_left(&in);
+    }
+    return nettrace_feed(&session->trace, data, size, err) ||
+           error_wrap(err, "cannot read the trace that its runtime sends");
+}
+
+bool event_session_read(struct event_session *session, struct error *err)
+{
+    for (int reads = 0; reads < READS_AT_A_TIME && session->stream >= 0; reads++) {
+        uint8_t data[READ_SIZE];
+        ssize_t size = read(session->stream, data, sizeof data);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+            break;
+        bool taken = size > 0 && take_bytes(session, data, (size_t)size, err);
+        if (taken && !session->trace.ended)
+            continue;
+        fd_release(&session->stream);
+        if (size > 0)
+            return taken;
+        return session->accepted_ns ||
+               error_set(err, "it closed its diagnostics socket without an answer");
+    }
+    return true;
+}
+
+bool event_session_request_stop(struct event_session *session, struct error *err)
+{
+    if (session->stream < 0 || session->stop_connection >= 0 || !session->accepted_ns)
+        return true;
+    session->stop_connection = diagnostics_send(session->diagnostics, COMMAND_STOP_TRACING,
+                                                &session->id, sizeof session->id, err);
+    return session->stop_connection >= 0;
+}
+
+void event_session_close(struct event_session *session)
+{
+    fd_release(&session->stream);
+    fd_release(&session->stop_connection);
+    arrfree(session->reply);
+    nettrace_deinit(&session->trace);
+}

@@ -1,0 +1,43 @@
+/* One tracing session of a runtime, over its diagnostics socket. No call waits: poll `stream`, call
+ * event_session_read, and keep a deadline. The runtime ends a session whose stream is closed. */
+#pragma once
+#include "events/diagnostics.h"
+#include "events/nettrace.h"
+
+struct event_provider {
+    const char *name;
+    uint64_t keywords;
+    uint32_t level;
+};
+
+struct session_options {
+    const struct event_provider *providers;
+    size_t provider_count;
+    uint32_t buffer_mb; /* the most that the target keeps for us; past that it drops events */
+    bool rundown;       /* on stopping, list all loaded code, which can hold up a GC for seconds */
+};
+
+struct event_session {
+    const struct diagnostics *diagnostics;
+    int stream;           /* -1 once the session is over */
+    int stop_connection;  /* -1 until a stop is requested */
+    uint64_t accepted_ns; /* by clock_now; 0 until the runtime has answered */
+    uint64_t id;
+    uint8_t *reply;
+    struct nettrace trace;
+};
+
+/* A session that is over, and that may be closed or opened. */
+#define EVENT_SESSION_NONE ((struct event_session){.stream = -1, .stop_connection = -1})
+
+bool event_session_open(struct event_session *session, const struct diagnostics *diagnostics,
+                        const struct session_options *options, struct nettrace_listener *listener,
+                        struct error *err);
+
+/* Passes a bounded amount of what has arrived to the listener. A failure ends the session. */
+bool event_session_read(struct event_session *session, struct error *err);
+
+/* Once it is accepted, asks the runtime to send what it holds and to end the stream. */
+bool event_session_request_stop(struct event_session *session, struct error *err);
+
+void event_session_close(struct event_session *session);

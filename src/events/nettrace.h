@@ -1,0 +1,67 @@
+/* Decodes nettrace 4 to 6 as it arrives, from a file or a socket, in pieces of any size.
+ * Events of one thread come in order; those of different threads need not. */
+#pragma once
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/intern.h"
+
+struct nettrace_info {
+    uint32_t version; /* 0 until the header has been read */
+    uint32_t pid, cpu_count, pointer_size;
+    uint64_t start_utc_ns, start_ticks, ticks_per_second;
+    uint64_t sampling_interval_ns; /* as the writer intended; 0 if it does not say */
+};
+
+struct event_type {
+    char *provider, *name; /* the runtime's own events have no name */
+    uint32_t id;
+    uint32_t tag; /* the listener's; 0 at first */
+};
+
+struct event_stack {
+    uint32_t offset, size;
+    uint32_t tag; /* the listener's; 0 at first */
+};
+
+/* Valid during the call that it is passed to. */
+struct nettrace_event {
+    struct event_type *type;
+    uint64_t time_ns; /* from the trace's start */
+    uint32_t pid, tid;
+    const char *thread_name; /* or NULL */
+    bool sorted;             /* no event that follows is earlier */
+    struct cursor payload;
+    struct event_stack *stack; /* NULL if it has none */
+    struct cursor addresses;   /* of the stack, leaf first, each of pointer_size bytes */
+};
+
+struct nettrace_listener {
+    void (*on_event)(struct nettrace_listener *self, const struct nettrace_event *event);
+};
+
+struct nettrace {
+    struct nettrace_listener *listener;
+    struct nettrace_info info;
+    bool ended;              /* its writer has finished it */
+    uint32_t blocks_skipped; /* as damaged */
+    uint64_t events_lost;    /* dropped by the writer, or in skipped blocks */
+
+    uint32_t stream_version;
+    bool searching; /* for the next block, after damage */
+    uint64_t offset;
+    uint8_t *pending;
+    struct interner type_ids, thread_ids, stack_ids; /* index the arrays below */
+    struct event_type *types;
+    struct event_thread *threads;
+    struct event_stack *stacks;
+    uint8_t *stack_bytes;
+};
+
+/* Whether these first bytes of a file are, or were cut from, a nettrace header. */
+bool nettrace_recognise(const uint8_t *data, size_t size);
+
+void nettrace_init(struct nettrace *trace, struct nettrace_listener *listener);
+void nettrace_deinit(struct nettrace *trace);
+
+/* Fails only on a header that is damaged or of a version which this release does not read. */
+bool nettrace_feed(struct nettrace *trace, const uint8_t *data, size_t size, struct error *err);

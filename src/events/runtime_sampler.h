@@ -1,0 +1,31 @@
+/* Samples a process through its runtime's own sampler: the last resort, where its memory may not
+ * be read or its runtime is unknown. docs/fallback.md says what that costs. */
+#pragma once
+#include "capture/record.h"
+#include "capture/tables.h"
+#include "os/process.h"
+
+struct runtime_sampler;
+
+/* Waits a few seconds at most for the runtime to answer; a handled signal ends any wait here.
+ * `process` must outlive the result, and times count from `origin_ns`. NULL on failure. */
+struct runtime_sampler *runtime_sampler_start(const struct process *process, uint64_t origin_ns,
+                                              uint64_t interval_ns, struct error *err);
+
+/* Takes in what the runtime sends until `until_ns` by clock_now; with 0 it does not wait. Call it
+ * ten times a second or more. False once the runtime has ended the session. */
+bool runtime_sampler_pump(struct runtime_sampler *sampler, uint64_t until_ns);
+
+/* Sends thread, sample, lost and note records, which run a few tenths of a second behind. Call it
+ * about once a second. It keeps no ids, so the tables may differ from call to call. */
+void runtime_sampler_flush(struct runtime_sampler *sampler, struct tables *tables,
+                           struct sink *sink);
+
+/* Ends the session, waiting briefly for the last samples, which the next flush sends. */
+void runtime_sampler_stop(struct runtime_sampler *sampler);
+
+void runtime_sampler_release(struct runtime_sampler **sampler);
+
+/* Sends one sample of each thread that is in managed code, or was called from it. */
+bool runtime_sampler_snapshot(const struct process *process, struct tables *tables,
+                              struct sink *sink, struct error *err);

@@ -1,0 +1,142 @@
+/* The trace event format of Perfetto and Chrome's DevTools. A frame is a slice that lasts while
+ * neighbouring samples hold it, so each thread is a flame chart. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "export/export.h"
+#include "export/json.h"
+#include "export/methods.h"
+#include "os/process.h"
+
+/* No real thread has this id. */
+enum { GC_LANE = 0 };
+
+struct chart {
+    const struct capture *capture;
+    const struct method_stacks *methods;
+    char **labels;  /* by method: the "name" and "cat" of its slices */
+    uint32_t *open; /* the methods of the slices begun and not ended, root first */
+    uint32_t *path;
+    FILE *out;
+};
+
+static double microseconds(uint64_t ns)
+{
+    return (double)ns / MICROSECOND;
+}
+
+/* Takes `event`, and adds the fields that all events have. */
+static void write_event(FILE *out, const char *phase, uint32_t pid, uint32_t tid, uint64_t time_ns,
+                        json_t *event)
+{
+    json_object_set_new(event, "ph", json_string(phase));
+    json_object_set_new(event, "pid", json_integer(pid));
+    json_object_set_new(event, "tid", json_integer(tid));
+    json_object_set_new(event, "ts", json_real(microseconds(time_ns)));
+    fputs(",\n", out);
+    json_print(out, event);
+}
+
+static void write_name(FILE *out, const char *what, uint32_t pid, uint32_t tid, const char *name)
+{
+    if (*name)
+        write_event(
+            out, "M", pid, tid, 0,
+            json_pack("{ss ss s{ss}}", "name", what, "cat", "__metadata", "args", "name", name));
+}
+
+/* Ends and begins slices until those of `node` are open. */
+static void move_to(struct chart *chart, const struct thread_info *thread, uint32_t node,
+                    uint64_t time_ns)
+{
+    method_path(chart->methods, node, &chart->path);
+    size_t shared = 0;
+    for (; shared < arrlenu(chart->open) && arrlenu(chart->path); shared++) {
+        if (chart->open[shared] != arrlast(chart->path))
+            break;
+        (void)arrpop(chart->path);
+    }
+    char place[96];
+    snprintf(place, sizeof place, "\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ".%03" PRIu64 "}",
+             thread->pid, thread->tid, time_ns / MICROSECOND, time_ns % MICROSECOND);
+    while (arrlenu(chart->open) > shared)
+        fprintf(chart->out, ",\n{\"ph\":\"E\",%s,%s", chart->labels[arrpop(chart->open)], place);
+    while (arrlenu(chart->path)) {
+        uint32_t method = arrpop(chart->path);
+        arrput(chart->open, method);
+        fprintf(chart->out, ",\n{\"ph\":\"B\",%s,%s", chart->labels[method], place);
+    }
+}
+
+/* A sample lasts exactly one interval, so that totals agree with the other formats. One that
+ * comes a little early or late is laid against the one before. */
+static void write_thread(struct chart *chart, const struct capture_thread *thread,
+                         enum time_mode mode)
+{
+    uint64_t interval = chart->capture->info.interval_ns, end = 0;
+    ARRAY_EACH (sample, thread->samples) {
+        if (!sample_weight(sample, mode))
+            continue;
+        if (sample->time_ns > end + interval / 2) {
+            move_to(chart, &thread->info, 0, end);
+            end = sample->time_ns;
+        }
+        move_to(chart, &thread->info, chart->methods->node_of[sample->stack], end);
+        end += sample->count * interval;
+    }
+    move_to(chart, &thread->info, 0, end);
+}
+
+static void write_tracks(const struct capture *capture, FILE *out)
+{
+    const struct tables *tables = &capture->tables;
+    ARRAY_EACH (process, capture->processes) {
+        write_name(out, "process_name", process->pid, 0, tables_string(tables, process->name));
+        if (capture->gc_pauses)
+            write_name(out, "thread_name", process->pid, GC_LANE, "GC pauses");
+    }
+    ARRAY_EACH (thread, capture->threads)
+        write_name(out, "thread_name", thread->info.pid, thread->info.tid,
+                   tables_string(tables, thread->info.name));
+    ARRAY_EACH (counter, capture->counters)
+        write_event(out, "C", counter->pid, 0, counter->time_ns,
+                    json_pack("{ss ss s{sf}}", "name", tables_string(tables, counter->name), "cat",
+                              "counter", "args", "value", counter->value));
+    ARRAY_EACH (pause, capture->gc_pauses)
+        write_event(out, "X", pause->pid, GC_LANE, pause->time_ns,
+                    json_pack("{ss ss sf}", "name", "GC pause", "cat", "gc", "dur",
+                              microseconds(pause->duration_ns)));
+    ARRAY_EACH (finding, capture->findings)
+        write_event(out, "i", finding->pid, finding->threads ? *finding->threads : 0,
+                    finding->time_ns,
+                    json_pack("{ss ss ss so}", "name", tables_string(tables, finding->kind), "cat",
+                              "finding", "s", "p", "args", finding_to_json(tables, finding)));
+}
+
+void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out)
+{
+    AUTO(method_stacks_deinit) struct method_stacks methods;
+    method_stacks_init(&methods, &capture->tables);
+    struct chart chart = {.capture = capture, .methods = &methods, .out = out};
+    for (uint32_t method = 0; method < methods.names.count; method++) {
+        AUTO(heap_release) char *name = json_to_text(json_string(method_name(&methods, method)));
+        struct frame frame = tables_frame(&capture->tables, methods.frame_of[method]);
+        arrput(chart.labels, xasprintf("\"name\":%s,\"cat\":\"%s\"", name,
+                                       frame.kind == FRAME_MANAGED ? "managed" : "native"));
+    }
+
+    /* Every later event can then begin with a comma. */
+    fprintf(out,
+            "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{\"name\":\"process_sort_index\","
+            "\"cat\":\"__metadata\",\"args\":{\"sort_index\":0},\"ph\":\"M\",\"pid\":%u,"
+            "\"tid\":0,\"ts\":0}",
+            capture->processes ? capture->processes->pid : 0);
+    write_tracks(capture, out);
+    ARRAY_EACH (thread, capture->threads)
+        write_thread(&chart, thread, mode);
+    fputs("\n]}\n", out);
+    strings_release(&chart.labels);
+    arrfree(chart.open);
+    arrfree(chart.path);
+}

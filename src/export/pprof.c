@@ -1,0 +1,212 @@
+/* pprof's profile.proto, gzipped. Its string table is the capture's with our own words after it;
+ * a frame's id, plus one, is that of its Location and of its Function. */
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "export/export.h"
+
+/* Field numbers, by message. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE,
+    PROFILE_MAPPING,
+    PROFILE_LOCATION,
+    PROFILE_FUNCTION,
+    PROFILE_STRING,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION,
+    PROFILE_PERIOD_TYPE,
+    PROFILE_PERIOD,
+};
+enum { VALUE_TYPE = 1, VALUE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
+
+struct pprof {
+    const struct tables *tables;
+    struct interner words;
+    uint8_t *profile, *message, *inner; /* unwritten bytes at each depth of nesting */
+    z_stream gzip;
+    FILE *out;
+};
+
+static void put_number(uint8_t **message, unsigned field, uint64_t value)
+{
+    bytes_append_uleb(message, field << 3);
+    bytes_append_uleb(message, value);
+}
+
+static void put_bytes(uint8_t **message, unsigned field, const void *data, size_t size)
+{
+    bytes_append_uleb(message, field << 3 | 2);
+    bytes_append_uleb(message, size);
+    bytes_append(message, data, size);
+}
+
+/* Empties `part`. */
+static void put_part(uint8_t **message, unsigned field, uint8_t *part)
+{
+    put_bytes(message, field, part, arrlenu(part));
+    ARRAY_CLEAR(part);
+}
+
+static void compress_profile(struct pprof *pprof, int flush)
+{
+    pprof->gzip.next_in = pprof->profile;
+    pprof->gzip.avail_in = (uInt)arrlenu(pprof->profile);
+    do {
+        uint8_t packed[16384];
+        pprof->gzip.next_out = packed;
+        pprof->gzip.avail_out = sizeof packed;
+        deflate(&pprof->gzip, flush);
+        fwrite(packed, 1, sizeof packed - pprof->gzip.avail_out, pprof->out);
+    } while (!pprof->gzip.avail_out);
+    ARRAY_CLEAR(pprof->profile);
+}
+
+static void end_message(struct pprof *pprof, unsigned field)
+{
+    put_part(&pprof->profile, field, pprof->message);
+    if (arrlenu(pprof->profile) >= 1 << 16)
+        compress_profile(pprof, Z_NO_FLUSH);
+}
+
+static uint64_t word(struct pprof *pprof, const char *text)
+{
+    return pprof->tables->strings.count + interner_add(&pprof->words, text);
+}
+
+static void write_value_type(struct pprof *pprof, unsigned field, const char *type,
+                             const char *unit)
+{
+    put_number(&pprof->message, VALUE_TYPE, word(pprof, type));
+    put_number(&pprof->message, VALUE_UNIT, word(pprof, unit));
+    end_message(pprof, field);
+}
+
+static void put_label(struct pprof *pprof, const char *key, unsigned field, uint64_t value)
+{
+    if (!value)
+        return;
+    put_number(&pprof->inner, LABEL_KEY, word(pprof, key));
+    put_number(&pprof->inner, field, value);
+    put_part(&pprof->message, SAMPLE_LABEL, pprof->inner);
+}
+
+struct sample_key {
+    uint32_t stack, state, wait;
+};
+
+static void write_sample(struct pprof *pprof, const struct thread_info *thread,
+                         const struct sample_key *key, uint64_t count, uint64_t interval_ns)
+{
+    uint32_t stack = key->stack;
+    do {
+        struct stack_node node = tables_stack(pprof->tables, stack);
+        bytes_append_uleb(&pprof->inner, node.frame + 1);
+        stack = node.caller;
+    } while (stack);
+    put_part(&pprof->message, SAMPLE_LOCATIONS, pprof->inner);
+    put_number(&pprof->message, SAMPLE_VALUE, count);
+    put_number(&pprof->message, SAMPLE_VALUE, count * interval_ns);
+    put_label(pprof, "pid", LABEL_NUMBER, thread->pid);
+    put_label(pprof, "tid", LABEL_NUMBER, thread->tid);
+    put_label(pprof, "thread", LABEL_TEXT, thread->name);
+    put_label(pprof, "state", LABEL_TEXT, word(pprof, thread_state_name(key->state)));
+    put_label(pprof, "wait", LABEL_TEXT, key->wait ? word(pprof, wait_reason_name(key->wait)) : 0);
+    end_message(pprof, PROFILE_SAMPLE);
+}
+
+static void write_thread(struct pprof *pprof, const struct capture_thread *thread,
+                         enum time_mode mode, uint64_t interval_ns)
+{
+    AUTO(interner_deinit) struct interner keys = {.key_size = sizeof(struct sample_key)};
+    AUTO(array_release) uint64_t *counts = NULL;
+    ARRAY_EACH (sample, thread->samples) {
+        struct sample_key key = {sample->stack, sample->state, sample->wait};
+        uint32_t index = interner_add(&keys, &key);
+        if (index == arrlenu(counts))
+            arrput(counts, 0);
+        counts[index] += sample_weight(sample, mode);
+    }
+    for (uint32_t index = 0; index < keys.count; index++)
+        if (counts[index])
+            write_sample(pprof, &thread->info, interner_key(&keys, index), counts[index],
+                         interval_ns);
+}
+
+static void write_mapping(struct pprof *pprof, uint64_t id, uint32_t module)
+{
+    put_number(&pprof->message, MAPPING_ID, id);
+    put_number(&pprof->message, MAPPING_FILE, module);
+    put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+    end_message(pprof, PROFILE_MAPPING);
+}
+
+static void write_frames(struct pprof *pprof, uint32_t program)
+{
+    /* pprof takes the first mapping for the program. */
+    AUTO(interner_deinit) struct interner modules = {.key_size = sizeof(uint32_t)};
+    interner_add(&modules, &program);
+    for (uint32_t id = 0; id < pprof->tables->frames.count; id++) {
+        struct frame frame = tables_frame(pprof->tables, id);
+        put_number(&pprof->message, FUNCTION_ID, id + 1);
+        put_number(&pprof->message, FUNCTION_NAME,
+                   frame.name ? frame.name : word(pprof, FRAME_UNKNOWN));
+        /* Were the two names equal, pprof would "demangle" away all that is in brackets. */
+        put_number(&pprof->message, FUNCTION_SYSTEM_NAME, frame.metadata_name);
+        put_number(&pprof->message, FUNCTION_FILE, frame.file);
+        end_message(pprof, PROFILE_FUNCTION);
+
+        put_number(&pprof->inner, LINE_FUNCTION, id + 1);
+        put_number(&pprof->inner, LINE_NUMBER, frame.line);
+        put_number(&pprof->message, LOCATION_ID, id + 1);
+        put_number(&pprof->message, LOCATION_MAPPING, interner_add(&modules, &frame.module) + 1);
+        put_part(&pprof->message, LOCATION_LINE, pprof->inner);
+        end_message(pprof, PROFILE_LOCATION);
+    }
+    for (uint32_t index = 0; index < modules.count; index++)
+        write_mapping(pprof, index + 1, *(const uint32_t *)interner_key(&modules, index));
+}
+
+static void write_strings(struct pprof *pprof, const struct interner *strings)
+{
+    for (uint32_t id = 0; id < strings->count; id++) {
+        const char *text = interner_key(strings, id);
+        bytes_append(&pprof->message, text, strlen(text));
+        end_message(pprof, PROFILE_STRING);
+    }
+}
+
+void export_pprof(const struct capture *capture, enum time_mode mode, FILE *out)
+{
+    enum { GZIP_WINDOW = 15 + 16, MEMORY_LEVEL = 8 };
+    struct pprof pprof = {.tables = &capture->tables, .out = out};
+    if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        out_of_memory();
+    const char *time = mode == MODE_CPU ? "cpu" : "wall";
+    write_value_type(&pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+    write_value_type(&pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
+    write_value_type(&pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
+    put_number(&pprof.profile, PROFILE_PERIOD, capture->info.interval_ns);
+    put_number(&pprof.profile, PROFILE_TIME, capture->info.start_utc_ns);
+    put_number(&pprof.profile, PROFILE_DURATION, capture->duration_ns);
+    ARRAY_EACH (thread, capture->threads)
+        write_thread(&pprof, thread, mode, capture->info.interval_ns);
+    write_frames(&pprof, capture->processes ? capture->processes->name : 0);
+    write_strings(&pprof, &capture->tables.strings);
+    write_strings(&pprof, &pprof.words);
+    compress_profile(&pprof, Z_FINISH);
+
+    deflateEnd(&pprof.gzip);
+    interner_deinit(&pprof.words);
+    arrfree(pprof.profile);
+    arrfree(pprof.message);
+    arrfree(pprof.inner);
+}
