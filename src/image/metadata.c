@@ -4,10 +4,8 @@
 #include "image/metadata.h"
 
 #include "base/alloc.h"
-#include "base/cursor.h"
-#include "base/text.h"
 
-enum { ROOT_MAGIC = 0x424a5342, MAX_ROWS = 0xffffff, MAX_NESTING = 32, MAX_UNSORTED = 1 << 16 };
+enum { ROOT_MAGIC = 0x424a5342, MAX_ROWS = 0xffffff, MAX_UNSORTED = 1 << 16 };
 enum { WIDE_STRINGS = 1, WIDE_GUIDS = 2, WIDE_BLOBS = 4, EXTRA_DATA = 0x40 };
 
 /* clang-format off */
@@ -275,6 +273,15 @@ struct span metadata_blob(struct metadata *metadata, uint32_t index)
     return (struct span){address + in.offset, size};
 }
 
+struct cursor metadata_blob_copy(struct metadata *metadata, enum metadata_column column,
+                                 uint32_t row, uint8_t *into, size_t capacity)
+{
+    struct span blob = metadata_blob(metadata, metadata_cell(metadata, column, row));
+    if (blob.size > capacity || !memory_read(metadata->memory, blob.address, into, blob.size))
+        return (struct cursor){.failed = true};
+    return cursor_over(into, blob.size);
+}
+
 /* How many rows of an ascending column have a cell below `key`. */
 static uint32_t count_below(struct metadata *metadata, enum metadata_column column, uint32_t key)
 {
@@ -339,22 +346,4 @@ uint32_t metadata_outer_type(struct metadata *metadata, uint32_t type)
 {
     uint32_t row = metadata_find(metadata, NESTED_CLASS_INNER, type, 0);
     return row ? metadata_cell(metadata, NESTED_CLASS_OUTER, row) : 0;
-}
-
-void metadata_type_name(struct metadata *metadata, uint32_t type, char **text)
-{
-    uint32_t nest[MAX_NESTING];
-    unsigned depth = 0;
-    do {
-        nest[depth++] = type;
-        type = metadata_outer_type(metadata, type);
-    } while (type && depth < MAX_NESTING);
-    metadata->failed |= type != 0;
-
-    char name[METADATA_MAX_NAME];
-    if (*metadata_string(metadata, TYPE_DEF_NAMESPACE, nest[depth - 1], name))
-        text_append(text, "%s.", name);
-    while (depth--)
-        text_append(text, "%s%s", metadata_string(metadata, TYPE_DEF_NAME, nest[depth], name),
-                    depth ? "+" : "");
 }

@@ -2,6 +2,7 @@
  * where they lie. As with a cursor, a bad read yields zeros and sets `failed`: clear it before a
  * look-up and check it after. */
 #pragma once
+#include "base/cursor.h"
 #include "image/pe.h"
 
 /* clang-format off */
@@ -26,7 +27,7 @@ enum metadata_column {
     MODULE_NAME = TABLE_MODULE * 16 + 1, MODULE_MVID,
     TYPE_REF_SCOPE = TABLE_TYPE_REF * 16, TYPE_REF_NAME, TYPE_REF_NAMESPACE,
     TYPE_DEF_NAME = TABLE_TYPE_DEF * 16 + 1, TYPE_DEF_NAMESPACE,
-    TYPE_DEF_METHODS = TABLE_TYPE_DEF * 16 + 5,
+    TYPE_DEF_FIELDS = TABLE_TYPE_DEF * 16 + 4, TYPE_DEF_METHODS,
     FIELD_NAME = TABLE_FIELD * 16 + 1,
     METHOD_PTR_METHOD = TABLE_METHOD_PTR * 16,
     METHOD_DEF_NAME = TABLE_METHOD_DEF * 16 + 3, METHOD_DEF_SIGNATURE, METHOD_DEF_PARAMS,
@@ -34,7 +35,6 @@ enum metadata_column {
     PARAM_FLAGS = TABLE_PARAM * 16, PARAM_SEQUENCE, PARAM_NAME,
     CUSTOM_ATTRIBUTE_PARENT = TABLE_CUSTOM_ATTRIBUTE * 16,
     CUSTOM_ATTRIBUTE_VALUE = TABLE_CUSTOM_ATTRIBUTE * 16 + 2,
-    TYPE_SPEC_SIGNATURE = TABLE_TYPE_SPEC * 16,
     ASSEMBLY_PUBLIC_KEY = TABLE_ASSEMBLY * 16 + 6, ASSEMBLY_NAME,
     NESTED_CLASS_INNER = TABLE_NESTED_CLASS * 16, NESTED_CLASS_OUTER,
     GENERIC_PARAM_NUMBER = TABLE_GENERIC_PARAM * 16,
@@ -75,6 +75,10 @@ char *metadata_string(struct metadata *metadata, enum metadata_column column, ui
 /* Where the blob at this index of the heap lies. */
 struct span metadata_blob(struct metadata *metadata, uint32_t index);
 
+/* A cursor over a copy, in `into`, of the blob that a cell points at; failed if it does not fit. */
+struct cursor metadata_blob_copy(struct metadata *metadata, enum metadata_column column,
+                                 uint32_t row, uint8_t *into, size_t capacity);
+
 /* The first row after `after` whose cell in the table's key column equals `key`, or 0. */
 uint32_t metadata_find(struct metadata *metadata, enum metadata_column column, uint32_t key,
                        uint32_t after);
@@ -94,9 +98,5 @@ uint32_t metadata_list_row(struct metadata *metadata, struct metadata_list list,
 uint32_t metadata_method_owner(struct metadata *metadata, uint32_t method);
 uint32_t metadata_outer_type(struct metadata *metadata, uint32_t type);
 
-/* Appends Namespace.Outer+Inner`1 to a growing text. */
-void metadata_type_name(struct metadata *metadata, uint32_t type, char **text);
-
 /* A compressed unsigned integer of a blob (II.23.2). */
-struct cursor;
 uint32_t metadata_compressed(struct cursor *in);

@@ -1,0 +1,15 @@
+/* A method of metadata, described as its C# source has it. */
+#pragma once
+#include "image/metadata.h"
+
+/* Growing texts, or NULL, with the meanings that they have in struct frame. Zero it to start. */
+struct method_text {
+    char *name, *metadata_name, *type_arguments, *method_arguments, *signature;
+};
+
+/* `type` declares `method`. `arguments` is a growing array of the type's generic arguments, then
+ * the method's; a parameter whose argument is NULL or missing is shown by its own name. False if
+ * damage prevents a name; damage to a signature costs that alone. */
+bool method_text_read(struct metadata *metadata, uint32_t type, uint32_t method,
+                      char *const *arguments, struct method_text *text);
+void method_text_release(struct method_text *text);
