@@ -6,13 +6,10 @@
 #include "cli/cli.h"
 
 /* Each is defined in the file of its name. */
-extern const struct command report_command;
-extern const struct command export_command;
+extern const struct command ps_command, stacks_command, record_command, report_command, export_command;
 
 static const struct command *const commands[] = {
-    &export_command,
-    &report_command,
-    NULL,
+    &ps_command, &stacks_command, &record_command, &report_command, &export_command, NULL,
 };
 
 static void print_overview(FILE *out)

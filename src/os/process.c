@@ -59,7 +59,9 @@ char *process_read_file(const struct process *process, const char *name)
 
 bool process_alive(const struct process *process)
 {
-    AUTO(array_release) char *stat = process_read_file(process, "stat");
+    /* The process's own stat file adds up all its threads; that of its first thread is quick. */
+    AUTO(heap_release) char *path = xasprintf("task/%d/stat", process->pid);
+    AUTO(array_release) char *stat = process_read_file(process, path);
     if (!stat)
         return errno != ENOENT && errno != ESRCH;
     const char *name_end = strrchr(stat, ')');
@@ -77,10 +79,22 @@ long process_status_number(const struct process *process, const char *key)
 uint64_t process_stat_number(const struct process *process, int field)
 {
     AUTO(array_release) char *stat = process_read_file(process, "stat");
-    const char *at = stat ? strrchr(stat, ')') : NULL;
+    return stat ? stat_number(stat, field) : 0;
+}
+
+uint64_t stat_number(const char *stat, int field)
+{
+    const char *at = strrchr(stat, ')');
     for (int passed = 2; at && passed < field; passed++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t process_resident_bytes(const struct process *process)
+{
+    AUTO(array_release) char *statm = process_read_file(process, "statm");
+    const char *resident = statm ? strchr(statm, ' ') : NULL;
+    return resident ? strtoull(resident, NULL, 10) * (uint64_t)getpagesize() : 0;
 }
 
 char **process_strings(const struct process *process, const char *name)

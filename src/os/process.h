@@ -25,8 +25,14 @@ char *process_read_file(const struct process *process, const char *name);
 /* The first number on a line of its status file, such as "Uid" or "Tgid"; -1 if there is none. */
 long process_status_number(const struct process *process, const char *key);
 
-/* A field of its stat file, numbered as in proc(5) and from 4 up; 0 if it cannot be read. */
+/* Fields of a stat file, numbered as in proc(5). */
+enum { STAT_PARENT = 4, STAT_START_TIME = 22, STAT_START_OF_CODE = 26, STAT_PROCESSOR = 39 };
+
+/* A field from 4 up, of the process's stat file or of such a text; 0 if there is none. */
 uint64_t process_stat_number(const struct process *process, int field);
+uint64_t stat_number(const char *stat, int field);
+
+uint64_t process_resident_bytes(const struct process *process);
 
 /* The strings of "cmdline" or "environ". Release with strings_release. */
 char **process_strings(const struct process *process, const char *name);

@@ -137,3 +137,8 @@ void clr_release(struct clr **clr)
     free(*clr);
     *clr = NULL;
 }
+
+bool clr_alive(struct clr *clr)
+{
+    return process_alive(&clr->process) && memory_u32(&clr->process.memory, clr->identity.image);
+}

@@ -65,7 +65,6 @@ static const struct mapping *find_linked_runtime(const struct process *process,
         *kind = RUNTIME_NATIVE_AOT;
     else
         return NULL;
-    enum { STAT_START_OF_CODE = 26 };
     return maps_find(maps, process_stat_number(process, STAT_START_OF_CODE));
 }
 

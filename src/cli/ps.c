@@ -1,0 +1,88 @@
+#include <jansson.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "runtime/discover.h"
+
+static void print_json(const struct dotnet_process *processes)
+{
+    json_auto_t *list = json_array();
+    ARRAY_EACH (process, processes) {
+        json_t *command = json_array();
+        ARRAY_EACH (word, process->command)
+            json_array_append_new(command, json_string(*word));
+        json_t *entry = json_pack("{si ss ss ss so}", "pid", process->pid, "name", process->name,
+                                  "runtime", process->identity.version, "user", process->user,
+                                  "command", command);
+        if (!process->denied)
+            json_object_set_new(entry, "diagnostics", json_boolean(!process->diagnostics_off));
+        if (process->identity.kind == RUNTIME_NATIVE_AOT)
+            json_object_set_new(entry, "native_aot", json_true());
+        json_array_append_new(list, entry);
+    }
+    json_dumpf(list, stdout, JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
+static void print_remark(const struct dotnet_process *process)
+{
+    if (process->denied)
+        fputs("  [no permission to read it]", stdout);
+    if (process->identity.kind == RUNTIME_HOST_ONLY)
+        fputs("  [starting]", stdout);
+    if (process->identity.kind == RUNTIME_NATIVE_AOT)
+        fputs("  [Native AOT]", stdout);
+    if (process->diagnostics_off)
+        printf("  [diagnostics off: %s=0; stacks and record still work]", process->diagnostics_off);
+}
+
+static void print_table(const struct dotnet_process *processes)
+{
+    int name_width = 4, user_width = 4;
+    ARRAY_EACH (process, processes) {
+        name_width = MAX(name_width, (int)MIN(strlen(process->name), 40));
+        user_width = MAX(user_width, (int)strlen(process->user));
+    }
+    printf("%7s  %-*s  %-8s %-*s  COMMAND\n", "PID", name_width, "NAME", "RUNTIME", user_width,
+           "USER");
+    ARRAY_EACH (process, processes) {
+        AUTO(heap_release) char *command = dotnet_process_command_line(process);
+        text_print(stdout, "%7d  %-*s  %-8s %-*s  %s", process->pid, name_width, process->name,
+                   process->identity.version, user_width, process->user, command);
+        print_remark(process);
+        putchar('\n');
+    }
+}
+
+static enum exit_status run(int argc, char **argv, struct error *err)
+{
+    enum { JSON = 256 };
+    static const struct option options[] = {{"json", no_argument, NULL, JSON}, {0}};
+    bool json = false;
+    for (int option; (option = option_next(argc, argv, options, err)) != OPTION_END;) {
+        if (option == OPTION_WORD)
+            return usage_error(err, "unexpected argument '%s'", optarg);
+        if (option != JSON)
+            return EXIT_USAGE;
+        json = true;
+    }
+    AUTO(dotnet_processes_release) struct dotnet_process *processes = dotnet_processes_list();
+    if (json)
+        print_json(processes);
+    else if (processes)
+        print_table(processes);
+    else
+        cli_warn("no .NET process is running here");
+    return EXIT_DONE;
+}
+
+const struct command ps_command = {
+    .name = "ps",
+    .purpose = "list the .NET processes",
+    .help = "Usage: clrlens ps [--json]\n"
+            "\n"
+            "Lists the .NET processes, also those with diagnostics switched off.\n",
+    .run = run,
+};

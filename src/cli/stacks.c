@@ -1,0 +1,85 @@
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/cli.h"
+#include "cli/target.h"
+#include "export/snapshot_json.h"
+#include "recorder/glance.h"
+#include "report/snapshot_text.h"
+
+struct stacks_options {
+    const char *target;
+    bool all, json;
+    struct snapshot_style style;
+};
+
+static bool take_snapshot(pid_t pid, struct snapshot *snapshot, struct error *err)
+{
+    struct attach_failure failure;
+    struct clr *clr = clr_attach(pid, &failure);
+    if (clr)
+        return glance_at(clr, snapshot, err);
+    *err = failure.error;
+    return false;
+}
+
+static bool show(pid_t pid, const struct stacks_options *options, struct error *err)
+{
+    AUTO(snapshot_deinit) struct snapshot snapshot;
+    snapshot_init(&snapshot);
+    if (!take_snapshot(pid, &snapshot, err))
+        return false;
+    if (options->json)
+        snapshot_write_json(&snapshot, stdout);
+    else
+        snapshot_print(&snapshot, options->style, stdout);
+    return true;
+}
+
+static enum exit_status run(int argc, char **argv, struct error *err)
+{
+    enum { JSON = 256, ALL, FULL };
+    static const struct option known[] = {{"json", no_argument, NULL, JSON},
+                                          {"all", no_argument, NULL, ALL},
+                                          {"full", no_argument, NULL, FULL},
+                                          {0}};
+    struct stacks_options options = {.style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
+    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
+        if (option == OPTION_BAD || (option == OPTION_WORD && !option_only_word(&options.target, err)))
+            return EXIT_USAGE;
+        options.json |= option == JSON;
+        options.all |= option == ALL;
+        options.style.every_frame |= option == FULL;
+    }
+    if (!options.target || optind < argc)
+        return usage_error(err, "say which process: a PID or a name, as 'clrlens ps' lists them");
+
+    AUTO(array_release) pid_t *pids = target_resolve(options.target, options.all, err);
+    size_t failures = 0;
+    ARRAY_EACH (pid, pids) {
+        if (pid > pids && !options.json)
+            putchar('\n');
+        if (show(*pid, &options, err))
+            continue;
+        if (arrlenu(pids) == 1)
+            return EXIT_FAILED;
+        cli_warn("%s", err->message);
+        error_set(err, "%zu of %zu processes could not be read", ++failures, arrlenu(pids));
+    }
+    return pids && !failures ? EXIT_DONE : EXIT_FAILED;
+}
+
+const struct command stacks_command = {
+    .name = "stacks",
+    .purpose = "say why a process is hung or hot, and show every thread's stack",
+    .help = "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
+            "\n"
+            "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
+            "or a name. Threads with the same stack are shown once; '>' marks the application's\n"
+            "own frames.\n"
+            "\n"
+            "  --all    take every process of that name\n"
+            "  --full   list every thread and frame; fold no recursion and no unnamed frames\n"
+            "  --json   one object for each process, on one line\n",
+    .run = run,
+};

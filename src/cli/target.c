@@ -1,0 +1,50 @@
+#include "cli/target.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "runtime/discover.h"
+
+pid_t target_pid(const char *target)
+{
+    if (target[strspn(target, "0123456789")])
+        return 0;
+    unsigned long long number = strtoull(target, NULL, 10);
+    return (pid_t)MIN(number, INT_MAX);
+}
+
+/* /proc also answers to the ids of threads, which `top -H` shows. */
+static pid_t process_of(pid_t id)
+{
+    AUTO(process_close) struct process process;
+    long owner = process_open(&process, id) ? process_status_number(&process, "Tgid") : 0;
+    return owner > 0 ? (pid_t)owner : id;
+}
+
+pid_t *target_resolve(const char *target, bool all, struct error *err)
+{
+    pid_t *pids = NULL;
+    if (target_pid(target)) {
+        arrput(pids, process_of(target_pid(target)));
+        return pids;
+    }
+    AUTO(dotnet_processes_release) struct dotnet_process *processes = dotnet_processes_list();
+    AUTO(array_release) char *matches = NULL;
+    ARRAY_EACH (process, processes) {
+        if (!dotnet_process_matches(process, target))
+            continue;
+        text_append(&matches, "%s%d (%.40s)", pids ? ", " : "", process->pid, process->name);
+        arrput(pids, process->pid);
+    }
+    if (!pids) {
+        error_set(err, "no such process: no .NET process is named '%s'; 'clrlens ps' lists them",
+                  target);
+    } else if (arrlenu(pids) > 1 && !all) {
+        error_set(err, "'%s' is ambiguous; give one PID, or --all for these %zu processes: %s",
+                  target, arrlenu(pids), matches);
+        arrfree(pids);
+    }
+    return pids;
+}

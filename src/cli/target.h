@@ -1,0 +1,10 @@
+/* TARGET on the command line: a PID, or the name of a process or of its entry assembly. */
+#pragma once
+#include "runtime/clr.h"
+
+/* 0 if `target` is a name. */
+pid_t target_pid(const char *target);
+
+/* The processes that it means, as a growing array; NULL with `err` set if there is none, or if
+ * there are several and not `all`. */
+pid_t *target_resolve(const char *target, bool all, struct error *err);

@@ -1,0 +1,8 @@
+#pragma once
+#include "image/elf.h"
+#include "image/unwind_rule.h"
+
+/* Finds the function that holds `address`, and its rule there. False if no entry covers it. An
+ * entry that clrlens cannot follow gives UNWIND_UNKNOWN. */
+bool eh_frame_find(const struct elf_image *elf, uint64_t address, uint64_t *function_start,
+                   struct unwind_rule *rule);

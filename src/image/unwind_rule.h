@@ -1,0 +1,31 @@
+/* How to get from a frame to its caller at one instruction, whatever format told us. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum unwind_kind {
+    UNWIND_UNKNOWN,
+    UNWIND_PLAIN,
+    UNWIND_SIGNAL, /* the kernel's signal frame, which holds all registers */
+    UNWIND_ROOT,   /* the thread starts here */
+};
+
+/* Where a register that calls preserve was put. */
+struct saved_register {
+    int32_t offset;
+    enum { SAVED_NOWHERE, SAVED_AT_CFA, SAVED_AT_FP, SAVED_LOST } __attribute__((packed)) where;
+};
+
+/* The CFA is the caller's stack pointer: the register `base` plus `offset`; or, if `indirect`, the
+ * word at that address plus `indirect_offset`. */
+struct unwind_rule {
+    uint8_t kind; /* enum unwind_kind */
+    uint8_t base;
+    bool indirect;
+    int8_t indirect_offset;
+    int32_t offset;
+    int32_t return_offset; /* from the CFA to the return address */
+    /* If `base` is the frame pointer: how far above the stack pointer the prolog left it. */
+    uint32_t locals_size;
+    struct saved_register fp, bx;
+};

@@ -1,0 +1,52 @@
+#include "os/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "os/descriptors.h"
+
+bool child_start(struct child *child, char *const *command, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_errno(err, "cannot run %s", command[0]);
+    AUTO(fd_release) int failures = ends[0];
+    signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid();
+    *child = (struct child){.pid = fork()};
+    int cause = errno;
+    if (child->pid == 0) {
+        /* Under Yama our tracer, a sibling of the command, needs its consent. */
+        prctl(PR_SET_PTRACER, parent);
+        descriptors_restore_limit();
+        execvp(command[0], command);
+        cause = errno;
+        _exit(write(ends[1], &cause, sizeof cause) < 0 ? 126 : 127);
+    }
+    close(ends[1]);
+    if (child->pid > 0 && read(failures, &cause, sizeof cause) <= 0)
+        return true;
+    if (child->pid > 0)
+        waitpid(child->pid, NULL, 0);
+    errno = cause;
+    return error_errno(err, "cannot run %s", command[0]);
+}
+
+bool child_has_ended(struct child *child)
+{
+    child->ended = child->ended || waitpid(child->pid, &child->status, WNOHANG) != 0;
+    return child->ended;
+}
+
+char *child_describe_end(const struct child *child)
+{
+    if (WIFSIGNALED(child->status))
+        return xasprintf("was killed by signal %d (%s)", WTERMSIG(child->status),
+                         strsignal(WTERMSIG(child->status)));
+    return xasprintf("exited with status %d", WEXITSTATUS(child->status));
+}

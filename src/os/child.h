@@ -1,0 +1,20 @@
+/* A command that we start. It inherits our standard streams, and outlives us if need be. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct child {
+    pid_t pid;
+    bool ended;
+    int status; /* as waitpid gives it */
+};
+
+/* `command` ends with NULL. Fails if it cannot be executed. */
+bool child_start(struct child *child, char *const *command, struct error *err);
+
+/* Does not wait. */
+bool child_has_ended(struct child *child);
+
+/* A heap text such as "exited with status 3" or "was killed by signal 9 (Killed)". */
+char *child_describe_end(const struct child *child);

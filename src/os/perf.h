@@ -1,0 +1,25 @@
+/* Copies of running threads, taken by the kernel each time one has used a period of CPU time.
+ * Each watched thread has an event for each CPU, and each CPU has one ring that they share. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/registers_x64.h"
+
+struct perf;
+
+/* NULL where perf_event_open is denied. */
+struct perf *perf_create(uint64_t period_ns, struct error *err);
+void perf_destroy(struct perf *perf);
+
+/* Without CAP_PERFMON, periods that end inside the kernel give no copy. */
+bool perf_sees_kernel_time(const struct perf *perf);
+
+/* Starts on a thread. Returns its events as a growing array, or NULL if they cannot be had. */
+int *perf_watch(struct perf *perf, pid_t tid);
+void perf_unwatch(int **events);
+
+typedef void thread_copy_handler(void *context, const struct thread_copy *copy);
+
+/* Hands over every copy taken so far. Returns how many the kernel had to drop. */
+uint64_t perf_drain(struct perf *perf, thread_copy_handler *handle, void *context);

@@ -1,0 +1,47 @@
+/* One thread, read through /proc without stopping or waking it. */
+#pragma once
+#include "base/registers_x64.h"
+#include "os/process.h"
+
+/* Keeps its files open while descriptors last: a read then costs a third. */
+struct thread_files {
+    const struct process *process;
+    pid_t tid;
+    int schedstat, syscall;
+};
+
+struct thread_files thread_files_of(const struct process *process, pid_t tid);
+void thread_files_close(struct thread_files *files);
+
+/* Closes what a thread that stays blocked does not need. */
+void thread_files_trim(struct thread_files *files);
+
+/* The kernel updates `cpu_ns` at each scheduler tick and switch, and the other two when the
+ * thread gets a CPU. */
+struct thread_times {
+    uint64_t cpu_ns, queued_ns, slices;
+};
+
+/* Each of these fails if the thread has ended. */
+bool thread_read_times(struct thread_files *files, struct thread_times *times);
+
+struct thread_status {
+    char name[64];
+    char state; /* R, S, D, T, t, Z, ... */
+    unsigned cpu;
+};
+
+bool thread_read_status(struct thread_files *files, struct thread_status *status);
+
+struct thread_call {
+    bool blocked; /* otherwise it is on a CPU or queued for one, and the rest is unknown */
+    long number;  /* of the system call, or -1 */
+    uint64_t arguments[6];
+    struct registers registers; /* SP and PC */
+};
+
+/* Also fails without the right to trace the thread. */
+bool thread_read_call(struct thread_files *files, struct thread_call *call);
+
+/* Whether the kernel has these files, and lets us read them for this process. */
+bool threads_check_access(const struct process *process, struct error *err);

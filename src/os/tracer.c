@@ -1,0 +1,277 @@
+#include "os/tracer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "os/register_sets_x64.h"
+
+enum { SLOT_COUNT = 64, LARGEST_COPY = 256 << 10, BLIND_COPY = 64 << 10 };
+
+#define LONGEST_STALL (200 * MILLISECOND)
+
+/* The parent owns a slot that is free or done; the child owns it in between. */
+enum slot_state { SLOT_FREE, SLOT_REQUESTED, SLOT_ATTACHED, SLOT_DONE };
+
+struct slot {
+    atomic_int state;
+    uint64_t stack_top;
+    struct trace_result result;
+};
+
+struct shared {
+    struct slot slots[SLOT_COUNT];
+    uint8_t stacks[SLOT_COUNT][LARGEST_COPY];
+};
+
+struct tracer {
+    struct shared *shared;
+    pid_t child;
+    int work, results; /* eventfds that wake the child and the parent */
+    bool queued;
+    unsigned outstanding;
+};
+
+#define EACH_SLOT(slot, tracer)                                                                    \
+    for (struct slot *slot = (tracer)->shared->slots; slot < (tracer)->shared->slots + SLOT_COUNT; \
+         slot++)
+
+static void finish(const struct tracer *tracer, struct slot *slot, int error)
+{
+    slot->result.error = error;
+    slot->state = SLOT_DONE;
+    eventfd_write(tracer->results, 1);
+}
+
+static void attach(const struct tracer *tracer, struct slot *slot)
+{
+    const struct thread_copy *copy = &slot->result.copy;
+    /* The id may by now be that of another process's thread. */
+    if ((syscall(SYS_tgkill, copy->pid, copy->tid, 0) != 0 && errno == ESRCH) ||
+        ptrace(PTRACE_SEIZE, copy->tid, 0, 0) != 0) {
+        finish(tracer, slot, errno);
+        return;
+    }
+    ptrace(PTRACE_INTERRUPT, copy->tid, 0, 0);
+    slot->state = SLOT_ATTACHED;
+}
+
+static int copy_stopped_thread(const struct tracer *tracer, struct slot *slot)
+{
+    struct thread_copy *copy = &slot->result.copy;
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, copy->tid, 0, &registers) != 0)
+        return errno;
+    copy->time = clock_now();
+    copy->registers = registers_from_ptrace(&registers);
+    slot->result.in_system_call = ptrace_in_system_call(&registers);
+    uint64_t sp = copy->registers.value[REGISTER_SP];
+    size_t size = slot->stack_top > sp ? MIN(slot->stack_top - sp, LARGEST_COPY) : BLIND_COPY;
+    struct iovec local = {tracer->shared->stacks[slot - tracer->shared->slots], size};
+    ssize_t got = process_vm_readv(copy->tid, &local, 1, &(struct iovec){(void *)sp, size}, 1, 0);
+    copy->stack = local.iov_base;
+    copy->stack_size = (size_t)MAX(got, 0);
+    return 0;
+}
+
+/* Serves one attached thread that has stopped or ended. False if there is none. */
+static bool serve_stop(const struct tracer *tracer)
+{
+    /* With WNOWAIT, a signal that the thread was about to take survives even our death. */
+    siginfo_t stop = {0};
+    if (waitid(P_ALL, 0, &stop, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) || !stop.si_pid)
+        return false;
+    struct slot *own = NULL;
+    EACH_SLOT (slot, tracer)
+        if (slot->state == SLOT_ATTACHED && slot->result.copy.tid == stop.si_pid)
+            own = slot;
+    int error = ESRCH;
+    if (stop.si_code == CLD_TRAPPED) {
+        error = own ? copy_stopped_thread(tracer, own) : 0;
+        long signal_to_deliver = stop.si_status >> 8 ? 0 : stop.si_status;
+        ptrace(PTRACE_DETACH, stop.si_pid, 0, signal_to_deliver);
+    } else {
+        waitpid(stop.si_pid, NULL, WNOHANG | __WALL);
+    }
+    if (own)
+        finish(tracer, own, error);
+    return true;
+}
+
+static void set_watchdog(timer_t watchdog, uint64_t ns)
+{
+    timer_settime(watchdog, 0, &(struct itimerspec){.it_value = clock_timespec(ns)}, NULL);
+}
+
+static _Noreturn void serve(const struct tracer *tracer, int stops, timer_t watchdog)
+{
+    for (bool attached = false;;) {
+        struct pollfd wakers[] = {{tracer->work, POLLIN, 0}, {stops, POLLIN, 0}};
+        poll(wakers, COUNT_OF(wakers), attached ? (int)(LONGEST_STALL / MILLISECOND / 4) : -1);
+        set_watchdog(watchdog, LONGEST_STALL);
+        struct signalfd_siginfo ignored;
+        for (size_t i = 0; i < COUNT_OF(wakers); i++)
+            if (wakers[i].revents && read(wakers[i].fd, &ignored, sizeof ignored) < 0)
+                _exit(1);
+        /* Threads that have stopped come first, so that none is held while others are asked. */
+        while (serve_stop(tracer))
+            continue;
+        EACH_SLOT (slot, tracer) {
+            if (slot->state != SLOT_REQUESTED)
+                continue;
+            attach(tracer, slot);
+            while (serve_stop(tracer))
+                continue;
+        }
+        attached = false;
+        EACH_SLOT (slot, tracer)
+            attached |= slot->state == SLOT_ATTACHED;
+        if (!attached)
+            set_watchdog(watchdog, 0);
+    }
+}
+
+/* Inherited descriptors would keep perf events alive and pipes open. */
+static void close_all_but(int first, int second)
+{
+    unsigned low = (unsigned)MIN(first, second), high = (unsigned)MAX(first, second);
+    if (low > 0)
+        syscall(SYS_close_range, 0, low - 1, 0);
+    syscall(SYS_close_range, low + 1, high - 1, 0);
+    syscall(SYS_close_range, high + 1, UINT32_MAX, 0);
+}
+
+static _Noreturn void become_tracer(const struct tracer *tracer, pid_t parent)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "lens-tracer");
+    close_all_but(tracer->work, tracer->results);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    int stops = signalfd(-1, &signals, 0);
+    struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    timer_t watchdog;
+    if (getppid() != parent || stops < 0 || timer_create(CLOCK_MONOTONIC, &kill_us, &watchdog) != 0)
+        _exit(1);
+    serve(tracer, stops, watchdog);
+}
+
+struct tracer *tracer_create(void)
+{
+    struct tracer *tracer = xcalloc(1, sizeof *tracer);
+    tracer->shared = mmap(NULL, sizeof *tracer->shared, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (tracer->shared == MAP_FAILED)
+        out_of_memory();
+    tracer->work = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    tracer->results = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return tracer;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    if (tracer->child > 0) {
+        kill(tracer->child, SIGKILL);
+        waitpid(tracer->child, NULL, 0);
+    }
+    fd_release(&tracer->work);
+    fd_release(&tracer->results);
+    munmap(tracer->shared, sizeof *tracer->shared);
+    free(tracer);
+}
+
+bool tracer_request(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_top)
+{
+    EACH_SLOT (slot, tracer) {
+        if (slot->state != SLOT_FREE)
+            continue;
+        slot->stack_top = stack_top;
+        slot->result = (struct trace_result){.copy = {.pid = pid, .tid = tid}};
+        slot->state = SLOT_REQUESTED;
+        tracer->queued = true;
+        tracer->outstanding++;
+        return true;
+    }
+    return false;
+}
+
+static void fail_outstanding(struct tracer *tracer, int error)
+{
+    EACH_SLOT (slot, tracer)
+        if (slot->state == SLOT_REQUESTED || slot->state == SLOT_ATTACHED)
+            finish(tracer, slot, error);
+}
+
+void tracer_submit(struct tracer *tracer)
+{
+    if (!tracer->outstanding)
+        return;
+    if (tracer->child > 0 && waitpid(tracer->child, NULL, WNOHANG) != 0) {
+        tracer->child = 0;
+        fail_outstanding(tracer, ETIMEDOUT);
+    }
+    if (!tracer->queued)
+        return;
+    tracer->queued = false;
+    eventfd_write(tracer->work, 1);
+    if (tracer->child > 0)
+        return;
+    pid_t parent = getpid();
+    tracer->child = fork();
+    if (tracer->child == 0)
+        become_tracer(tracer, parent);
+    if (tracer->child < 0)
+        fail_outstanding(tracer, errno);
+}
+
+bool tracer_busy(const struct tracer *tracer)
+{
+    return tracer->outstanding != 0;
+}
+
+void tracer_wait(struct tracer *tracer, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    struct timespec patience = clock_timespec(deadline - MIN(now, deadline));
+    eventfd_t count;
+    if (ppoll(&(struct pollfd){tracer->results, POLLIN, 0}, 1, &patience, NULL) > 0)
+        eventfd_read(tracer->results, &count);
+}
+
+bool tracer_collect(struct tracer *tracer, struct trace_result *result)
+{
+    if (!tracer->outstanding)
+        return false;
+    EACH_SLOT (slot, tracer) {
+        if (slot->state != SLOT_DONE)
+            continue;
+        *result = slot->result;
+        slot->state = SLOT_FREE;
+        tracer->outstanding--;
+        return true;
+    }
+    return false;
+}
+
+bool tracer_available(void)
+{
+    /* There is no thread 0, so where the call is let through it fails with ESRCH. */
+    return ptrace(PTRACE_INTERRUPT, 0, 0, 0) != 0 && errno == ESRCH;
+}

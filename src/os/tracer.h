@@ -1,0 +1,41 @@
+/* Copies a thread by stopping it with ptrace for some microseconds.
+ *
+ * A tracer that stopped would leave that thread stopped. So the tracing is done by a child that
+ * is outside the terminal's job control, dies with its parent, never waits for its parent, and is
+ * killed by a timer if it stalls while attached. The kernel lets go of a dead tracer's threads. */
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/registers_x64.h"
+
+struct tracer;
+
+/* The child starts with the first request. */
+struct tracer *tracer_create(void);
+void tracer_destroy(struct tracer *tracer);
+
+/* Queues a thread, whose stack is copied up to `stack_top` if that is known. False if the queue
+ * is full. Each request that is accepted gets one result. */
+bool tracer_request(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_top);
+
+/* Starts on the queue. */
+void tracer_submit(struct tracer *tracer);
+
+/* Whether any request still lacks its result. */
+bool tracer_busy(const struct tracer *tracer);
+
+/* Waits until some result is ready, or until `deadline`. */
+void tracer_wait(struct tracer *tracer, uint64_t deadline);
+
+struct trace_result {
+    int error; /* an errno value; `copy` then has only its ids */
+    bool in_system_call;
+    struct thread_copy copy;
+};
+
+/* Takes one result, if any is ready. It is valid until the next request. */
+bool tracer_collect(struct tracer *tracer, struct trace_result *result);
+
+/* Whether ptrace is allowed at all here. It stops nothing to find out. */
+bool tracer_available(void);

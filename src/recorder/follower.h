@@ -1,0 +1,18 @@
+/* Watches for .NET processes that start later: those of a name, or those below a command. */
+#pragma once
+#include "runtime/clr.h"
+
+/* Zero it, then set `name` or `ancestor`. */
+struct follower {
+    const char *name;
+    pid_t ancestor;
+    struct candidate *candidates; /* every process seen, by pid */
+    uint64_t next_scan;
+    struct error refusal; /* why the latest .NET process could not be attached to, if any */
+};
+
+void follower_deinit(struct follower *follower);
+
+/* Attaches to those that have become ready; each is returned once, in a growing array. It paces
+ * itself, so call it as often as you like; `eager` is for while nothing is being recorded. */
+struct clr **follower_scan(struct follower *follower, bool eager);

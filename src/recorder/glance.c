@@ -1,0 +1,95 @@
+#include "recorder/glance.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "recorder/recorder.h"
+
+#define INTERVAL (4 * MILLISECOND)
+
+/* A thread that has been given no CPU by then is shown without its stack. */
+#define PATIENCE SECOND
+
+static void discard(struct sink *self, const struct record *record)
+{
+    (void)self;
+    (void)record;
+}
+
+static bool any_unseen(const struct sampler *sampler)
+{
+    SAMPLER_EACH (entry, sampler)
+        if (!sampled_thread_stack(entry->value) && !entry->value->trace_error)
+            return true;
+    return false;
+}
+
+/* /proc calls both "running". Of the threads that share a CPU, only one can be. */
+static uint32_t state_of(const struct sampled_thread *thread, struct interner *cpus_taken)
+{
+    if (thread->parked)
+        return thread->ledger.blocked.state;
+    uint32_t taken = cpus_taken->count;
+    return interner_add(cpus_taken, &thread->status.cpu) == taken ? STATE_RUNNING : STATE_RUNNABLE;
+}
+
+static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *thread)
+{
+    AUTO(heap_release)
+    char *text = xasprintf("Thread %d is not blocked, and could not be copied: %s.", thread->files.tid,
+                           thread->trace_error == EPERM
+                               ? "ptrace was refused; is a debugger attached?"
+                           : thread->trace_error ? strerror(thread->trace_error)
+                                                 : "it was given no CPU in time");
+    arrput(snapshot->notes, tables_add_string(&snapshot->tables, text));
+}
+
+static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
+{
+    AUTO(interner_deinit) struct interner cpus_taken = {.key_size = sizeof(unsigned)};
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        struct snapshot_thread shown = {
+            .tid = (uint32_t)thread->files.tid,
+            .name = tables_add_string(&snapshot->tables, thread->status.name),
+            .state = state_of(thread, &cpus_taken),
+            .wait = thread->parked ? thread->ledger.blocked.wait : WAIT_UNKNOWN,
+            .stack = sampled_thread_stack(thread),
+        };
+        if (!shown.stack) {
+            shown.stack = walker_unknown_stack(&sampler->context.walker);
+            note_unseen(snapshot, thread);
+        }
+        arrput(snapshot->threads, shown);
+    }
+    snapshot_sort_threads(snapshot);
+}
+
+bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
+{
+    pid_t pid = clr->process.pid;
+    struct sink nowhere = {discard};
+    AUTO(recorder_deinit) struct recorder recorder;
+    if (!recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, PROBE_PTRACE_FIRST, err)) {
+        clr_release(&clr);
+        return false;
+    }
+    if (!recorder_add(&recorder, clr, err))
+        return false;
+    uint64_t deadline = clock_now() + PATIENCE;
+    for (;;) {
+        recorder_await_copies(&recorder, deadline);
+        if (!arrlenu(recorder.processes))
+            return error_set(err, "process %d exited while it was being read", pid);
+        if (!any_unseen(recorder.processes->sampler) || clock_now() >= deadline)
+            break;
+        recorder_step(&recorder, UINT64_MAX);
+    }
+    snapshot->process = recorder_process_info(&recorder, recorder.processes);
+    if (clr->identity.kind == RUNTIME_NATIVE_AOT)
+        arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
+    fill_threads(snapshot, recorder.processes->sampler);
+    return true;
+}

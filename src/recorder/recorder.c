@@ -1,0 +1,275 @@
+#include "recorder/recorder.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
+#include "runtime/discover.h"
+
+enum { LARGEST_TABLES = 8 << 20 };
+
+/* Intervals that pass while we are not scheduled get their samples from the kernel's accounts.
+ * Past this gap that would be invention, so they are counted as lost. */
+#define LONGEST_GAP (300 * MILLISECOND)
+
+#define COUNTER_PERIOD (250 * MILLISECOND)
+
+/* While a process reuses code addresses, copies are read before the code can change under them. */
+#define QUICK_DRAIN_PERIOD (300 * MICROSECOND)
+#define QUICK_DRAIN_SPAN (2 * SECOND)
+
+bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
+                   uint64_t interval_ns, enum probe_choice choice, struct error *err)
+{
+    *recorder = (struct recorder){.tables = tables, .sink = sink, .interval_ns = interval_ns};
+    descriptors_raise_limit();
+    if (tracer_available())
+        recorder->probes.tracer = tracer_create();
+    /* A period that is slightly short keeps perf out of step with the target's own timers. */
+    if (choice == PROBE_PERF_FIRST || !recorder->probes.tracer)
+        recorder->probes.perf = perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
+    return recorder->probes.perf || recorder->probes.tracer ||
+           error_set(err, "no permission to sample running threads: a seccomp filter denies ptrace, "
+                     "and perf failed too (%s); allow one of them (in a container: "
+                     "--cap-add=SYS_PTRACE)", recorder->perf_failure.message);
+}
+
+static void release_process(struct recorded_process *process)
+{
+    sampler_destroy(process->sampler);
+    free(process->name);
+    free(process->command);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+    if (recorder->probes.tracer)
+        tracer_destroy(recorder->probes.tracer);
+    ARRAY_EACH (process, recorder->processes)
+        release_process(process);
+    arrfree(recorder->processes);
+    perf_destroy(recorder->probes.perf);
+}
+
+void recorder_note(struct recorder *recorder, pid_t pid, const char *text)
+{
+    SINK_PUT(recorder->sink, RECORD_NOTE,
+             .note = {recorder_time(recorder), (uint32_t)pid,
+                      tables_add_string(recorder->tables, text)});
+}
+
+/* Each tick falls at a random point of its interval, to stay out of step with the target. */
+static void schedule_tick(struct recorder *recorder)
+{
+    uint64_t jitter = hash_bytes(&recorder->slots_done, sizeof recorder->slots_done);
+    recorder->wake_at = recorder->start + recorder_time(recorder) + recorder->interval_ns / 16 +
+                        jitter % (recorder->interval_ns * 3 / 4);
+}
+
+static void submit_traces(struct recorder *recorder)
+{
+    if (recorder->probes.tracer)
+        tracer_submit(recorder->probes.tracer);
+}
+
+bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
+{
+    pid_t pid = clr->process.pid;
+    if (!threads_check_access(&clr->process, err)) {
+        clr_release(&clr);
+        return false;
+    }
+    AUTO(dotnet_process_release) struct dotnet_process facts;
+    dotnet_process_read(pid, &facts);
+    struct recorded_process process = {
+        .sampler = sampler_create(clr, recorder->tables, &recorder->probes, recorder->interval_ns,
+                                  recorder->slots_done, recorder->sink),
+        .name = xstrdup(facts.name ? facts.name : ""),
+        .command = dotnet_process_command_line(&facts),
+        .counted_at = clock_now(),
+    };
+    process.cpu_counted = clock_read(process.sampler->cpu_clock);
+    arrput(recorder->processes, process);
+    submit_traces(recorder);
+    if (!recorder->start) {
+        recorder->start = clock_now();
+        recorder->start_utc_ns = clock_read(CLOCK_REALTIME);
+        schedule_tick(recorder);
+    }
+    if (clr->identity.kind == RUNTIME_NATIVE_AOT)
+        recorder_note(recorder, pid, NATIVE_AOT_NOTE);
+    return true;
+}
+
+static struct sampler *sampler_of(const struct recorder *recorder, pid_t pid)
+{
+    ARRAY_EACH (process, recorder->processes)
+        if (process->sampler->clr->process.pid == pid)
+            return process->sampler;
+    return NULL;
+}
+
+static void on_perf_copy(void *context, const struct thread_copy *copy)
+{
+    struct sampler *sampler = sampler_of(context, copy->pid);
+    if (sampler)
+        sampler_on_perf(sampler, copy);
+}
+
+static void collect_copies(struct recorder *recorder)
+{
+    if (recorder->probes.perf)
+        recorder->perf_lost += perf_drain(recorder->probes.perf, on_perf_copy, recorder);
+    struct trace_result result;
+    while (recorder->probes.tracer && tracer_collect(recorder->probes.tracer, &result)) {
+        struct sampler *sampler = sampler_of(recorder, result.copy.pid);
+        if (sampler)
+            sampler_on_trace(sampler, &result);
+    }
+}
+
+void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
+{
+    struct tracer *tracer = recorder->probes.tracer;
+    while (tracer && tracer_busy(tracer) && clock_now() < deadline) {
+        tracer_wait(tracer, deadline);
+        collect_copies(recorder);
+    }
+}
+
+static void send_counters(struct recorder *recorder, struct recorded_process *process)
+{
+    const struct process *target = &process->sampler->clr->process;
+    uint64_t now = clock_now(), cpu = clock_read(process->sampler->cpu_clock);
+    if (now < process->counted_at + COUNTER_PERIOD || cpu < process->cpu_counted)
+        return;
+    struct counter counter = {
+        .time_ns = recorder_time(recorder),
+        .value = 100.0 * (double)(cpu - process->cpu_counted) / (double)(now - process->counted_at),
+        .pid = (uint32_t)target->pid,
+        .name = tables_add_string(recorder->tables, COUNTER_CPU),
+    };
+    SINK_PUT(recorder->sink, RECORD_COUNTER, .counter = counter);
+    counter.value = (double)process_resident_bytes(target);
+    counter.name = tables_add_string(recorder->tables, COUNTER_RSS);
+    SINK_PUT(recorder->sink, RECORD_COUNTER, .counter = counter);
+    process->counted_at = now;
+    process->cpu_counted = cpu;
+}
+
+struct process_info recorder_process_info(const struct recorder *recorder,
+                                          const struct recorded_process *process)
+{
+    struct tables *tables = recorder->tables;
+    const struct clr *clr = process->sampler->clr;
+    return (struct process_info){
+        .pid = (uint32_t)clr->process.pid,
+        .name = tables_add_string(tables, process->name),
+        .runtime = tables_add_string(tables, clr->identity.version),
+        .command = tables_add_string(tables, process->command),
+        .sampler = tables_add_string(tables, recorder->probes.perf ? "perf" : "ptrace"),
+    };
+}
+
+static void flush_process(struct recorder *recorder, struct recorded_process *process, bool final)
+{
+    SINK_PUT(recorder->sink, RECORD_PROCESS, .process = recorder_process_info(recorder, process));
+    sampler_flush(process->sampler, final);
+}
+
+static void drop_process(struct recorder *recorder, size_t index)
+{
+    struct recorded_process *process = &recorder->processes[index];
+    pid_t pid = process->sampler->clr->process.pid;
+    flush_process(recorder, process, true);
+    AUTO(heap_release) char *text = xasprintf("%s (process %d) exited.", process->name, pid);
+    recorder_note(recorder, pid, text);
+    release_process(process);
+    arrdel(recorder->processes, index);
+}
+
+static void send_loss(struct recorder *recorder, const char *source, uint64_t count)
+{
+    pid_t pid = arrlenu(recorder->processes) == 1 ? recorder->processes->sampler->clr->process.pid : 0;
+    SINK_PUT(recorder->sink, RECORD_LOST,
+             .lost = {recorder_time(recorder), count, (uint32_t)pid,
+                      tables_add_string(recorder->tables, source)});
+}
+
+/* False if a signal cut the sleep short. */
+static bool sleep_until_tick(struct recorder *recorder)
+{
+    uint64_t quick_until = 0;
+    ARRAY_EACH (process, recorder->processes) {
+        uint64_t recycled_at = process->sampler->context.walker.sites.recycled_at;
+        quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
+    }
+    for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
+        uint64_t until = MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : SECOND));
+        clock_sleep_until(until);
+        if (clock_now() < until || until == now + SECOND)
+            return false;
+        if (until < recorder->wake_at)
+            collect_copies(recorder);
+    }
+    return true;
+}
+
+void recorder_step(struct recorder *recorder, uint64_t slot_limit)
+{
+    if (!sleep_until_tick(recorder))
+        return;
+    uint64_t slot = MIN((clock_now() - recorder->start) / recorder->interval_ns, slot_limit - 1);
+    uint64_t missed = slot - MIN(slot, recorder->slots_done);
+    collect_copies(recorder);
+    if (missed > 2 && missed * recorder->interval_ns > LONGEST_GAP) {
+        send_loss(recorder, "intervals", missed);
+        ARRAY_EACH (process, recorder->processes)
+            sampler_skip(process->sampler, slot);
+    }
+    recorder->slots_done = slot + 1;
+    for (size_t i = arrlenu(recorder->processes); i-- > 0;) {
+        if (sampler_tick(recorder->processes[i].sampler, slot))
+            send_counters(recorder, &recorder->processes[i]);
+        else
+            drop_process(recorder, i);
+    }
+    submit_traces(recorder);
+    schedule_tick(recorder);
+}
+
+void recorder_flush(struct recorder *recorder, bool final)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    SINK_PUT(recorder->sink, RECORD_CAPTURE,
+             .capture = {
+                 .start_utc_ns = recorder->start_utc_ns,
+                 .interval_ns = recorder->interval_ns,
+                 .recorder = tables_add_string(recorder->tables, "clrlens " CLRLENS_VERSION),
+                 .host = tables_add_string(recorder->tables, host),
+                 .cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+             });
+    collect_copies(recorder);
+    for (size_t i = arrlenu(recorder->processes); i-- > 0;) {
+        if (clr_alive(recorder->processes[i].sampler->clr))
+            flush_process(recorder, &recorder->processes[i], final);
+        else
+            drop_process(recorder, i);
+    }
+    submit_traces(recorder);
+    if (recorder->perf_lost)
+        send_loss(recorder, "perf", recorder->perf_lost);
+    recorder->perf_lost = 0;
+}
+
+void recorder_trim_tables(struct recorder *recorder)
+{
+    if (tables_bytes(recorder->tables) < LARGEST_TABLES)
+        return;
+    AUTO(tables_deinit) struct tables old = *recorder->tables;
+    tables_init(recorder->tables);
+    ARRAY_EACH (process, recorder->processes)
+        sampler_move_stacks(process->sampler, &old);
+}

@@ -1,0 +1,59 @@
+/* Samples any number of processes on one clock, and sends their records to a sink. */
+#pragma once
+#include "sampler/sampler.h"
+
+struct recorded_process {
+    struct sampler *sampler;
+    char *name, *command;
+    uint64_t counted_at, cpu_counted; /* the last record of its CPU counter */
+};
+
+enum probe_choice {
+    PROBE_PERF_FIRST,   /* for a recording */
+    PROBE_PTRACE_FIRST, /* for a glance: it answers at once */
+};
+
+struct recorder {
+    struct tables *tables;
+    struct sink *sink;
+    uint64_t interval_ns;
+    struct probes probes;
+    struct error perf_failure; /* why perf is not used, if it was wanted */
+    struct recorded_process *processes;
+
+    uint64_t start, start_utc_ns; /* 0 until the first process is added */
+    uint64_t slots_done;
+    uint64_t wake_at; /* of the next tick */
+    uint64_t perf_lost;
+};
+
+/* Fails if neither perf nor ptrace may be used. Deinitialise it either way. */
+bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
+                   uint64_t interval_ns, enum probe_choice choice, struct error *err);
+void recorder_deinit(struct recorder *recorder);
+
+struct process_info recorder_process_info(const struct recorder *recorder,
+                                          const struct recorded_process *process);
+
+/* Takes over `clr`. The first process starts the capture's clock. */
+bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err);
+
+/* Sleeps until the next interval's turn, then samples it; never goes past `slot_limit` intervals.
+ * A signal ends the sleep, and the call, early. Processes that have ended are dropped. */
+void recorder_step(struct recorder *recorder, uint64_t slot_limit);
+
+/* Waits until the tracer has answered for every thread, or until `deadline`. */
+void recorder_await_copies(struct recorder *recorder, uint64_t deadline);
+
+/* Sends all that is decided, so that a chunk can end here. If `final`, decides everything. */
+void recorder_flush(struct recorder *recorder, bool final);
+
+/* Just after a flush: empties the tables if they have grown past their cap. */
+void recorder_trim_tables(struct recorder *recorder);
+
+void recorder_note(struct recorder *recorder, pid_t pid, const char *text);
+
+static inline uint64_t recorder_time(const struct recorder *recorder)
+{
+    return recorder->slots_done * recorder->interval_ns;
+}

@@ -1,0 +1,111 @@
+#include "runtime/discover.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* The length of `name` without an assembly's extension. */
+static size_t stem_length(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    bool assembly = dot && (strcasecmp(dot, ".dll") == 0 || strcasecmp(dot, ".exe") == 0);
+    return assembly ? (size_t)(dot - name) : strlen(name);
+}
+
+/* `dotnet [exec] [--OPTION VALUE]... App.dll`; anything else is an SDK command. */
+static const char *entry_assembly(char *const *command)
+{
+    size_t at = 1, count = arrlenu(command);
+    if (at < count && strcmp(command[at], "exec") == 0)
+        at++;
+    while (at < count && text_starts_with(command[at], "--"))
+        at += 2;
+    return at < count && command[at][stem_length(command[at])] ? path_file_name(command[at]) : NULL;
+}
+
+static const char *find_diagnostics_switch(const struct process *process)
+{
+    static const char *const switches[] = {
+        "DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_IPC", "COMPlus_EnableDiagnostics",
+        "COMPlus_EnableDiagnostics_IPC"};
+    AUTO(strings_release) char **environment = process_strings(process, "environ");
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        const char *value = environment_value(environment, switches[i]);
+        if (value && strcmp(value, "0") == 0)
+            return switches[i];
+    }
+    return NULL;
+}
+
+bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
+{
+    *found = (struct dotnet_process){.pid = pid};
+    AUTO(process_close) struct process process;
+    AUTO(maps_release) struct maps maps = {0};
+    if (!process_open(&process, pid))
+        return false;
+    found->denied = !maps_load(&maps, &process);
+    if (found->denied)
+        found->identity = (struct runtime_identity){
+            .kind = runtime_suspected(&process) ? RUNTIME_CORECLR : RUNTIME_NONE,
+            .version = "unknown"};
+    else if (maps.all)
+        found->identity = runtime_identify(&process, &maps);
+    if (found->identity.kind == RUNTIME_NONE)
+        return false;
+
+    found->command = process_strings(&process, "cmdline");
+    ARRAY_EACH (word, found->command)
+        text_repair(*word);
+    found->executable = xstrdup(found->command ? path_file_name(found->command[0]) : "");
+    const char *entry =
+        strcmp(found->executable, "dotnet") == 0 ? entry_assembly(found->command) : NULL;
+    found->name = entry ? xasprintf("%.*s", (int)stem_length(entry), entry)
+                        : xstrdup(found->executable);
+    found->user = user_name((uid_t)process_status_number(&process, "Uid"));
+    text_repair(found->user);
+    found->diagnostics_off = find_diagnostics_switch(&process);
+    return true;
+}
+
+void dotnet_process_release(struct dotnet_process *process)
+{
+    free(process->name);
+    free(process->executable);
+    free(process->user);
+    strings_release(&process->command);
+}
+
+struct dotnet_process *dotnet_processes_list(void)
+{
+    struct dotnet_process *processes = NULL, found;
+    AUTO(array_release) pid_t *pids = process_list_all();
+    ARRAY_EACH (pid, pids)
+        if (dotnet_process_read(*pid, &found))
+            arrput(processes, found);
+    return processes;
+}
+
+void dotnet_processes_release(struct dotnet_process **processes)
+{
+    ARRAY_EACH (process, *processes)
+        dotnet_process_release(process);
+    arrfree(*processes);
+}
+
+bool dotnet_process_matches(const struct dotnet_process *process, const char *name)
+{
+    size_t stem = stem_length(name);
+    return strcasecmp(process->executable, name) == 0 ||
+           (strlen(process->name) == stem && strncasecmp(process->name, name, stem) == 0);
+}
+
+char *dotnet_process_command_line(const struct dotnet_process *process)
+{
+    AUTO(array_release) char *line = NULL;
+    ARRAY_EACH (word, process->command)
+        text_append(&line, word == process->command ? "%s" : " %s", *word);
+    return xstrdup(line ? line : "");
+}

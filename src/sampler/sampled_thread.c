@@ -1,0 +1,210 @@
+#include "sampler/sampled_thread.h"
+
+#include "base/alloc.h"
+#include "os/clock.h"
+
+void sampled_thread_read_status(struct sampled_thread *thread)
+{
+    thread_read_status(&thread->files, &thread->status);
+    thread->status_stale = false;
+    /* 't' is also what our own tracer causes, for a moment. */
+    bool stopped = thread->status.state == 'T' || (thread->status.state == 't' && !thread->traced);
+    if (thread->parked && stopped)
+        thread->ledger.blocked.state = STATE_STOPPED;
+}
+
+static void request_trace(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct tracer *tracer = context->probes->tracer;
+    if (tracer && !thread->traced)
+        thread->traced =
+            tracer_request(tracer, thread->files.process->pid, thread->files.tid, thread->stack_top);
+}
+
+static void start_perf(struct thread_context *context, struct sampled_thread *thread)
+{
+    if (!context->probes->perf || thread->perf_tried)
+        return;
+    thread->perf_tried = true;
+    thread->perf_events = perf_watch(context->probes->perf, thread->files.tid);
+    thread->ledger.paced = thread->perf_events != NULL;
+}
+
+static struct walk walk_thread(struct thread_context *context, struct sampled_thread *thread,
+                               const struct thread_copy *copy)
+{
+    struct walk walk = walker_walk(&context->walker, copy);
+    if (walk.complete)
+        thread->stack_top = walk.stack_top;
+    return walk;
+}
+
+static bool same_times(struct thread_times left, struct thread_times right)
+{
+    return left.slices == right.slices && left.cpu_ns == right.cpu_ns;
+}
+
+static bool same_place(const struct registers *left, const struct registers *right)
+{
+    return left->value[REGISTER_SP] == right->value[REGISTER_SP] &&
+           left->value[REGISTER_PC] == right->value[REGISTER_PC];
+}
+
+/* Parks the thread if it is blocked, and holds still while its stack is read. */
+static void look(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct thread_call call;
+    if (!thread_read_call(&thread->files, &call) || !call.blocked)
+        return;
+    bool known = same_place(&call.registers, &thread->known_wait);
+    struct thread_copy live = {.time = clock_now(),
+                               .registers = known ? thread->known_wait : call.registers};
+    struct walk walk = walk_thread(context, thread, &live);
+    struct thread_times after;
+    if (!thread_read_times(&thread->files, &after) || after.slices != thread->times.slices)
+        return;
+    ledger_add_time(&thread->ledger, after.cpu_ns - thread->times.cpu_ns, 0);
+    thread->times.cpu_ns = after.cpu_ns;
+    thread->parked = true;
+    thread->call = call;
+    thread->ledger.blocked = (struct sample){.state = STATE_BLOCKED, .stack = walk.stack};
+    /* Only a stop gives the other registers, which a frame of varying size may need. */
+    thread->needs_registers = !walk.complete && !known && arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
+}
+
+/* perf gives a thread's first copy only after a whole interval of CPU time, and without
+ * CAP_PERFMON none of its time in the kernel. */
+static bool needs_tracer(const struct thread_context *context, const struct sampled_thread *thread)
+{
+    return !thread->ledger.paced || thread->newborn ||
+           (ledger_lacks_copies(&thread->ledger) && !perf_sees_kernel_time(context->probes->perf));
+}
+
+struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
+                                             bool newborn)
+{
+    const struct process *process = &context->walker.sites.clr->process;
+    struct sampled_thread *thread = xcalloc(1, sizeof *thread);
+    *thread = (struct sampled_thread){
+        .files = thread_files_of(process, tid),
+        .ledger = {.interval_ns = context->interval_ns,
+                   .next_slot = context->slot,
+                   .run = {.pid = (uint32_t)process->pid, .tid = (uint32_t)tid},
+                   .sink = context->sink},
+        .ran_slot = context->slot,
+        .newborn = newborn,
+    };
+    if (!thread_read_times(&thread->files, &thread->times)) {
+        sampled_thread_destroy(thread);
+        return NULL;
+    }
+    if (newborn)
+        ledger_add_time(&thread->ledger, thread->times.cpu_ns, thread->times.queued_ns);
+    look(context, thread);
+    sampled_thread_read_status(thread);
+    /* A thread is often named just after it starts. */
+    thread->status_stale = newborn;
+    if (!thread->parked)
+        start_perf(context, thread);
+    if (thread->parked ? thread->needs_registers && !newborn : needs_tracer(context, thread))
+        request_trace(context, thread);
+    return thread;
+}
+
+void sampled_thread_destroy(struct sampled_thread *thread)
+{
+    perf_unwatch(&thread->perf_events);
+    thread_files_close(&thread->files);
+    free(thread);
+}
+
+/* What costs more is left until a thread has been still for a moment. */
+static void poll_still_thread(struct thread_context *context, struct sampled_thread *thread)
+{
+    if (context->slot < thread->ran_slot + 3)
+        return;
+    if (thread->status_stale)
+        sampled_thread_read_status(thread);
+    if (thread->needs_registers && !thread->traced)
+        request_trace(context, thread);
+}
+
+bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct ledger *ledger = &thread->ledger;
+    uint64_t end = context->slot + 1;
+    struct thread_times times;
+    if (!thread_read_times(&thread->files, &times))
+        return false;
+    if (thread->parked && same_times(times, thread->times)) {
+        poll_still_thread(context, thread);
+        return true;
+    }
+    ledger_add_time(ledger, times.cpu_ns - thread->times.cpu_ns,
+                    times.queued_ns - thread->times.queued_ns);
+    thread->times = times;
+    thread->ran_slot = context->slot;
+    thread->status_stale = true;
+    if (thread->parked)
+        ledger_wake(ledger, end);
+    thread->parked = false;
+    start_perf(context, thread);
+    if (thread->newborn)
+        sampled_thread_read_status(thread);
+
+    if (!ledger_spend(ledger, end) && !needs_tracer(context, thread))
+        return true;
+    look(context, thread);
+    if (thread->parked) {
+        ledger_settle_blocked(ledger, end);
+    } else {
+        ledger_settle_overdue(ledger, end);
+        if (needs_tracer(context, thread))
+            request_trace(context, thread);
+    }
+    return true;
+}
+
+static void add_copy(struct sampled_thread *thread, uint32_t stack)
+{
+    ledger_add_copy(&thread->ledger, stack);
+    thread->recent_stacks[thread->recent_count++ % RECENT_STACKS] = stack;
+    thread->newborn = false;
+}
+
+void sampled_thread_on_perf(struct thread_context *context, struct sampled_thread *thread,
+                            const struct thread_copy *copy)
+{
+    if (perf_sees_kernel_time(context->probes->perf))
+        thread->ledger.spare_stack = 0;
+    add_copy(thread, walk_thread(context, thread, copy).stack);
+}
+
+void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
+                             const struct trace_result *result)
+{
+    thread->traced = false;
+    thread->trace_error = result->error;
+    bool for_parked = thread->parked && thread->needs_registers;
+    thread->needs_registers = false;
+    if (result->error)
+        return;
+    uint32_t stack = walk_thread(context, thread, &result->copy).stack;
+    if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
+        thread->ledger.blocked.stack = stack;
+        thread->known_wait = result->copy.registers;
+    } else if (!thread->ledger.paced) {
+        add_copy(thread, stack);
+    } else if (result->in_system_call || thread->newborn) {
+        thread->ledger.spare_stack = stack;
+        thread->newborn = false;
+    }
+}
+
+uint32_t sampled_thread_stack(const struct sampled_thread *thread)
+{
+    const struct ledger *ledger = &thread->ledger;
+    if (!thread->parked && (ledger->cpu_stack || ledger->spare_stack))
+        return ledger->cpu_stack ? ledger->cpu_stack : ledger->spare_stack;
+    return ledger->blocked.stack;
+}

@@ -1,0 +1,70 @@
+/* One thread under the sampler: what is known of it, and what each interval asks of it. */
+#pragma once
+#include "os/perf.h"
+#include "os/thread.h"
+#include "os/tracer.h"
+#include "sampler/ledger.h"
+#include "sampler/walker.h"
+
+/* How threads that are not blocked get copied. All processes of a recording share them. */
+struct probes {
+    struct perf *perf;     /* NULL where it is denied or not wanted */
+    struct tracer *tracer; /* likewise */
+};
+
+/* What the threads of one process share. */
+struct thread_context {
+    struct walker walker;
+    struct probes *probes;
+    uint64_t interval_ns;
+    struct sink *sink;
+    uint64_t slot; /* the current interval */
+};
+
+enum { RECENT_STACKS = 32 };
+
+struct sampled_thread {
+    struct thread_files files;
+    struct thread_status status; /* as last read */
+    struct thread_times times;
+    struct ledger ledger;
+    uint64_t stack_top; /* 0 until a walk has reached it */
+
+    /* Seen blocked, as ledger.blocked says, and has not run since. */
+    bool parked;
+    struct thread_call call; /* as last seen blocked */
+    bool needs_registers;    /* SP and PC did not suffice to walk it there */
+    struct registers known_wait; /* all registers at the last such place; it may block there again */
+    uint64_t ran_slot;       /* when it was last found to have run */
+    bool status_stale;
+    bool hot;       /* it is polled in every interval */
+    bool newborn;   /* it started during the recording, and was not yet seen on a CPU */
+
+    int *perf_events;
+    bool perf_tried;
+    bool traced;     /* the tracer owes a result */
+    int trace_error; /* errno of the last request, if it failed */
+
+    uint32_t recent_stacks[RECENT_STACKS]; /* on a CPU; a ring */
+    uint64_t recent_count;
+};
+
+/* Takes a first look. NULL if the thread has ended. */
+struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
+                                             bool newborn);
+void sampled_thread_destroy(struct sampled_thread *thread);
+
+/* Does the current interval's work. Next to free for a thread that is still parked. False if the
+ * thread has ended. */
+bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread);
+
+/* Reads its name, and whether it is stopped. */
+void sampled_thread_read_status(struct sampled_thread *thread);
+
+void sampled_thread_on_perf(struct thread_context *context, struct sampled_thread *thread,
+                            const struct thread_copy *copy);
+void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
+                             const struct trace_result *result);
+
+/* Where it is now, as far as is known; 0 if it was never seen. */
+uint32_t sampled_thread_stack(const struct sampled_thread *thread);

@@ -1,0 +1,246 @@
+#include "sampler/sampler.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+
+enum {
+    SLOTS_TO_COOL = 16,
+    SEARCH_SHARE = 25, /* searching cold threads gets at most one part in this of a core */
+};
+
+static struct tables *tables_of(struct sampler *sampler)
+{
+    return sampler->context.walker.sites.tables;
+}
+
+static void send_thread(struct sampler *sampler, struct sampled_thread *thread, bool final)
+{
+    struct ledger *ledger = &thread->ledger;
+    uint64_t end = sampler->context.slot + 1;
+    if (thread->status_stale)
+        sampled_thread_read_status(thread);
+    if (thread->parked)
+        ledger_settle_blocked(ledger, end);
+    /* One that has had no CPU for a second, or may not be copied, cannot hold up the capture. */
+    if (final || (ledger->next_slot < end && (end - ledger->next_slot) * ledger->interval_ns > SECOND &&
+                  !sampled_thread_stack(thread)))
+        ledger_settle_all(ledger, end, walker_unknown_stack(&sampler->context.walker));
+    ledger_flush(ledger);
+    SINK_PUT(sampler->context.sink, RECORD_THREAD,
+             .thread = {ledger->run.pid, ledger->run.tid,
+                        tables_add_string(tables_of(sampler), thread->status.name)});
+}
+
+static void heat(struct sampler *sampler, struct sampled_thread *thread)
+{
+    thread->hot = true;
+    arrput(sampler->hot, thread);
+}
+
+static void cool(struct sampler *sampler, struct sampled_thread *thread)
+{
+    thread->hot = false;
+    thread_files_trim(&thread->files);
+    arrput(sampler->cold, thread);
+}
+
+static void add_thread(struct sampler *sampler, pid_t tid, bool newborn)
+{
+    struct sampled_thread *thread = sampled_thread_create(&sampler->context, tid, newborn);
+    if (!thread)
+        return;
+    hmput(sampler->threads, tid, thread);
+    sampler->cpu_explained += thread->times.cpu_ns;
+    if (thread->parked && !newborn && !thread->traced)
+        cool(sampler, thread);
+    else
+        heat(sampler, thread);
+}
+
+/* Returns false, having destroyed the thread, if it has ended. */
+static bool poll_thread(struct sampler *sampler, struct sampled_thread *thread)
+{
+    uint64_t before = thread->times.cpu_ns;
+    if (sampled_thread_poll(&sampler->context, thread)) {
+        sampler->cpu_explained += thread->times.cpu_ns - before;
+        return true;
+    }
+    send_thread(sampler, thread, true);
+    (void)hmdel(sampler->threads, thread->files.tid);
+    sampled_thread_destroy(thread);
+    return false;
+}
+
+static void poll_hot_threads(struct sampler *sampler)
+{
+    for (size_t i = arrlenu(sampler->hot); i-- > 0;) {
+        struct sampled_thread *thread = sampler->hot[i];
+        bool alive = poll_thread(sampler, thread);
+        bool cooled = alive && thread->parked && !thread->traced &&
+                      sampler->context.slot >= thread->ran_slot + SLOTS_TO_COOL;
+        if (!alive || cooled)
+            arrdelswap(sampler->hot, i);
+        if (cooled)
+            cool(sampler, thread);
+    }
+}
+
+/* Polls cold threads until they explain `cpu_total`. Returns whether it came to the end. */
+static bool search_cold_threads(struct sampler *sampler, uint64_t cpu_total)
+{
+    size_t first = arrlenu(sampler->cold);
+    while (first > 0 && sampler->cpu_explained < cpu_total) {
+        struct sampled_thread *thread = sampler->cold[--first];
+        bool alive = poll_thread(sampler, thread);
+        bool ran = alive && thread->ran_slot == sampler->context.slot;
+        if (ran)
+            heat(sampler, thread);
+        if (ran || !alive)
+            sampler->cold[first] = NULL;
+    }
+    size_t kept = first;
+    for (size_t i = first; i < arrlenu(sampler->cold); i++)
+        if (sampler->cold[i])
+            sampler->cold[kept++] = sampler->cold[i];
+    arrsetlen(sampler->cold, kept);
+    return sampler->cpu_explained < cpu_total;
+}
+
+/* The task folder has a link for each thread. */
+static uint64_t count_task_links(const struct sampler *sampler)
+{
+    struct stat status;
+    return fstat(sampler->task_folder, &status) == 0 ? status.st_nlink : 0;
+}
+
+static void add_new_threads(struct sampler *sampler, bool newborn)
+{
+    sampler->task_links = count_task_links(sampler);
+    AUTO(array_release) pid_t *tids = process_list_threads(&sampler->clr->process);
+    ARRAY_EACH (tid, tids)
+        if (hmgeti(sampler->threads, *tid) < 0)
+            add_thread(sampler, *tid, newborn);
+}
+
+/* With every live thread read after `cpu_total` was, the rest of it was used by dead ones. */
+static void blame_the_dead(struct sampler *sampler, uint64_t cpu_total)
+{
+    sampler->cpu_explained = MAX(sampler->cpu_explained, cpu_total);
+}
+
+struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct probes *probes,
+                               uint64_t interval_ns, uint64_t first_slot, struct sink *sink)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    *sampler = (struct sampler){
+        .context = {.probes = probes, .interval_ns = interval_ns, .sink = sink, .slot = first_slot},
+        .clr = clr,
+        .task_folder = openat(clr->process.folder, "task", O_PATH | O_CLOEXEC),
+    };
+    walker_init(&sampler->context.walker, clr, tables);
+    if (clock_getcpuclockid(clr->process.pid, &sampler->cpu_clock) != 0)
+        sampler->cpu_clock = CLOCK_MONOTONIC; /* never explained, so every search is a full one */
+    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    add_new_threads(sampler, false);
+    blame_the_dead(sampler, cpu_total);
+    return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    SAMPLER_EACH (entry, sampler)
+        sampled_thread_destroy(entry->value);
+    hmfree(sampler->threads);
+    arrfree(sampler->hot);
+    arrfree(sampler->cold);
+    fd_release(&sampler->task_folder);
+    walker_deinit(&sampler->context.walker);
+    clr_release(&sampler->clr);
+    free(sampler);
+}
+
+void sampler_on_perf(struct sampler *sampler, const struct thread_copy *copy)
+{
+    struct sampled_thread *thread = hmget(sampler->threads, copy->tid);
+    if (thread)
+        sampled_thread_on_perf(&sampler->context, thread, copy);
+}
+
+void sampler_on_trace(struct sampler *sampler, const struct trace_result *result)
+{
+    struct sampled_thread *thread = hmget(sampler->threads, result->copy.tid);
+    if (thread)
+        sampled_thread_on_trace(&sampler->context, thread, result);
+}
+
+bool sampler_tick(struct sampler *sampler, uint64_t slot)
+{
+    sampler->context.slot = slot;
+    /* Read first: the threads' own times, read later, can then only overshoot it. */
+    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    if (!cpu_total)
+        return false;
+    poll_hot_threads(sampler);
+    bool count_changed = count_task_links(sampler) != sampler->task_links;
+    if ((!count_changed && sampler->cpu_explained >= cpu_total) || clock_now() < sampler->next_search)
+        return true;
+
+    uint64_t started = clock_now(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (count_changed)
+        add_new_threads(sampler, true);
+    if (search_cold_threads(sampler, cpu_total)) {
+        if (!count_changed)
+            add_new_threads(sampler, true);
+        blame_the_dead(sampler, cpu_total);
+    }
+    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    /* A burst may use a second's allowance at once. */
+    sampler->next_search = MAX(sampler->next_search, started - SECOND) + spent * SEARCH_SHARE;
+    return process_alive(&sampler->clr->process);
+}
+
+void sampler_skip(struct sampler *sampler, uint64_t slot)
+{
+    sampler_flush(sampler, true);
+    SAMPLER_EACH (entry, sampler) {
+        struct sampled_thread *thread = entry->value;
+        struct thread_times times;
+        if (thread_read_times(&thread->files, &times) && times.cpu_ns != thread->times.cpu_ns) {
+            sampler->cpu_explained += times.cpu_ns - thread->times.cpu_ns;
+            thread->times = times;
+            thread->parked = false;
+        }
+        ledger_skip(&thread->ledger, slot);
+    }
+    while (arrlenu(sampler->cold))
+        heat(sampler, arrpop(sampler->cold));
+}
+
+void sampler_flush(struct sampler *sampler, bool final)
+{
+    /* Parked threads are about to be given their samples, so none may have run unnoticed. */
+    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    if (cpu_total > sampler->cpu_explained) {
+        poll_hot_threads(sampler);
+        search_cold_threads(sampler, cpu_total);
+    }
+    SAMPLER_EACH (entry, sampler)
+        send_thread(sampler, entry->value, final);
+}
+
+void sampler_move_stacks(struct sampler *sampler, const struct tables *old)
+{
+    struct tables *tables = tables_of(sampler);
+    sites_forget(&sampler->context.walker.sites);
+    SAMPLER_EACH (entry, sampler) {
+        struct ledger *ledger = &entry->value->ledger;
+        ledger->copy_count = 0;
+        entry->value->recent_count = 0;
+        ledger->cpu_stack = tables_copy_stack(tables, old, ledger->cpu_stack);
+        ledger->spare_stack = tables_copy_stack(tables, old, ledger->spare_stack);
+        ledger->blocked.stack = tables_copy_stack(tables, old, ledger->blocked.stack);
+    }
+}

@@ -1,0 +1,50 @@
+/* Samples every thread of one process.
+ *
+ * Threads that ran lately are hot, and are polled in every interval. The rest cost nothing: the
+ * process's CPU clock is the exact sum of its threads' times, so it shows whether any of them has
+ * run, and only then are they searched. */
+#pragma once
+#include "sampler/sampled_thread.h"
+
+struct thread_entry {
+    pid_t key;
+    struct sampled_thread *value;
+};
+
+struct sampler {
+    struct thread_context context;
+    struct clr *clr;
+    struct thread_entry *threads; /* a hash map by tid */
+    struct sampled_thread **hot, **cold; /* the latest to cool come last */
+
+    clockid_t cpu_clock;
+    uint64_t cpu_explained; /* the live threads' times as last read, and those of the dead */
+    uint64_t next_search; /* the cold threads are left alone until then */
+    int task_folder;
+    uint64_t task_links; /* its link count when the threads were last listed */
+};
+
+/* Takes a first look at every thread. Owns `clr` from here on. */
+struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct probes *probes,
+                               uint64_t interval_ns, uint64_t first_slot, struct sink *sink);
+void sampler_destroy(struct sampler *sampler);
+
+void sampler_on_perf(struct sampler *sampler, const struct thread_copy *copy);
+void sampler_on_trace(struct sampler *sampler, const struct trace_result *result);
+
+/* Does the work of interval `slot`. False once the process has no threads left. */
+bool sampler_tick(struct sampler *sampler, uint64_t slot);
+
+/* Gives no samples to the intervals after the last tick and before `slot`. */
+void sampler_skip(struct sampler *sampler, uint64_t slot);
+
+/* Sends every sample that is decided, with its thread's name. If `final`, decides them all. */
+void sampler_flush(struct sampler *sampler, bool final);
+
+/* Moves the stacks that it holds from `old` into its own tables, which have been emptied. */
+void sampler_move_stacks(struct sampler *sampler, const struct tables *old);
+
+/* Visits each thread through `entry->value`. */
+#define SAMPLER_EACH(entry, sampler)                                                               \
+    for (const struct thread_entry *entry = (sampler)->threads;                                    \
+         entry && entry < (sampler)->threads + hmlenu((sampler)->threads); entry++)

@@ -1,0 +1,156 @@
+#include "sampler/sites.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "image/code_x64.h"
+#include "image/eh_frame.h"
+#include "image/unwind_info_x64.h"
+#include "os/clock.h"
+
+enum { MOST_SITES = 1 << 17 };
+
+/* Freeing code takes a GC and reusing its place a compilation: both cannot fit into this time. */
+#define TOO_SOON_TO_RECYCLE (200 * MICROSECOND)
+
+/* A sample is read this long after it was taken, at worst, on a machine that is not starved. */
+#define RECENTLY (100 * MILLISECOND)
+
+void sites_init(struct sites *sites, struct clr *clr, struct tables *tables)
+{
+    *sites = (struct sites){
+        .clr = clr,
+        .tables = tables,
+        .names = clr->identity.kind == RUNTIME_CORECLR ? names_create(clr) : NULL,
+        .modules.clr = clr,
+        .keys.key_size = sizeof(uint64_t),
+    };
+}
+
+void sites_forget(struct sites *sites)
+{
+    interner_deinit(&sites->keys);
+    arrfree(sites->all);
+}
+
+void sites_deinit(struct sites *sites)
+{
+    sites_forget(sites);
+    native_modules_deinit(&sites->modules);
+    if (sites->names)
+        names_destroy(sites->names);
+}
+
+static uint32_t managed_label(struct tables *tables, const char *name)
+{
+    struct frame frame = {.kind = FRAME_MANAGED, .name = tables_add_string(tables, name)};
+    return tables_add_frame(tables, &frame);
+}
+
+static struct site managed_site(struct sites *sites, const struct managed_code *code,
+                                uint64_t address, bool returning)
+{
+    struct memory *memory = &sites->clr->process.memory;
+    struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
+    if (code->kind == CODE_STUB) {
+        site.frame = tables_add_label(sites->tables, "[stub]");
+        return site;
+    }
+    if (returning || !code_epilog_rule(memory, address, code->function, &site.rule))
+        site.rule = unwind_info_rule(memory, code->unwind_info, address - code->function.start);
+    struct frame frame = {0};
+    site.frame = names_frame(sites->names, code, address - returning, sites->tables, &frame)
+                     ? tables_add_frame(sites->tables, &frame)
+                     : managed_label(sites->tables, FRAME_UNKNOWN);
+    return site;
+}
+
+static struct site native_site(struct sites *sites, struct native_module *module, uint64_t address,
+                               bool returning)
+{
+    struct site site = {.lifetime = module->permanent ? SITE_PERMANENT : SITE_LIBRARY};
+    /* The trampoline is two instructions, and a thread can be caught at the second. */
+    enum { FIRST_INSTRUCTION = 7 };
+    if (code_returns_from_signal(module->elf.memory, address) ||
+        (!returning && code_returns_from_signal(module->elf.memory, address - FIRST_INSTRUCTION))) {
+        site.rule.kind = UNWIND_SIGNAL;
+        site.frame = tables_add_label(sites->tables, "[signal]");
+        return site;
+    }
+    /* The dynamic loader's entry point has no unwind data; it only calls out. */
+    enum { ENTRY_CODE_SIZE = 64 };
+    uint64_t start = 0;
+    if (!eh_frame_find(&module->elf, address - returning, &start, &site.rule) &&
+        address - module->elf.entry < ENTRY_CODE_SIZE)
+        site.rule.kind = UNWIND_ROOT;
+    struct frame frame =
+        native_frame(&sites->modules, module, address - returning, start, sites->tables);
+    site.frame = tables_add_frame(sites->tables, &frame);
+    return site;
+}
+
+/* The runtime keeps some stubs in executable memory that its range map does not cover. */
+static bool in_runtime_memory(const struct clr *clr, uint64_t address)
+{
+    const struct mapping *mapping = maps_find(&clr->maps, address);
+    return mapping && mapping->executable && strcmp(mapping->path, "/memfd:doublemapper") == 0;
+}
+
+static struct site look_up(struct sites *sites, uint64_t address, bool returning)
+{
+    struct managed_code code = code_map_find(sites->clr, address - returning);
+    struct native_module *module =
+        code.kind == CODE_NONE && !code.transient ? native_module_find(&sites->modules, address) : NULL;
+    struct site site = {.lifetime = SITE_UNKNOWN};
+    if (code.kind != CODE_NONE)
+        site = managed_site(sites, &code, address, returning);
+    else if (module)
+        site = native_site(sites, module, address, returning);
+    else if (!code.transient && in_runtime_memory(sites->clr, address))
+        site.frame = tables_add_label(sites->tables, "[stub]");
+    else
+        site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+    site.follows_call = returning && site.lifetime != SITE_UNKNOWN &&
+                        code_follows_call(&sites->clr->process.memory, address);
+    site.checked_at = clock_now();
+    return site;
+}
+
+/* Looks again at a site whose code may have been replaced since it was last checked. */
+static struct site recheck(struct sites *sites, struct site *known, uint64_t address,
+                           bool returning, uint64_t time)
+{
+    if (known->lifetime == SITE_LIBRARY) {
+        const struct native_module *module = native_module_find(&sites->modules, address);
+        if (module && module->opened_at < known->checked_at) {
+            known->checked_at = clock_now();
+            return *known;
+        }
+    }
+    struct site before = *known, now = look_up(sites, address, returning);
+    bool was_just_there = before.lifetime != SITE_UNKNOWN && time < before.checked_at + RECENTLY;
+    if (was_just_there && now.lifetime == SITE_UNKNOWN)
+        return before;
+    *known = now;
+    if (before.lifetime == SITE_UNKNOWN || now.frame == before.frame)
+        return now;
+    sites->recycled_at = now.checked_at;
+    /* The thread was in the old code or in the new, and nothing tells which. */
+    if (was_just_there && now.checked_at > time + TOO_SOON_TO_RECYCLE)
+        now.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+    return now;
+}
+
+struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time)
+{
+    if (arrlenu(sites->all) >= MOST_SITES)
+        sites_forget(sites);
+    uint64_t key = address << 1 | returning;
+    uint32_t index = interner_add(&sites->keys, &key);
+    if (index == arrlenu(sites->all))
+        arrput(sites->all, look_up(sites, address, returning));
+    struct site *site = &sites->all[index];
+    if (site->lifetime == SITE_PERMANENT || time < site->checked_at + TOO_SOON_TO_RECYCLE)
+        return *site;
+    return recheck(sites, site, address, returning, time);
+}
