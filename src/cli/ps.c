@@ -13,9 +13,9 @@ static void print_json(const struct dotnet_process *processes)
         json_t *command = json_array();
         ARRAY_EACH (word, process->command)
             json_array_append_new(command, json_string(*word));
-        json_t *entry = json_pack("{si ss ss ss so}", "pid", process->pid, "name", process->name,
-                                  "runtime", process->identity.version, "user", process->user,
-                                  "command", command);
+        json_t *entry =
+            json_pack("{si ss ss ss so}", "pid", process->pid, "name", process->name, "runtime",
+                      process->identity.version, "user", process->user, "command", command);
         if (!process->denied)
             json_object_set_new(entry, "diagnostics", json_boolean(!process->diagnostics_off));
         if (process->identity.kind == RUNTIME_NATIVE_AOT)

@@ -175,8 +175,9 @@ static bool write_chunk(struct recording *recording, const char *end_reason, str
     struct recorder *recorder = &recording->recorder;
     recorder_flush(recorder, end_reason != NULL);
     if (end_reason)
-        SINK_PUT(recorder->sink, RECORD_END,
-                 .end = {recorder_time(recorder), 0, tables_add_string(recorder->tables, end_reason)});
+        SINK_PUT(
+            recorder->sink, RECORD_END,
+            .end = {recorder_time(recorder), 0, tables_add_string(recorder->tables, end_reason)});
     lens_writer_flush(&recording->writer);
     recorder_trim_tables(recorder);
     return output_publish(&recording->output, err);
@@ -232,8 +233,9 @@ static bool sample_until_end(struct recording *recording, struct error *err)
         recording->next_flush = clock_now() + SECOND - MIN(recorder->interval_ns, SECOND / 2);
         if (!write_chunk(recording, NULL, err)) {
             erase_progress(recording);
-            return recording->output.temporary ? false
-                   : error_wrap(err, "the recording ends here, and what was written is kept");
+            return recording->output.temporary
+                       ? false
+                       : error_wrap(err, "the recording ends here, and what was written is kept");
         }
     }
     erase_progress(recording);
@@ -252,7 +254,8 @@ static bool record(const struct record_options *options, const char *path, struc
     interrupt_watch();
     return recorder_init(&recording.recorder, &recording.tables, &recording.writer.sink,
                          options->interval_ns, PROBE_PERF_FIRST, err) &&
-           (options->target ? start_on_target(&recording, err) : start_on_command(&recording, err)) &&
+           (options->target ? start_on_target(&recording, err)
+                            : start_on_command(&recording, err)) &&
            sample_until_end(&recording, err);
 }
 
@@ -284,7 +287,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     struct record_options options;
     if (!record_options_parse(argc, argv, &options, err))
         return EXIT_USAGE;
-    AUTO(heap_release) char *path = options.output ? xstrdup(options.output) : default_path(&options);
+    AUTO(heap_release)
+    char *path = options.output ? xstrdup(options.output) : default_path(&options);
     return record(&options, path, err) && present(&options, path, err) ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -297,7 +301,8 @@ const struct command record_command = {
         "       clrlens record TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
         "\n"
         "Samples every thread of TARGET, a PID or a name; or launches COMMAND and samples it and\n"
-        "its .NET children. With both, COMMAND only drives TARGET, and the recording ends with it.\n"
+        "its .NET children. With both, COMMAND only drives TARGET, and the recording ends with "
+        "it.\n"
         "Ctrl-C ends a recording and keeps it.\n"
         "\n"
         "  --interval 10ms   the time between two samples of a thread\n"

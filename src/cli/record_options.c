@@ -25,8 +25,8 @@ static const struct option known[] = {
 static bool parse_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err)
 {
     if (duration_parse(optarg, ns, err) &&
-        (*ns >= least || error_set(err, "'%s' is too short; the least is %s", optarg,
-                                   duration_format(least).text)))
+        (*ns >= least ||
+         error_set(err, "'%s' is too short; the least is %s", optarg, duration_format(least).text)))
         return true;
     return error_wrap(err, "%s", name);
 }

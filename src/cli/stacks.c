@@ -45,7 +45,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
                                           {0}};
     struct stacks_options options = {.style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
     for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        if (option == OPTION_BAD || (option == OPTION_WORD && !option_only_word(&options.target, err)))
+        if (option == OPTION_BAD ||
+            (option == OPTION_WORD && !option_only_word(&options.target, err)))
             return EXIT_USAGE;
         options.json |= option == JSON;
         options.all |= option == ALL;
@@ -72,14 +73,15 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 const struct command stacks_command = {
     .name = "stacks",
     .purpose = "say why a process is hung or hot, and show every thread's stack",
-    .help = "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
-            "\n"
-            "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
-            "or a name. Threads with the same stack are shown once; '>' marks the application's\n"
-            "own frames.\n"
-            "\n"
-            "  --all    take every process of that name\n"
-            "  --full   list every thread and frame; fold no recursion and no unnamed frames\n"
-            "  --json   one object for each process, on one line\n",
+    .help =
+        "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
+        "\n"
+        "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
+        "or a name. Threads with the same stack are shown once; '>' marks the application's\n"
+        "own frames.\n"
+        "\n"
+        "  --all    take every process of that name\n"
+        "  --full   list every thread and frame; fold no recursion and no unnamed frames\n"
+        "  --json   one object for each process, on one line\n",
     .run = run,
 };

@@ -12,8 +12,9 @@ static const uint8_t perf_register_order[REGISTER_COUNT] = {0, 3, 2,  1,  4,  5,
 
 static inline struct registers registers_from_ptrace(const struct user_regs_struct *r)
 {
-    return (struct registers){{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
-                               r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip},
+    return (struct registers){{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+                               r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
+                               r->rip},
                               ALL_REGISTERS};
 }
 

@@ -70,7 +70,8 @@ static struct clr *try_candidate(struct follower *follower, struct candidate *ca
         return NULL;
     struct attach_failure failure = {0};
     struct clr *clr = clr_attach(candidate->pid, &failure);
-    bool refused = !clr && (failure.kind == ATTACH_DENIED || failure.kind == ATTACH_UNKNOWN_RUNTIME);
+    bool refused =
+        !clr && (failure.kind == ATTACH_DENIED || failure.kind == ATTACH_UNKNOWN_RUNTIME);
     /* A runtime that is starting can look unknown for a moment. */
     candidate->settled = clr || (refused && now > candidate->since + SECOND);
     if (refused && candidate->settled)
@@ -102,6 +103,7 @@ struct clr **follower_scan(struct follower *follower, bool eager)
     arrfree(follower->candidates);
     follower->candidates = present;
     uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    follower->next_scan = started + (eager ? spent * EAGER_SHARE : MAX(spent * SHARE, 50 * MILLISECOND));
+    follower->next_scan =
+        started + (eager ? spent * EAGER_SHARE : MAX(spent * SHARE, 50 * MILLISECOND));
     return attached;
 }

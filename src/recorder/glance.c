@@ -38,11 +38,11 @@ static uint32_t state_of(const struct sampled_thread *thread, struct interner *c
 static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *thread)
 {
     AUTO(heap_release)
-    char *text = xasprintf("Thread %d is not blocked, and could not be copied: %s.", thread->files.tid,
-                           thread->trace_error == EPERM
-                               ? "ptrace was refused; is a debugger attached?"
-                           : thread->trace_error ? strerror(thread->trace_error)
-                                                 : "it was given no CPU in time");
+    char *text =
+        xasprintf("Thread %d is not blocked, and could not be copied: %s.", thread->files.tid,
+                  thread->trace_error == EPERM ? "ptrace was refused; is a debugger attached?"
+                  : thread->trace_error        ? strerror(thread->trace_error)
+                                               : "it was given no CPU in time");
     arrput(snapshot->notes, tables_add_string(&snapshot->tables, text));
 }
 

@@ -28,11 +28,14 @@ bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink
         recorder->probes.tracer = tracer_create();
     /* A period that is slightly short keeps perf out of step with the target's own timers. */
     if (choice == PROBE_PERF_FIRST || !recorder->probes.tracer)
-        recorder->probes.perf = perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
+        recorder->probes.perf =
+            perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
     return recorder->probes.perf || recorder->probes.tracer ||
-           error_set(err, "no permission to sample running threads: a seccomp filter denies ptrace, "
+           error_set(err,
+                     "no permission to sample running threads: a seccomp filter denies ptrace, "
                      "and perf failed too (%s); allow one of them (in a container: "
-                     "--cap-add=SYS_PTRACE)", recorder->perf_failure.message);
+                     "--cap-add=SYS_PTRACE)",
+                     recorder->perf_failure.message);
 }
 
 static void release_process(struct recorded_process *process)
@@ -191,7 +194,8 @@ static void drop_process(struct recorder *recorder, size_t index)
 
 static void send_loss(struct recorder *recorder, const char *source, uint64_t count)
 {
-    pid_t pid = arrlenu(recorder->processes) == 1 ? recorder->processes->sampler->clr->process.pid : 0;
+    pid_t pid =
+        arrlenu(recorder->processes) == 1 ? recorder->processes->sampler->clr->process.pid : 0;
     SINK_PUT(recorder->sink, RECORD_LOST,
              .lost = {recorder_time(recorder), count, (uint32_t)pid,
                       tables_add_string(recorder->tables, source)});
@@ -206,7 +210,8 @@ static bool sleep_until_tick(struct recorder *recorder)
         quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
     }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
-        uint64_t until = MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : SECOND));
+        uint64_t until =
+            MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : SECOND));
         clock_sleep_until(until);
         if (clock_now() < until || until == now + SECOND)
             return false;

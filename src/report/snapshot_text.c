@@ -83,7 +83,8 @@ static size_t unnamed_run(const struct tables *tables, const uint32_t *frames, s
     uint32_t module = tables_frame(tables, frames[at]).module;
     AUTO(heap_release) char *prefix = xasprintf("%s+0x", tables_string(tables, module));
     size_t end = at;
-    while (end < arrlenu(frames) && text_starts_with(tables_frame_name(tables, frames[end]), prefix))
+    while (end < arrlenu(frames) &&
+           text_starts_with(tables_frame_name(tables, frames[end]), prefix))
         end++;
     return end - at;
 }
@@ -196,8 +197,8 @@ static struct group *group_threads(const struct snapshot *snapshot)
     ARRAY_EACH (thread, snapshot->threads) {
         uint32_t index = group_index(&kinds, thread);
         if (index == arrlenu(groups))
-            arrput(groups,
-                   ((struct group){NULL, after_findings + rank_by_stack(&snapshot->tables, thread)}));
+            arrput(groups, ((struct group){NULL, after_findings +
+                                                     rank_by_stack(&snapshot->tables, thread)}));
         arrput(groups[index].threads, thread);
     }
     size_t rank = 0;

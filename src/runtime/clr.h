@@ -47,7 +47,7 @@ void clr_release(struct clr **clr);
 /* False once the process has ended, or has replaced itself with another program. */
 bool clr_alive(struct clr *clr);
 
-#define NATIVE_AOT_NOTE \
+#define NATIVE_AOT_NOTE                                                                            \
     "This is a Native AOT program, which keeps no metadata: its methods appear as native frames, " \
-    "named only if the executable has symbols, and locks, GC pauses and the thread pool cannot " \
+    "named only if the executable has symbols, and locks, GC pauses and the thread pool cannot "   \
     "be read."

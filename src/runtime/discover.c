@@ -62,8 +62,8 @@ bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
     found->executable = xstrdup(found->command ? path_file_name(found->command[0]) : "");
     const char *entry =
         strcmp(found->executable, "dotnet") == 0 ? entry_assembly(found->command) : NULL;
-    found->name = entry ? xasprintf("%.*s", (int)stem_length(entry), entry)
-                        : xstrdup(found->executable);
+    found->name =
+        entry ? xasprintf("%.*s", (int)stem_length(entry), entry) : xstrdup(found->executable);
     found->user = user_name((uid_t)process_status_number(&process, "Uid"));
     text_repair(found->user);
     found->diagnostics_off = find_diagnostics_switch(&process);

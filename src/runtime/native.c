@@ -50,7 +50,8 @@ static struct native_module *open_module(struct clr *clr, uint64_t address)
     cached_memory_forget(&clr->image);
     if (!elf_open(&elf, &clr->image.memory, first->start) || !range_holds(elf.code, address))
         return NULL;
-    bool executable = range_holds(elf.whole, process_stat_number(&clr->process, STAT_START_OF_CODE));
+    bool executable =
+        range_holds(elf.whole, process_stat_number(&clr->process, STAT_START_OF_CODE));
     struct native_module *module = xcalloc(1, sizeof *module);
     *module = (struct native_module){.elf = elf, .path = xstrdup(first->path), .file = -1};
     module->opened_at = clock_now();

@@ -162,7 +162,8 @@ void ledger_settle_all(struct ledger *ledger, uint64_t end, uint32_t last_resort
     uint32_t stack = queued_stack(ledger) ? queued_stack(ledger) : last_resort;
     while (ledger_spend(ledger, end)) {
         if (ledger->cpu_credit > 0 && (stand_in_for_copy(ledger) || !ledger->blocked.stack))
-            emit_running(ledger, stand_in_for_copy(ledger) ? stand_in_for_copy(ledger) : stack, false);
+            emit_running(ledger, stand_in_for_copy(ledger) ? stand_in_for_copy(ledger) : stack,
+                         false);
         else if (ledger->blocked_last)
             emit(ledger, ledger->blocked, 1, 0);
         else

@@ -17,8 +17,8 @@ static void request_trace(struct thread_context *context, struct sampled_thread 
 {
     struct tracer *tracer = context->probes->tracer;
     if (tracer && !thread->traced)
-        thread->traced =
-            tracer_request(tracer, thread->files.process->pid, thread->files.tid, thread->stack_top);
+        thread->traced = tracer_request(tracer, thread->files.process->pid, thread->files.tid,
+                                        thread->stack_top);
 }
 
 static void start_perf(struct thread_context *context, struct sampled_thread *thread)
@@ -69,7 +69,8 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     thread->call = call;
     thread->ledger.blocked = (struct sample){.state = STATE_BLOCKED, .stack = walk.stack};
     /* Only a stop gives the other registers, which a frame of varying size may need. */
-    thread->needs_registers = !walk.complete && !known && arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
+    thread->needs_registers =
+        !walk.complete && !known && arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
 }
 
 /* perf gives a thread's first copy only after a whole interval of CPU time, and without

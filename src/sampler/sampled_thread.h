@@ -34,11 +34,12 @@ struct sampled_thread {
     bool parked;
     struct thread_call call; /* as last seen blocked */
     bool needs_registers;    /* SP and PC did not suffice to walk it there */
-    struct registers known_wait; /* all registers at the last such place; it may block there again */
-    uint64_t ran_slot;       /* when it was last found to have run */
+    struct registers
+        known_wait;    /* all registers at the last such place; it may block there again */
+    uint64_t ran_slot; /* when it was last found to have run */
     bool status_stale;
-    bool hot;       /* it is polled in every interval */
-    bool newborn;   /* it started during the recording, and was not yet seen on a CPU */
+    bool hot;     /* it is polled in every interval */
+    bool newborn; /* it started during the recording, and was not yet seen on a CPU */
 
     int *perf_events;
     bool perf_tried;

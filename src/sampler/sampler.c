@@ -25,8 +25,9 @@ static void send_thread(struct sampler *sampler, struct sampled_thread *thread, 
     if (thread->parked)
         ledger_settle_blocked(ledger, end);
     /* One that has had no CPU for a second, or may not be copied, cannot hold up the capture. */
-    if (final || (ledger->next_slot < end && (end - ledger->next_slot) * ledger->interval_ns > SECOND &&
-                  !sampled_thread_stack(thread)))
+    if (final ||
+        (ledger->next_slot < end && (end - ledger->next_slot) * ledger->interval_ns > SECOND &&
+         !sampled_thread_stack(thread)))
         ledger_settle_all(ledger, end, walker_unknown_stack(&sampler->context.walker));
     ledger_flush(ledger);
     SINK_PUT(sampler->context.sink, RECORD_THREAD,
@@ -185,7 +186,8 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
         return false;
     poll_hot_threads(sampler);
     bool count_changed = count_task_links(sampler) != sampler->task_links;
-    if ((!count_changed && sampler->cpu_explained >= cpu_total) || clock_now() < sampler->next_search)
+    if ((!count_changed && sampler->cpu_explained >= cpu_total) ||
+        clock_now() < sampler->next_search)
         return true;
 
     uint64_t started = clock_now(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);

@@ -14,12 +14,12 @@ struct thread_entry {
 struct sampler {
     struct thread_context context;
     struct clr *clr;
-    struct thread_entry *threads; /* a hash map by tid */
+    struct thread_entry *threads;        /* a hash map by tid */
     struct sampled_thread **hot, **cold; /* the latest to cool come last */
 
     clockid_t cpu_clock;
     uint64_t cpu_explained; /* the live threads' times as last read, and those of the dead */
-    uint64_t next_search; /* the cold threads are left alone until then */
+    uint64_t next_search;   /* the cold threads are left alone until then */
     int task_folder;
     uint64_t task_links; /* its link count when the threads were last listed */
 };

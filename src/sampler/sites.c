@@ -99,8 +99,9 @@ static bool in_runtime_memory(const struct clr *clr, uint64_t address)
 static struct site look_up(struct sites *sites, uint64_t address, bool returning)
 {
     struct managed_code code = code_map_find(sites->clr, address - returning);
-    struct native_module *module =
-        code.kind == CODE_NONE && !code.transient ? native_module_find(&sites->modules, address) : NULL;
+    struct native_module *module = code.kind == CODE_NONE && !code.transient
+                                       ? native_module_find(&sites->modules, address)
+                                       : NULL;
     struct site site = {.lifetime = SITE_UNKNOWN};
     if (code.kind != CODE_NONE)
         site = managed_site(sites, &code, address, returning);

@@ -182,7 +182,8 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
 
     struct tables *tables = walker->sites.tables;
     struct walk walk = {0};
-    walk.complete = collect_frames(walker, (struct position){thread->registers, false, thread->time});
+    walk.complete =
+        collect_frames(walker, (struct position){thread->registers, false, thread->time});
     if (walk.complete)
         walk.stack_top = arrlast(walker->frames).sp;
     else
@@ -195,5 +196,6 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
 uint32_t walker_unknown_stack(struct walker *walker)
 {
     struct tables *tables = walker->sites.tables;
-    return tables_add_stack(tables, truncated_root(tables), tables_add_label(tables, FRAME_UNKNOWN));
+    return tables_add_stack(tables, truncated_root(tables),
+                            tables_add_label(tables, FRAME_UNKNOWN));
 }

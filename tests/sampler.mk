@@ -1,0 +1,2 @@
+$(eval $(call program,shop,tests/targets/Shop,))
+$(eval $(call program,dac-stacks,tests/oracles/DacStacks,))

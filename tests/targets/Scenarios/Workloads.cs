@@ -1,0 +1,209 @@
+using System.Diagnostics;
+using System.Reflection.Emit;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using static System.Runtime.CompilerServices.MethodImplOptions;
+
+namespace Scenarios;
+
+public static class Work
+{
+    [MethodImpl(NoInlining)]
+    public static void Spin(double milliseconds)
+    {
+        long start = Stopwatch.GetTimestamp();
+        while (Stopwatch.GetElapsedTime(start).TotalMilliseconds < milliseconds)
+        {
+        }
+    }
+
+    public static void Forever(string thread, Action body, int stackBytes = 0) =>
+        Program.Spawn(thread, () =>
+        {
+            while (true)
+            {
+                body();
+            }
+        }, stackBytes);
+}
+
+/// <summary>`Idle THREADS`</summary>
+public static class Idle
+{
+    public static void Start(string[] args) => Program.AwaitBlocked(
+        [.. Enumerable.Range(0, int.Parse(args[0])).Select(i => Program.Spawn($"parked-{i}", Shapes.Park, 256 << 10))]);
+}
+
+/// <summary>`Brief MILLISECONDS STATUS`: spins, then exits.</summary>
+public static class Brief
+{
+    public static void Start(string[] args)
+    {
+        Work.Spin(int.Parse(args[0]));
+        Environment.Exit(int.Parse(args[1]));
+    }
+}
+
+/// <summary>Threads that use the CPU in different ways, beside twenty that sleep.</summary>
+public static class Duties
+{
+    public static void Start(string[] args)
+    {
+        Idle.Start(["20"]);
+        Work.Forever("bursts", () => { Work.Spin(2); Thread.Sleep(8); });
+        Work.Forever("long-bursts", () => { Work.Spin(60); Thread.Sleep(140); });
+        var zeros = File.OpenHandle("/dev/zero");
+        var buffer = new byte[1 << 20];
+        Work.Forever("kernel", () => ReadZeros(zeros, buffer));
+    }
+
+    [MethodImpl(NoInlining | NoOptimization)]
+    private static void ReadZeros(Microsoft.Win32.SafeHandles.SafeFileHandle zeros, byte[] buffer) =>
+        RandomAccess.Read(zeros, buffer, 0);
+}
+
+/// <summary>`Crowd THREADS`: that many spin.</summary>
+public static class Crowd
+{
+    public static void Start(string[] args)
+    {
+        for (int i = 0; i < int.Parse(args[0]); i++)
+        {
+            Work.Forever("spinner", () => Work.Spin(1000));
+        }
+    }
+}
+
+/// <summary>A thread that spins 4,500 frames down.</summary>
+public static class DeepSpin
+{
+    private static readonly ManualResetEventSlim Arrived = new();
+
+    public static void Start(string[] args)
+    {
+        Program.Spawn("deep", () => Descend(4500), 8 << 20);
+        Arrived.Wait();
+    }
+
+    [MethodImpl(NoInlining)]
+    private static int Descend(int depth)
+    {
+        if (depth == 1)
+        {
+            Arrived.Set();
+            Work.Spin(double.MaxValue);
+        }
+        return depth == 1 ? 0 : Descend(depth - 1) ^ depth;
+    }
+}
+
+/// <summary>One thread that is often in dispatch stubs, and one in prologs, throws and the GC.</summary>
+public static class Edges
+{
+    private interface IShape
+    {
+        int Sides();
+    }
+
+    private sealed class Shape<T> : IShape
+    {
+        public int Sides() => Unsafe.SizeOf<T>();
+    }
+
+    public static void Start(string[] args)
+    {
+        IShape[] shapes = [new Shape<int>(), new Shape<long>(), new Shape<byte>(), new Shape<string>()];
+        Work.Forever("dispatch", () => Dispatch(shapes));
+        Work.Forever("throws", () => Throws(12));
+    }
+
+    [MethodImpl(NoInlining | AggressiveOptimization)]
+    private static int Dispatch(IShape[] shapes)
+    {
+        int sum = 0;
+        for (int i = 0; i < 100_000; i++)
+        {
+            sum += shapes[i & 3].Sides();
+        }
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)]
+    private static int Throws(int depth)
+    {
+        try
+        {
+            return depth == 0 ? int.Parse("x") : Throws(depth - 1) + new byte[20_000].Length;
+        }
+        catch (FormatException) when (depth == 3)
+        {
+            return 0;
+        }
+    }
+}
+
+/// <summary>
+/// Again and again: thread job-N runs a new dynamic method Job_N, and ends. The method is then
+/// freed, so that a later one takes its address. Any line is answered with how often that happened.
+/// </summary>
+public static class Churn
+{
+    public static void Start(string[] args)
+    {
+        int reused = 0, count = 0;
+        var addresses = new HashSet<nint>();
+        Work.Forever("churn", () =>
+        {
+            int job = count++;
+            Program.Spawn($"job-{job}", () => reused += addresses.Add(Run(job)) ? 0 : 1).Join();
+            for (int i = 0; i < 3; i++)
+            {
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+            }
+        });
+        Program.OnLine += _ => Console.WriteLine(reused);
+    }
+
+    [MethodImpl(NoInlining)]
+    private static nint Run(int job)
+    {
+        var method = new DynamicMethod($"Job_{job}", typeof(long), [typeof(long)]);
+        ILGenerator il = method.GetILGenerator();
+        Label again = il.DefineLabel();
+        il.MarkLabel(again);
+        il.Emit(OpCodes.Ldarg_0);
+        il.Emit(OpCodes.Ldc_I8, 1L);
+        il.Emit(OpCodes.Sub);
+        il.Emit(OpCodes.Dup);
+        il.Emit(OpCodes.Starg_S, (byte)0);
+        il.Emit(OpCodes.Brtrue, again);
+        il.Emit(OpCodes.Ldarg_0);
+        il.Emit(OpCodes.Ret);
+        var countDown = method.CreateDelegate<Func<long, long>>();
+        countDown(150_000_000);
+        return CodeOf(countDown);
+    }
+
+    /// <summary>A static method's delegate holds its entry stub, a jump through a nearby slot.</summary>
+    private static unsafe nint CodeOf(Delegate target)
+    {
+        const System.Reflection.BindingFlags hidden =
+            System.Reflection.BindingFlags.NonPublic | System.Reflection.BindingFlags.Instance;
+        byte* entry = (byte*)(nint)typeof(Delegate).GetField("_methodPtrAux", hidden)!.GetValue(target)!;
+        return *(ushort*)entry == 0x25ff ? *(nint*)(entry + 6 + *(int*)(entry + 2)) : (nint)entry;
+    }
+}
+
+/// <summary>A thread in epoll_wait, which any stop interrupts. Any line is answered with the count.</summary>
+public static unsafe class Undisturbed
+{
+    public static void Start(string[] args)
+    {
+        int interruptions = 0, descriptor = Libc.epoll_create1(0);
+        void* events = NativeMemory.Alloc(64);
+        Work.Forever("epoll", () => interruptions += Libc.epoll_wait(descriptor, events, 1, -1) < 0 ? 1 : 0);
+        Crowd.Start(["1"]);
+        Program.OnLine += _ => Console.WriteLine(interruptions);
+    }
+}
