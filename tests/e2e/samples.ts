@@ -1,0 +1,39 @@
+// Records a process and reads the samples back, through `export --format jsonl`.
+import assert from "node:assert/strict";
+import { readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { CLRLENS, clrlens, jsonLines, scratch, succeed, tool } from "./harness.ts";
+
+/** What to put before clrlens so that it takes each way of sampling. */
+export const SAMPLERS = { perf: [], ptrace: [tool("deny"), "perf_event_open"] };
+
+export const names = (frames) => frames.map((frame) => frame.name);
+export const isComplete = (frames) => frames.at(-1).name !== "[truncated]";
+export const share = (items, predicate) => items.filter(predicate).length / items.length;
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+export async function readCapture(file) {
+  const records = jsonLines(await clrlens("export", file, "--format", "jsonl"));
+  const of = (type) => records.filter((record) => record.type === type);
+  const samples = of("sample");
+  const samplesOf = (name) => {
+    const tids = new Set(of("thread").flatMap((thread) => (thread.name === name ? thread.tid : [])));
+    return samples.filter((sample) => tids.has(sample.tid));
+  };
+  return { file, header: records[0], of, samples, samplesOf };
+}
+
+export async function record(t, args, prefix = []) {
+  const file = join(scratch(t), "capture.lens");
+  const summary = await succeed([...prefix, CLRLENS, "record", "--no-report", "-o", file, ...args]);
+  return { summary, ...(await readCapture(file)) };
+}
+
+export function assertNear(actual, expected, tolerance, what) {
+  assert.ok(Math.abs(actual - expected) <= tolerance, `${what}: ${actual}, expected ${expected} ± ${tolerance}`);
+}
+
+export const threadIds = (pid) =>
+  readdirSync(`/proc/${pid}/task`).map(Number).sort((a, b) => a - b);
+
+export const threadFile = (pid, tid, name) => readFileSync(`/proc/${pid}/task/${tid}/${name}`, "utf8");

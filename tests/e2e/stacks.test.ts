@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { CLRLENS, RUNTIMES, clrlens, published, stacksOf, startScenario, succeed, tool, until } from "./harness.ts";
+import { isComplete, names, threadFile, threadIds } from "./samples.ts";
+
+const PARK = "Scenarios.Shapes.Park";
+
+/** For each thread of the Shapes scenario: frames that its stack holds, in this order. */
+const SHAPES = {
+  tier0: [PARK, "Scenarios.Shapes.Tier0"],
+  tier1: [PARK, "Scenarios.Shapes.Tier1"],
+  optimized: [PARK, "Scenarios.Shapes.Optimized"],
+  osr: [PARK, "Scenarios.Shapes.Osr", /^Scenarios.Program.Spawn/],
+  precompiled: ["System.Threading.Tasks.Task.InternalWaitCore", "System.Threading.Tasks.Task.Wait"],
+  dynamic: [PARK, /EmittedMethod$/, "Scenarios.Shapes.Dynamic"],
+  catch: [PARK, "Scenarios.Shapes.Catch", "Scenarios.Shapes.Throw", "Scenarios.Shapes.Catch"],
+  finally: [PARK, "Scenarios.Shapes.Finally", "Scenarios.Shapes.Throw", "Scenarios.Shapes.Finally"],
+  filter: ["Scenarios.Shapes.ParkInFilter", "Scenarios.Shapes.Filter", "Scenarios.Shapes.Throw"],
+  fault: [PARK, "Scenarios.Shapes.Fault", "Scenarios.Shapes.Length", "Scenarios.Shapes.Fault"],
+  callback: [PARK, "Scenarios.Shapes.InCallback", /^qsort/, "Scenarios.Shapes.Sort"],
+  delegate: ["Scenarios.Shapes.InDelegateCallback", /IL_STUB/, /^qsort/, "Scenarios.Shapes.Sort"],
+  pinvoke: ["pause", "Scenarios.Shapes.InlinedPInvoke"],
+  marshalled: ["pause", /IL_STUB|PauseWithMarshalling/, /^Scenarios.Shapes.Start/],
+  stackalloc: ["poll", "Scenarios.Shapes.StackAlloc", /^Scenarios.Shapes.Start/],
+  signal: ["pause", "[signal]", /raise/, "Scenarios.Shapes.InSignalHandler"],
+  raw: ["pause"],
+};
+
+function assertHolds(thread, expected) {
+  const frames = names(thread.frames);
+  let at = -1;
+  for (const wanted of expected) {
+    const from = at + 1;
+    at = frames.findIndex((name, i) => i >= from && (wanted.test?.(name) ?? wanted === name));
+    assert.ok(at >= 0, `${thread.name} lacks ${wanted}:\n${frames.join("\n")}`);
+  }
+}
+
+async function startShapes(t, runtime, env = {}) {
+  const target = await startScenario(t, runtime, ["Shapes"], { env });
+  const blocked = (tid) => !threadFile(target.pid, tid, "syscall").startsWith("running");
+  await until("every thread to park", async () => {
+    const { threads } = await stacksOf(target.pid);
+    const leaf = (name) => threads.find((thread) => thread.name === name)?.frames[0].name;
+    return (
+      ["pinvoke", "marshalled", "signal", "raw"].every((name) => leaf(name) === "pause") &&
+      leaf("stackalloc") === "poll" &&
+      threads.some((thread) => thread.tid === target.pid && thread.frames[0].name === "read") &&
+      threadIds(target.pid).every(blocked)
+    );
+  });
+  return target;
+}
+
+function assertShapes({ threads }) {
+  const named = (name) => threads.find((thread) => thread.name === name);
+  const depth = (thread, method) => names(thread.frames).filter((name) => name === method).length;
+  for (const [name, expected] of Object.entries(SHAPES)) assertHolds(named(name), expected);
+  assert.equal(depth(named("osr"), "Scenarios.Shapes.Osr"), 1);
+  assert.equal(depth(named("deep"), "Scenarios.Shapes.Recurse"), 5000);
+  assert.ok(named("raw").frames.every((frame) => frame.kind === "native"));
+  for (const thread of threads) {
+    assert.equal(isComplete(thread.frames), thread.name !== "too-deep", names(thread.frames).slice(-40).join("\n"));
+    assert.ok(!names(thread.frames).includes("[unknown]"), thread.name);
+  }
+}
+
+/** ClrMD names stubs and instantiations in its own way: compare method names, and plain types. */
+async function assertEqualsDac(pid, { threads }) {
+  const dac = JSON.parse(await succeed(["dotnet", published("dac-stacks/DacStacks.dll"), pid]));
+  let compared = 0;
+  for (const thread of threads.filter((thread) => dac[thread.tid] && thread.name !== "too-deep")) {
+    const ours = thread.frames.filter((frame) => frame.kind === "managed").map((frame) => frame.metadata_name ?? frame.name);
+    const theirs = dac[thread.tid].map(({ type, method }, i) =>
+      /^(ILStubClass|DynamicClass|\(dynamicClass\))$|[[`]/.test(type) && ours[i]?.endsWith(method) ? ours[i] : `${type}.${method}`,
+    );
+    assert.deepEqual(ours, theirs, thread.name);
+    compared += ours.length;
+  }
+  assert.ok(compared > 5000);
+}
+
+for (const runtime of RUNTIMES) {
+  for (const [gc, env] of [["workstation", {}], ["Server", { DOTNET_gcServer: "1" }]]) {
+    test(`.NET ${runtime}, ${gc} GC: every kind of frame, as ClrMD has it`, async (t) => {
+      const { pid } = await startShapes(t, runtime, env);
+      const before = threadIds(pid);
+      const stacks = await stacksOf(pid);
+      const lasting = threadIds(pid).filter((tid) => before.includes(tid));
+      const listed = stacks.threads.map((thread) => thread.tid);
+      assert.deepEqual(listed.filter((tid) => lasting.includes(tid)), lasting);
+      assert.ok(listed.every((tid) => before.includes(tid) || !lasting.includes(tid)));
+      assert.equal(stacks.threads.some((thread) => thread.name === ".NET Server GC"), gc === "Server");
+      assert.match(stacks.runtime, new RegExp(`^${runtime}\\.0\\.\\d+$`));
+      assertShapes(stacks);
+      await assertEqualsDac(pid, stacks);
+    });
+  }
+}
+
+test("a stopped process with diagnostics off is read, and stays stopped", async (t) => {
+  const { pid, child } = await startShapes(t, 10, { DOTNET_EnableDiagnostics: "0" });
+  const stopped = () => threadIds(pid).every((tid) => /\) T /.test(threadFile(pid, tid, "stat")));
+  child.kill("SIGSTOP");
+  await until("the stop", stopped);
+  const stacks = await stacksOf(pid);
+  assertShapes(stacks);
+  assert.deepEqual([...new Set(stacks.threads.map((thread) => thread.state))], ["stopped"]);
+  await until("the stop to hold", stopped, 1000);
+});
+
+for (const [way, prefix] of [["ptrace", []], ["perf", [tool("deny"), "ptrace"]]]) {
+  test(`a running thread 4,500 frames deep, through ${way}`, async (t) => {
+    const { pid } = await startScenario(t, 10, ["DeepSpin"]);
+    const stacks = JSON.parse(await succeed([...prefix, CLRLENS, "stacks", pid, "--json"]));
+    const deep = stacks.threads.find((thread) => thread.name === "deep");
+    assert.equal(stacks.sampler, way);
+    assert.match(deep.state, /^runn/);
+    assert.equal(names(deep.frames).filter((name) => name.endsWith(".Descend")).length, 4500);
+    assert.ok(isComplete(deep.frames));
+  });
+}
+
+test("the text folds equal threads and recursion, and marks the application's frames", async (t) => {
+  const { pid } = await startScenario(t, 10, ["Duties"]);
+  const text = await clrlens("stacks", pid);
+  assert.match(text, /^20 threads: \d+ "parked-0", .* and 16 more: blocked/m);
+  assert.match(text, /^ {4}> Scenarios\.Shapes\.Park\(\)/m);
+  assert.match(text, /^ {6}System\.Threading\.Thread\.Sleep\(/m);
+  assert.ok(text.indexOf('"kernel"') < text.indexOf('"parked-0"'));
+  assert.ok(text.indexOf('"parked-0"') < text.indexOf('".NET Finalizer"'));
+  assert.ok(!text.includes("\x1b"));
+
+  const deep = await startScenario(t, 10, ["DeepSpin"]);
+  assert.match(await clrlens("stacks", deep.pid), /\[the frame above, 4498 more times\]/);
+  assert.equal((await clrlens("stacks", deep.pid, "--full")).match(/> .*Descend/g).length, 4500);
+});
