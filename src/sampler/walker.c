@@ -127,7 +127,9 @@ static bool step(struct walker *walker, struct unwind_rule rule, struct position
     register_set(&caller, REGISTER_SP, cfa);
     register_set(&caller, REGISTER_PC, memory_u64(stack, cfa + (uint64_t)rule.return_offset));
     *callee = caller;
-    at->returning = true;
+    /* To handle a fault, the runtime fakes a frame below the red zone, whose "return address" is
+     * the instruction that faulted. */
+    at->returning = rule.return_offset == -8;
     return caller.value[REGISTER_PC] != 0;
 }
 

@@ -2,8 +2,30 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { CLRLENS, RUNTIMES, clrlens, launch, run, scenarioCommand, scratch, sleep, startScenario, until } from "./harness.ts";
-import { SAMPLERS, assertNear, isComplete, names, readCapture, record, share, sum, threadFile, threadIds } from "./samples.ts";
+import {
+  CLRLENS,
+  RUNTIMES,
+  clrlens,
+  launch,
+  run,
+  scenarioCommand,
+  scratch,
+  sleep,
+  startScenario,
+  until,
+} from "./harness.ts";
+import {
+  SAMPLERS,
+  assertNear,
+  isComplete,
+  names,
+  readCapture,
+  record,
+  share,
+  sum,
+  threadFile,
+  threadIds,
+} from "./samples.ts";
 
 const running = (samples) => samples.filter((sample) => sample.state === "running");
 
@@ -14,7 +36,10 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
       const capture = await record(t, [pid, "--interval", "500us", "--duration", "1500ms"], prefix);
       assert.equal(capture.of("process")[0].sampler, sampler);
       const busy = running(capture.samplesOf("busy"));
-      for (const [leaf, expected] of [["Heavy", 0.75], ["Light", 0.25]]) {
+      for (const [leaf, expected] of [
+        ["Heavy", 0.75],
+        ["Light", 0.25],
+      ]) {
         const stack = [`Scenarios.Busy.${leaf}`, "Scenarios.Busy.Work"].join();
         const found = share(busy, (sample) => names(sample.frames.slice(0, 2)).join() === stack);
         assertNear(found, expected, 0.05, leaf);
@@ -24,7 +49,11 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     test(`${sampler}, .NET ${runtime}: new threads, new code and reused addresses`, async (t) => {
       const target = await startScenario(t, runtime, ["Churn"]);
       const reusedBefore = Number(await target.ask(""));
-      const capture = await record(t, [target.pid, "--interval", "5ms", "--duration", "1500ms"], prefix);
+      const capture = await record(
+        t,
+        [target.pid, "--interval", "5ms", "--duration", "1500ms"],
+        prefix,
+      );
       assert.ok(Number(await target.ask("")) > reusedBefore + 2, "addresses were reused");
       const jobs = capture.of("thread").filter((thread) => thread.name.startsWith("job-"));
       assert.ok(jobs.length > 4);
@@ -40,12 +69,26 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     const { pid, child } = await startScenario(t, 10, ["Duties"]);
     const hold = async () => {
       child.kill("SIGSTOP");
-      await until("the stop", () => threadIds(pid).every((tid) => /\) T /.test(threadFile(pid, tid, "stat"))));
-      return new Map(threadIds(pid).map((tid) => [tid, parseInt(threadFile(pid, tid, "schedstat"))]));
+      await until("the stop", () =>
+        threadIds(pid).every((tid) => /\) T /.test(threadFile(pid, tid, "stat"))),
+      );
+      return new Map(
+        threadIds(pid).map((tid) => [tid, parseInt(threadFile(pid, tid, "schedstat"))]),
+      );
     };
     const file = join(scratch(t), "cpu.lens");
     const before = await hold();
-    const recorder = launch([...prefix, CLRLENS, "record", pid, "--duration", "1m", "--no-report", "-o", file]);
+    const recorder = launch([
+      ...prefix,
+      CLRLENS,
+      "record",
+      pid,
+      "--duration",
+      "1m",
+      "--no-report",
+      "-o",
+      file,
+    ]);
     await until("the first chunk", () => existsSync(file));
     child.kill("SIGCONT");
     await sleep(2000);
@@ -58,11 +101,23 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     for (const thread of capture.of("thread").filter(({ tid }) => after.has(tid))) {
       const used = (after.get(thread.tid) - (before.get(thread.tid) ?? 0)) / 1e6;
       const samples = capture.samples.filter((sample) => sample.tid === thread.tid);
-      assertNear(sum(samples.map((sample) => sample.cpu_ns)) / 1e6, used, 1, `ms of ${thread.name}`);
+      assertNear(
+        sum(samples.map((sample) => sample.cpu_ns)) / 1e6,
+        used,
+        1,
+        `ms of ${thread.name}`,
+      );
       assertNear(running(samples).length * 10, used, 30 + used * 0.05, `samples of ${thread.name}`);
     }
-    assert.ok(share(running(capture.samplesOf("kernel")), (sample) => /read/.test(sample.frames[0].name)) > 0.8);
-    assert.ok(share(running(capture.samplesOf("bursts")), (sample) => names(sample.frames).includes("Scenarios.Work.Spin")) > 0.5);
+    assert.ok(
+      share(running(capture.samplesOf("kernel")), (sample) => /read/.test(sample.frames[0].name)) >
+        0.8,
+    );
+    assert.ok(
+      share(running(capture.samplesOf("bursts")), (sample) =>
+        names(sample.frames).includes("Scenarios.Work.Spin"),
+      ) > 0.5,
+    );
     const states = new Set(capture.samplesOf("parked-0").map((sample) => sample.state));
     assert.ok(states.has("stopped") && states.has("blocked"));
   });
@@ -73,8 +128,15 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     const samples = (await record(t, [pid, "--duration", "1s"], prefix)).samplesOf("spinner");
     assert.equal(samples.length, 400);
     assert.ok(share(samples, (sample) => sample.state === "runnable") > 0.7);
-    assertNear(running(samples).length * 10, sum(samples.map((sample) => sample.cpu_ns)) / 1e6, 80, "ms");
-    assert.ok(share(samples, (sample) => names(sample.frames).includes("Scenarios.Work.Spin")) > 0.9);
+    assertNear(
+      running(samples).length * 10,
+      sum(samples.map((sample) => sample.cpu_ns)) / 1e6,
+      80,
+      "ms",
+    );
+    assert.ok(
+      share(samples, (sample) => names(sample.frames).includes("Scenarios.Work.Spin")) > 0.9,
+    );
   });
 
   test(`${sampler}: a blocked thread is never touched`, async (t) => {
@@ -86,8 +148,16 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     assert.equal(threadFile(target.pid, tid, "schedstat"), before);
     assert.equal(await target.ask(""), "0");
     const samples = capture.samplesOf("epoll");
-    assert.deepEqual(samples.map((sample) => sample.time_ns), Array.from({ length: 300 }, (_, i) => i * 1e6));
-    assert.ok(samples.every(({ state, frames }) => state === "blocked" && frames[0].name === "epoll_wait" && isComplete(frames)));
+    assert.deepEqual(
+      samples.map((sample) => sample.time_ns),
+      Array.from({ length: 300 }, (_, i) => i * 1e6),
+    );
+    assert.ok(
+      samples.every(
+        ({ state, frames }) =>
+          state === "blocked" && frames[0].name === "epoll_wait" && isComplete(frames),
+      ),
+    );
     assert.equal(capture.samplesOf("spinner").length, 300);
   });
 }
@@ -96,9 +166,13 @@ for (const runtime of RUNTIMES) {
   test(`.NET ${runtime}: stubs, prologs, epilogs and throws are walked`, async (t) => {
     const { pid } = await startScenario(t, runtime, ["Edges"]);
     const capture = await record(t, [pid, "--interval", "500us", "--duration", "1s"]);
-    const inStub = capture.samplesOf("dispatch").filter((sample) => sample.frames[0].name === "[stub]");
+    const inStub = capture
+      .samplesOf("dispatch")
+      .filter((sample) => sample.frames[0].name === "[stub]");
     assert.ok(inStub.length > 20);
-    assert.ok(share(inStub, (sample) => sample.frames[1].name === "Scenarios.Edges.Dispatch") > 0.99);
+    assert.ok(
+      share(inStub, (sample) => sample.frames[1].name === "Scenarios.Edges.Dispatch") > 0.99,
+    );
     const all = [...capture.samplesOf("dispatch"), ...capture.samplesOf("throws")];
     assert.ok(share(all, (sample) => isComplete(sample.frames)) > 0.99);
   });
@@ -107,13 +181,18 @@ for (const runtime of RUNTIMES) {
 test("by default it writes a capture and a report, for their owner alone", async (t) => {
   const { pid } = await startScenario(t, 10, ["Busy"]);
   const cwd = scratch(t);
-  const results = await Promise.all([1, 2].map(() => run([CLRLENS, "record", pid, "--duration", "300MS"], { cwd })));
+  const results = await Promise.all(
+    [1, 2].map(() => run([CLRLENS, "record", pid, "--duration", "300MS"], { cwd })),
+  );
   for (const { status, stdout, stderr } of results) {
     assert.deepEqual([status, stderr], [0, ""]);
     assert.match(stdout, /Scenarios\.Busy\.Heavy/);
   }
   const files = readdirSync(cwd).sort();
-  assert.deepEqual(files.map((name) => name.replace(/^Scenarios-[\d-]+/, "")), [".html", ".lens", ".html", ".lens"]);
+  assert.deepEqual(
+    files.map((name) => name.replace(/^Scenarios-[\d-]+/, "")),
+    [".html", ".lens", ".html", ".lens"],
+  );
   for (const name of files) assert.equal(statSync(join(cwd, name)).mode & 0o777, 0o600);
 });
 
@@ -127,16 +206,32 @@ test("--delay waits first", async (t) => {
 
 test("a launched command is followed into its .NET children, and its failure is reported", async (t) => {
   const file = join(scratch(t), "launched.lens");
-  const script = [8, 10].map((runtime) => scenarioCommand(runtime, "Brief", 400, 3).join(" ")).join("; ");
-  const result = await run([CLRLENS, "record", "-o", file, "--", "sh", "-c", `echo hello; ${script}`]);
+  const script = [8, 10]
+    .map((runtime) => scenarioCommand(runtime, "Brief", 400, 3).join(" "))
+    .join("; ");
+  const result = await run([
+    CLRLENS,
+    "record",
+    "-o",
+    file,
+    "--",
+    "sh",
+    "-c",
+    `echo hello; ${script}`,
+  ]);
   assert.equal(result.status, 0, result.stderr);
   assert.match(result.stdout, /^hello\n/);
   assert.match(result.stderr, /sh exited with status 3/);
   const capture = await readCapture(file);
-  assert.deepEqual(capture.of("process").map((process) => parseInt(process.runtime)), [8, 10]);
+  assert.deepEqual(
+    capture.of("process").map((process) => parseInt(process.runtime)),
+    [8, 10],
+  );
   for (const { pid } of capture.of("process")) {
     const own = capture.samples.filter((sample) => sample.tid === pid);
-    assert.ok(own.filter((sample) => names(sample.frames).includes("Scenarios.Work.Spin")).length > 20);
+    assert.ok(
+      own.filter((sample) => names(sample.frames).includes("Scenarios.Work.Spin")).length > 20,
+    );
   }
 });
 

@@ -17,7 +17,9 @@ export async function readCapture(file) {
   const of = (type) => records.filter((record) => record.type === type);
   const samples = of("sample");
   const samplesOf = (name) => {
-    const tids = new Set(of("thread").flatMap((thread) => (thread.name === name ? thread.tid : [])));
+    const tids = new Set(
+      of("thread").flatMap((thread) => (thread.name === name ? thread.tid : [])),
+    );
     return samples.filter((sample) => tids.has(sample.tid));
   };
   return { file, header: records[0], of, samples, samplesOf };
@@ -30,10 +32,16 @@ export async function record(t, args, prefix = []) {
 }
 
 export function assertNear(actual, expected, tolerance, what) {
-  assert.ok(Math.abs(actual - expected) <= tolerance, `${what}: ${actual}, expected ${expected} ± ${tolerance}`);
+  assert.ok(
+    Math.abs(actual - expected) <= tolerance,
+    `${what}: ${actual}, expected ${expected} ± ${tolerance}`,
+  );
 }
 
 export const threadIds = (pid) =>
-  readdirSync(`/proc/${pid}/task`).map(Number).sort((a, b) => a - b);
+  readdirSync(`/proc/${pid}/task`)
+    .map(Number)
+    .sort((a, b) => a - b);
 
-export const threadFile = (pid, tid, name) => readFileSync(`/proc/${pid}/task/${tid}/${name}`, "utf8");
+export const threadFile = (pid, tid, name) =>
+  readFileSync(`/proc/${pid}/task/${tid}/${name}`, "utf8");

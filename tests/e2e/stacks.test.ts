@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { CLRLENS, RUNTIMES, clrlens, published, stacksOf, startScenario, succeed, tool, until } from "./harness.ts";
+import {
+  CLRLENS,
+  RUNTIMES,
+  clrlens,
+  published,
+  stacksOf,
+  startScenario,
+  succeed,
+  tool,
+  until,
+} from "./harness.ts";
 import { isComplete, names, threadFile, threadIds } from "./samples.ts";
 
 const PARK = "Scenarios.Shapes.Park";
@@ -60,7 +70,11 @@ function assertShapes({ threads }) {
   assert.equal(depth(named("deep"), "Scenarios.Shapes.Recurse"), 5000);
   assert.ok(named("raw").frames.every((frame) => frame.kind === "native"));
   for (const thread of threads) {
-    assert.equal(isComplete(thread.frames), thread.name !== "too-deep", names(thread.frames).slice(-40).join("\n"));
+    assert.equal(
+      isComplete(thread.frames),
+      thread.name !== "too-deep",
+      names(thread.frames).slice(-40).join("\n"),
+    );
     assert.ok(!names(thread.frames).includes("[unknown]"), thread.name);
   }
 }
@@ -70,9 +84,13 @@ async function assertEqualsDac(pid, { threads }) {
   const dac = JSON.parse(await succeed(["dotnet", published("dac-stacks/DacStacks.dll"), pid]));
   let compared = 0;
   for (const thread of threads.filter((thread) => dac[thread.tid] && thread.name !== "too-deep")) {
-    const ours = thread.frames.filter((frame) => frame.kind === "managed").map((frame) => frame.metadata_name ?? frame.name);
+    const ours = thread.frames
+      .filter((frame) => frame.kind === "managed")
+      .map((frame) => frame.metadata_name ?? frame.name);
     const theirs = dac[thread.tid].map(({ type, method }, i) =>
-      /^(ILStubClass|DynamicClass|\(dynamicClass\))$|[[`]/.test(type) && ours[i]?.endsWith(method) ? ours[i] : `${type}.${method}`,
+      /^(ILStubClass|DynamicClass|\(dynamicClass\))$|[[`]/.test(type) && ours[i]?.endsWith(method)
+        ? ours[i]
+        : `${type}.${method}`,
     );
     assert.deepEqual(ours, theirs, thread.name);
     compared += ours.length;
@@ -81,16 +99,25 @@ async function assertEqualsDac(pid, { threads }) {
 }
 
 for (const runtime of RUNTIMES) {
-  for (const [gc, env] of [["workstation", {}], ["Server", { DOTNET_gcServer: "1" }]]) {
+  for (const [gc, env] of [
+    ["workstation", {}],
+    ["Server", { DOTNET_gcServer: "1" }],
+  ]) {
     test(`.NET ${runtime}, ${gc} GC: every kind of frame, as ClrMD has it`, async (t) => {
       const { pid } = await startShapes(t, runtime, env);
       const before = threadIds(pid);
       const stacks = await stacksOf(pid);
       const lasting = threadIds(pid).filter((tid) => before.includes(tid));
       const listed = stacks.threads.map((thread) => thread.tid);
-      assert.deepEqual(listed.filter((tid) => lasting.includes(tid)), lasting);
+      assert.deepEqual(
+        listed.filter((tid) => lasting.includes(tid)),
+        lasting,
+      );
       assert.ok(listed.every((tid) => before.includes(tid) || !lasting.includes(tid)));
-      assert.equal(stacks.threads.some((thread) => thread.name === ".NET Server GC"), gc === "Server");
+      assert.equal(
+        stacks.threads.some((thread) => thread.name === ".NET Server GC"),
+        gc === "Server",
+      );
       assert.match(stacks.runtime, new RegExp(`^${runtime}\\.0\\.\\d+$`));
       assertShapes(stacks);
       await assertEqualsDac(pid, stacks);
@@ -109,7 +136,10 @@ test("a stopped process with diagnostics off is read, and stays stopped", async 
   await until("the stop to hold", stopped, 1000);
 });
 
-for (const [way, prefix] of [["ptrace", []], ["perf", [tool("deny"), "ptrace"]]]) {
+for (const [way, prefix] of [
+  ["ptrace", []],
+  ["perf", [tool("deny"), "ptrace"]],
+]) {
   test(`a running thread 4,500 frames deep, through ${way}`, async (t) => {
     const { pid } = await startScenario(t, 10, ["DeepSpin"]);
     const stacks = JSON.parse(await succeed([...prefix, CLRLENS, "stacks", pid, "--json"]));
