@@ -3,7 +3,9 @@ using System.Text.Json;
 using Microsoft.Diagnostics.Runtime;
 
 using DataTarget target = DataTarget.AttachToProcess(int.Parse(args[0]), suspend: false);
-using ClrRuntime runtime = target.ClrVersions.Single().CreateRuntime();
+ClrInfo clr = target.ClrVersions.Single();
+string dac = Path.Join(Path.GetDirectoryName(clr.ModuleInfo.FileName), "libmscordaccore.so");
+using ClrRuntime runtime = clr.CreateRuntime(dac, ignoreMismatch: true);
 Console.WriteLine(JsonSerializer.Serialize(runtime.Threads.Where(thread => thread.IsAlive).ToDictionary(
     thread => thread.OSThreadId,
     thread => thread.EnumerateStackTrace(includeContext: false, maxFrames: 30_000)
