@@ -200,7 +200,7 @@ test("--delay waits first", async (t) => {
   const { pid } = await startScenario(t, 10, ["Idle", 1]);
   const asked = Date.now();
   const capture = await record(t, [pid, "--delay", "700ms", "--samples", 5]);
-  assert.ok(Date.parse(capture.header.start_utc) - asked >= 690);
+  assert.ok(Date.parse(capture.header.start) - asked >= 690);
   assert.equal(capture.samplesOf("parked-0").length, 5);
 });
 

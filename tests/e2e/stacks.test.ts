@@ -88,7 +88,7 @@ async function assertEqualsDac(pid, { threads }) {
       .filter((frame) => frame.kind === "managed")
       .map((frame) => frame.metadata_name ?? frame.name);
     const theirs = dac[thread.tid].map(({ type, method }, i) =>
-      /^(ILStubClass|DynamicClass|\(dynamicClass\))$|[[`]/.test(type) && ours[i]?.endsWith(method)
+      (!type || /^\(|\w[[`<]/.test(type)) && ours[i]?.endsWith(method)
         ? ours[i]
         : `${type}.${method}`,
     );
