@@ -20,8 +20,8 @@ public static unsafe class Libc
     public static extern int poll(void* descriptors, nuint count, int timeout);
 
     /// <summary>Keeps the thread in cooperative mode, so no GC can suspend it.</summary>
-    [DllImport("libc", EntryPoint = "pause"), SuppressGCTransition]
-    public static extern int PauseWithoutTransition();
+    [DllImport("libc", EntryPoint = "pthread_mutex_lock"), SuppressGCTransition]
+    public static extern int LockWithoutTransition(void* mutex);
 
     [DllImport("libc")]
     public static extern void qsort(void* items, nuint count, nuint size, nint compare);

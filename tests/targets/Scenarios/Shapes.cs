@@ -1,5 +1,3 @@
-using System.Collections.Concurrent;
-using System.Diagnostics.Tracing;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -15,15 +13,15 @@ public static unsafe class Shapes
 
     public static void Start(string[] args)
     {
-        using (var tiers = new TierListener())
+        using (var tiers = new CompileListener())
         {
-            while (!tiers.Reached(nameof(Tier1), TierListener.Tier1))
+            while (!tiers.Reached(nameof(Tier1), CompileListener.Tier1))
             {
                 Tier1(park: false);
                 Thread.Sleep(1);
             }
             Program.AwaitBlocked(Program.Spawn("osr", Osr));
-            SpinWait.SpinUntil(() => tiers.Reached(nameof(Osr), TierListener.Osr));
+            SpinWait.SpinUntil(() => tiers.Reached(nameof(Osr), CompileListener.Osr));
         }
         Program.AwaitBlocked(
             Program.Spawn("tier0", Tier0),
@@ -208,31 +206,5 @@ public static unsafe class Shapes
     {
         Libc.signal(Libc.SigUsr2, Libc.Address("pause"));
         Libc.raise(Libc.SigUsr2);
-    }
-
-    /// <summary>The runtime's own word on the tier at which it compiled a method.</summary>
-    private sealed class TierListener : EventListener
-    {
-        public const uint Tier1 = 4, Osr = 5;
-        private static readonly ConcurrentDictionary<(string, uint), bool> Seen = new();
-
-        public bool Reached(string method, uint tier) => Seen.ContainsKey((method, tier));
-
-        protected override void OnEventSourceCreated(EventSource source)
-        {
-            if (source.Name == "Microsoft-Windows-DotNETRuntime")
-            {
-                EnableEvents(source, EventLevel.Verbose, (EventKeywords)0x10);
-            }
-        }
-
-        protected override void OnEventWritten(EventWrittenEventArgs data)
-        {
-            if (data.EventName!.StartsWith("MethodLoadVerbose"))
-            {
-                object Field(string name) => data.Payload![data.PayloadNames!.IndexOf(name)]!;
-                Seen[((string)Field("MethodName"), (uint)Field("MethodFlags") >> 7 & 7)] = true;
-            }
-        }
     }
 }

@@ -150,23 +150,25 @@ public static class Churn
 {
     public static void Start(string[] args)
     {
-        int reused = 0, count = 0;
-        var addresses = new HashSet<nint>();
+        int count = 0;
+        var compiled = new CompileListener();
         Work.Forever("churn", () =>
         {
             int job = count++;
-            Program.Spawn($"job-{job}", () => reused += addresses.Add(Run(job)) ? 0 : 1).Join();
+            Program.Spawn($"job-{job}", () => Run(job)).Join();
             for (int i = 0; i < 3; i++)
             {
                 GC.Collect();
                 GC.WaitForPendingFinalizers();
             }
         });
-        Program.OnLine += _ => Console.WriteLine(reused);
+        Program.OnLine += _ => Console.WriteLine(
+            compiled.Methods.Where(method => method.Name.StartsWith("Job_")).GroupBy(method => method.Address)
+                .Sum(place => place.Count() - 1));
     }
 
     [MethodImpl(NoInlining)]
-    private static nint Run(int job)
+    private static void Run(int job)
     {
         var method = new DynamicMethod($"Job_{job}", typeof(long), [typeof(long)]);
         ILGenerator il = method.GetILGenerator();
@@ -182,16 +184,6 @@ public static class Churn
         il.Emit(OpCodes.Ret);
         var countDown = method.CreateDelegate<Func<long, long>>();
         countDown(150_000_000);
-        return CodeOf(countDown);
-    }
-
-    /// <summary>A static method's delegate holds its entry stub, a jump through a nearby slot.</summary>
-    private static unsafe nint CodeOf(Delegate target)
-    {
-        const System.Reflection.BindingFlags hidden =
-            System.Reflection.BindingFlags.NonPublic | System.Reflection.BindingFlags.Instance;
-        byte* entry = (byte*)(nint)typeof(Delegate).GetField("_methodPtrAux", hidden)!.GetValue(target)!;
-        return *(ushort*)entry == 0x25ff ? *(nint*)(entry + 6 + *(int*)(entry + 2)) : (nint)entry;
     }
 }
 
