@@ -188,6 +188,33 @@ pid_t *process_list_threads(const struct process *process)
     return list_ids(process->folder, "task");
 }
 
+/* The NSpid line lists a thread's ids from our namespace inwards. */
+static size_t read_ids(const struct process *process, pid_t tid, pid_t *innermost)
+{
+    static const char label[] = "\nNSpid:";
+    AUTO(heap_release) char *path = xasprintf("task/%d/status", tid);
+    AUTO(array_release) char *status = process_read_file(process, path);
+    char *at = status ? strstr(status, label) : NULL;
+    size_t count = 0;
+    *innermost = 0;
+    for (at = at ? at + strlen(label) : NULL; at && *at == '\t'; count++)
+        *innermost = (pid_t)strtol(at + 1, &at, 10);
+    return count;
+}
+
+bool process_in_other_pid_namespace(const struct process *process)
+{
+    pid_t innermost;
+    return read_ids(process, process->pid, &innermost) > 1;
+}
+
+pid_t process_inner_tid(const struct process *process, pid_t tid)
+{
+    pid_t innermost;
+    read_ids(process, tid, &innermost);
+    return innermost;
+}
+
 char *user_name(uid_t user)
 {
     /* getpwuid would load shared libraries, which a static executable cannot count on. */

@@ -51,5 +51,10 @@ int process_open_file(const struct process *process, const char *path);
 pid_t *process_list_all(void);
 pid_t *process_list_threads(const struct process *process);
 
+bool process_in_other_pid_namespace(const struct process *process);
+
+/* The id by which one of its threads knows itself; 0 if it has ended. */
+pid_t process_inner_tid(const struct process *process, pid_t tid);
+
 /* A heap copy of the user's name, or of the number if it has none. */
 char *user_name(uid_t user);

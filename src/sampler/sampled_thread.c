@@ -57,7 +57,8 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     if (!thread_read_call(&thread->files, &call) || !call.blocked)
         return;
     bool known = same_place(&call.registers, &thread->known_wait);
-    struct thread_copy live = {.time = clock_now(),
+    struct thread_copy live = {.tid = thread->files.tid,
+                               .time = clock_now(),
                                .registers = known ? thread->known_wait : call.registers};
     struct walk walk = walk_thread(context, thread, &live);
     struct thread_times after;

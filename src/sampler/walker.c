@@ -29,11 +29,13 @@ static size_t read_stack(struct memory *self, uint64_t address, void *into, size
 void walker_init(struct walker *walker, struct clr *clr, struct tables *tables)
 {
     *walker = (struct walker){.view = {.memory = {read_stack}, .live = &clr->process.memory}};
+    managed_threads_init(&walker->managed, clr);
     sites_init(&walker->sites, clr, tables);
 }
 
 void walker_deinit(struct walker *walker)
 {
+    managed_threads_deinit(&walker->managed);
     sites_deinit(&walker->sites);
     arrfree(walker->frames);
 }
@@ -148,20 +150,40 @@ static bool still_in_copied_calls(struct walker *walker)
     return true;
 }
 
-static bool collect_frames(struct walker *walker, struct position at)
+/* False if the position cannot be one that a call returns to. */
+static bool find_site(struct walker *walker, pid_t tid, struct position *at, struct site *site)
+{
+    uint64_t *value = at->registers.value;
+    *site = sites_find(&walker->sites, value[REGISTER_PC], at->returning, at->time);
+    if (!at->returning || site->follows_call || site->rule.kind == UNWIND_SIGNAL)
+        return true;
+    /* Before .NET 10, the unwind data of the routine that a hijack leads to is off by a word. */
+    for (uint64_t excess = 0; excess <= 8; excess += 8) {
+        uint64_t sp = value[REGISTER_SP] - excess;
+        uint64_t original = managed_thread_hijacked_return(&walker->managed, tid, sp - 8);
+        if (!original)
+            continue;
+        value[REGISTER_SP] = sp;
+        value[REGISTER_PC] = original;
+        *site = sites_find(&walker->sites, original, true, at->time);
+        break;
+    }
+    return site->follows_call;
+}
+
+static bool collect_frames(struct walker *walker, const struct thread_copy *thread)
 {
     struct stack_view *view = &walker->view;
-    while (arrlenu(walker->frames) < WALK_MOST_FRAMES) {
-        const uint64_t *value = at.registers.value;
-        struct site site = sites_find(&walker->sites, value[REGISTER_PC], at.returning, at.time);
-        if (view->outran_copy && at.returning && !site.follows_call &&
-            site.rule.kind != UNWIND_SIGNAL)
-            return false;
-        arrput(walker->frames, ((struct walked_frame){site.frame, value[REGISTER_SP]}));
+    struct position at = {thread->registers, false, thread->time};
+    struct site site;
+    while (arrlenu(walker->frames) < WALK_MOST_FRAMES &&
+           find_site(walker, thread->tid, &at, &site)) {
+        arrput(walker->frames,
+               ((struct walked_frame){site.frame, at.registers.value[REGISTER_SP]}));
         if (site.rule.kind == UNWIND_ROOT)
             return true;
         bool within_copy = !view->outran_copy;
-        if ((site.lifetime == SITE_UNKNOWN && at.returning) || !step(walker, site.rule, &at) ||
+        if (!step(walker, site.rule, &at) ||
             (within_copy && view->outran_copy && !still_in_copied_calls(walker)))
             return false;
     }
@@ -184,8 +206,7 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
 
     struct tables *tables = walker->sites.tables;
     struct walk walk = {0};
-    walk.complete =
-        collect_frames(walker, (struct position){thread->registers, false, thread->time});
+    walk.complete = collect_frames(walker, thread);
     if (walk.complete)
         walk.stack_top = arrlast(walker->frames).sp;
     else

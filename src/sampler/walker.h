@@ -1,6 +1,7 @@
 /* Turns a thread's registers and stack into an interned stack. */
 #pragma once
 #include "base/registers_x64.h"
+#include "runtime/threads.h"
 #include "sampler/sites.h"
 
 /* A deeper stack keeps its innermost frames, under FRAME_TRUNCATED. */
@@ -22,6 +23,7 @@ struct stack_view {
 
 struct walker {
     struct sites sites;
+    struct managed_threads managed;
     struct stack_view view;
     struct walked_frame *frames; /* of the latest walk, leaf first */
 };

@@ -152,6 +152,7 @@ public static class Churn
     {
         int count = 0;
         var compiled = new CompileListener();
+        GCHandle.Alloc(Run(-1)); // An empty code heap would be released, not reused.
         Work.Forever("churn", () =>
         {
             int job = count++;
@@ -168,7 +169,7 @@ public static class Churn
     }
 
     [MethodImpl(NoInlining)]
-    private static void Run(int job)
+    private static Delegate Run(int job)
     {
         var method = new DynamicMethod($"Job_{job}", typeof(long), [typeof(long)]);
         ILGenerator il = method.GetILGenerator();
@@ -184,6 +185,7 @@ public static class Churn
         il.Emit(OpCodes.Ret);
         var countDown = method.CreateDelegate<Func<long, long>>();
         countDown(150_000_000);
+        return countDown;
     }
 }
 

@@ -1,0 +1,206 @@
+#include "runtime/threads.h"
+
+#include <stddef.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "os/clock.h"
+
+enum { MOST_THREADS = 1 << 17, THREAD_SIZE = 2048 };
+
+struct tid_pair {
+    uint32_t key; /* inside the target */
+    pid_t value;
+};
+
+#define ROW(member, ...)                                                                           \
+    {                                                                                              \
+        offsetof(struct thread_layout, member), __VA_ARGS__                                        \
+    }
+
+static const struct layout_row rows[] = {
+    ROW(store_first, "ThreadStore", "FirstThreadLink", 160, 160, 88),
+    ROW(store_count, "ThreadStore", "ThreadCount", 184, 184, 112),
+    ROW(store_holder, "ThreadStore", "HoldingThread", 216, 216, 144),
+    ROW(link, "Thread", "LinkNext", 232, 112, 112),
+    ROW(os_id, "Thread", "OSId", 424, 296, 296),
+    ROW(managed_id, "Thread", "Id", 32, 16, 16),
+    ROW(cooperative, "Thread", "PreemptiveGCDisabled", 12, 4, 4),
+    ROW(blocking_item, "Thread", "DebugBlockingInfo", 1192, 1032, 672),
+};
+
+static struct memory *memory_of(struct managed_threads *threads)
+{
+    return &threads->clr->process.memory;
+}
+
+/* The links point at one another, not at the Threads. */
+static uint64_t next_thread(struct managed_threads *threads, uint64_t link_address)
+{
+    uint64_t link = memory_u64(memory_of(threads), link_address);
+    return link ? link - threads->layout.link : 0;
+}
+
+/* The finalizer thread is one of the first two that the store lists. */
+static bool store_fits(struct managed_threads *threads, uint64_t store_global,
+                       uint64_t finalizer_global)
+{
+    enum { EARLY_THREADS = 4 };
+    struct memory *memory = memory_of(threads);
+    uint64_t finalizer = memory_u64(memory, finalizer_global);
+    uint64_t thread =
+        next_thread(threads, memory_u64(memory, store_global) + threads->layout.store_first);
+    for (int i = 0; thread && i < EARLY_THREADS; i++) {
+        if (thread == finalizer)
+            return memory_u32(memory, thread + threads->layout.managed_id) - 1 < EARLY_THREADS;
+        thread = next_thread(threads, thread + threads->layout.link);
+    }
+    return false;
+}
+
+void managed_threads_init(struct managed_threads *threads, struct clr *clr)
+{
+    enum { STORE_SLOT = 16, FINALIZER_SLOT, SUSPENDER_SLOT };
+    *threads = (struct managed_threads){.clr = clr};
+    if (clr->identity.kind != RUNTIME_CORECLR)
+        return;
+    const struct layout_source *source = &clr->source;
+    layout_fill(source, rows, COUNT_OF(rows), &threads->layout);
+    uint64_t store = layout_global(source, "ThreadStore", STORE_SLOT, STORE_SLOT);
+    if (!store_fits(threads, store,
+                    layout_global(source, "FinalizerThread", FINALIZER_SLOT, FINALIZER_SLOT)))
+        return;
+    threads->store = memory_u64(&clr->process.memory, store);
+    threads->suspender_global = layout_global(source, "GCThread", SUSPENDER_SLOT, SUSPENDER_SLOT);
+    threads->other_namespace = process_in_other_pid_namespace(&clr->process);
+}
+
+void managed_threads_deinit(struct managed_threads *threads)
+{
+    arrfree(threads->all);
+    hmfree(threads->outer_tids);
+}
+
+static void pair_tids(struct managed_threads *threads)
+{
+    hmfree(threads->outer_tids);
+    AUTO(array_release) pid_t *tids = process_list_threads(&threads->clr->process);
+    ARRAY_EACH (tid, tids) {
+        uint32_t inner = (uint32_t)process_inner_tid(&threads->clr->process, *tid);
+        hmput(threads->outer_tids, inner, *tid);
+    }
+}
+
+pid_t managed_thread_by_os_id(struct managed_threads *threads, uint32_t id_in_target)
+{
+    return threads->other_namespace ? hmget(threads->outer_tids, id_in_target)
+                                    : (pid_t)id_in_target;
+}
+
+static int by_tid(const void *left, const void *right)
+{
+    return ORDER(((const struct managed_thread *)left)->tid,
+                 ((const struct managed_thread *)right)->tid);
+}
+
+static uint64_t field_of(struct cursor thread, uint32_t offset, size_t size)
+{
+    cursor_seek(&thread, offset);
+    return cursor_uint(&thread, size);
+}
+
+void managed_threads_list(struct managed_threads *threads)
+{
+    enum { SLACK = 64, LISTING_SHARE = 100 };
+    const struct thread_layout *layout = &threads->layout;
+    struct memory *memory = memory_of(threads);
+    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    ARRAY_CLEAR(threads->all);
+    if (!threads->store)
+        return;
+    if (threads->other_namespace)
+        pair_tids(threads);
+    uint64_t store = threads->store;
+    uint64_t most = (uint64_t)memory_u32(memory, store + layout->store_count) + SLACK;
+    uint64_t address = next_thread(threads, store + layout->store_first);
+    for (uint64_t seen = 0; address && seen < MIN(most, MOST_THREADS); seen++) {
+        uint8_t bytes[512];
+        struct cursor in = cursor_over(bytes, memory->read(memory, address, bytes, sizeof bytes));
+        /* A thread that has ended stays listed for a while, with id 0. */
+        uint32_t os_id = (uint32_t)field_of(in, layout->os_id, 4);
+        pid_t tid = os_id ? managed_thread_by_os_id(threads, os_id) : 0;
+        if (tid)
+            arrput(threads->all, ((struct managed_thread){
+                                     address, tid, (uint32_t)field_of(in, layout->managed_id, 4)}));
+        uint64_t link = field_of(in, layout->link, 8);
+        address = link ? link - layout->link : 0;
+    }
+    ARRAY_SORT(threads->all, by_tid);
+    threads->next_listing =
+        clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * LISTING_SHARE;
+}
+
+static uint64_t listed_address(struct managed_threads *threads, pid_t tid)
+{
+    const struct managed_thread *found =
+        ARRAY_FIND(threads->all, &(struct managed_thread){.tid = tid}, by_tid);
+    if (!found)
+        return 0;
+    uint32_t os_id = memory_u32(memory_of(threads), found->address + threads->layout.os_id);
+    return managed_thread_by_os_id(threads, os_id) == tid ? found->address : 0;
+}
+
+uint64_t managed_thread_address(struct managed_threads *threads, pid_t tid)
+{
+    uint64_t address = listed_address(threads, tid);
+    if (address || clock_now() < threads->next_listing)
+        return address;
+    managed_threads_list(threads);
+    return listed_address(threads, tid);
+}
+
+pid_t managed_thread_by_id(const struct managed_threads *threads, uint32_t managed_id)
+{
+    ARRAY_EACH (thread, threads->all)
+        if (thread->managed_id == managed_id)
+            return thread->tid;
+    return 0;
+}
+
+bool managed_thread_cooperative(struct managed_threads *threads, uint64_t address)
+{
+    return memory_u32(memory_of(threads), address + threads->layout.cooperative) == 1;
+}
+
+uint64_t managed_thread_hijacked_return(struct managed_threads *threads, pid_t tid, uint64_t slot)
+{
+    /* The Thread keeps the address and, just after it, the slot; until its next hijack. */
+    uint64_t address = managed_thread_address(threads, tid), words[THREAD_SIZE / 8];
+    struct memory *memory = memory_of(threads);
+    size_t count = address ? memory->read(memory, address, words, sizeof words) / 8 : 0;
+    for (size_t i = 1; i < count; i++)
+        if (words[i] == slot)
+            return words[i - 1];
+    return 0;
+}
+
+uint32_t managed_threads_suspender(struct managed_threads *threads)
+{
+    /* Whoever suspends the runtime holds the thread store's lock throughout. So, for a moment, does
+     * a managed thread that starts another, but that one is not noted as the suspender. A Server GC
+     * thread is not noted either, since it has no Thread. */
+    const struct thread_layout *layout = &threads->layout;
+    struct memory *memory = memory_of(threads);
+    if (!threads->store)
+        return 0;
+    if (layout->store_holder != LAYOUT_NONE) {
+        struct {
+            uint64_t thread, id;
+        } holder;
+        memory_read(memory, threads->store + layout->store_holder, &holder, sizeof holder);
+        if (!holder.thread || !holder.id)
+            return (uint32_t)holder.id;
+    }
+    uint64_t suspender = memory_u64(memory, threads->suspender_global);
+    return suspender ? memory_u32(memory, suspender + layout->os_id) : 0;
+}
