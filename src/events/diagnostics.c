@@ -17,7 +17,7 @@
 static const char magic[14] = "DOTNET_IPC_V1";
 enum { HEADER_SIZE = 20, REPLY_SET = 0xff, REPLY_OK = 0 };
 
-enum { STAT_START_TIME = 22, LONGEST_SOCKET_PATH = sizeof((struct sockaddr_un){0}.sun_path) - 1 };
+enum { LONGEST_SOCKET_PATH = sizeof((struct sockaddr_un){0}.sun_path) - 1 };
 
 pid_t innermost_id(const struct process *process, const char *status_file)
 {

@@ -35,6 +35,14 @@ bool code_returns_from_signal(struct memory *memory, uint64_t address)
     return memcmp(bytes, rt_sigreturn, sizeof bytes) == 0;
 }
 
+bool code_follows_clone(struct memory *memory, uint64_t address)
+{
+    static const uint8_t call_and_test[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c};
+    uint8_t bytes[16];
+    memory_read(memory, address - 10, bytes, sizeof bytes);
+    return memmem(bytes, sizeof bytes, call_and_test, sizeof call_and_test) != NULL;
+}
+
 bool signal_frame_read(struct memory *stack, uint64_t sp, struct registers *registers)
 {
     /* A ucontext has, from byte 40: r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip. */

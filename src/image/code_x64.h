@@ -10,6 +10,10 @@ bool code_follows_call(struct memory *memory, uint64_t address);
 /* Whether `address` starts the trampoline to which signal handlers return. */
 bool code_returns_from_signal(struct memory *memory, uint64_t address);
 
+/* Whether `address` is among the instructions after the clone system call that tell the new thread
+ * from the old. glibc leaves them without unwind data. */
+bool code_follows_clone(struct memory *memory, uint64_t address);
+
 /* Reads the registers that the kernel saved in the signal frame at `sp`. */
 bool signal_frame_read(struct memory *stack, uint64_t sp, struct registers *registers);
 

@@ -14,9 +14,10 @@
 
 enum {
     PAGE = 4096,
-    STACK_COPY_SIZE = 31 << 10, /* so that a whole record is just under 32 KB */
+    STACK_COPY_SIZE =
+        63 << 10, /* a record holds 64 KB at most; only what the stack has is copied */
     LARGEST_RING = 2 << 20,
-    SMALLEST_RING = 64 << 10,
+    SMALLEST_RING = 128 << 10,
     ALL_RINGS = 16 << 20,
 };
 

@@ -18,7 +18,7 @@
 #include "os/clock.h"
 #include "os/register_sets_x64.h"
 
-enum { SLOT_COUNT = 64, LARGEST_COPY = 256 << 10, BLIND_COPY = 64 << 10 };
+enum { SLOT_COUNT = 64, LARGEST_COPY = 256 << 10, BLIND_COPY = 128 << 10 };
 
 #define LONGEST_STALL (200 * MILLISECOND)
 

@@ -83,6 +83,7 @@ static struct site native_site(struct sites *sites, struct native_module *module
     if (!eh_frame_find(&module->elf, address - returning, &start, &site.rule) &&
         address - module->elf.entry < ENTRY_CODE_SIZE)
         site.rule.kind = UNWIND_ROOT;
+    site.after_clone = !start && !returning && code_follows_clone(module->elf.memory, address);
     struct frame frame =
         native_frame(&sites->modules, module, address - returning, start, sites->tables);
     site.frame = tables_add_frame(sites->tables, &frame);

@@ -15,7 +15,7 @@ struct site {
     struct unwind_rule rule;
     uint32_t frame;
     uint8_t lifetime; /* enum site_lifetime */
-    bool follows_call;
+    bool follows_call, after_clone;
     uint64_t checked_at; /* when a site that is not permanent was last looked up */
 };
 

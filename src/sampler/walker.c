@@ -150,25 +150,33 @@ static bool still_in_copied_calls(struct walker *walker)
     return true;
 }
 
+/* Moves the position to a caller whose stack pointer is `sp`, if there is one. */
+static bool try_caller(struct walker *walker, pid_t tid, uint64_t sp, struct position *at)
+{
+    uint64_t pc = managed_thread_hijacked_return(&walker->managed, tid, sp - 8);
+    if (holds_return_address(walker, sp - 8, at->time))
+        pc = memory_u64(&walker->view.memory, sp - 8);
+    at->registers.value[REGISTER_SP] = sp;
+    at->registers.value[REGISTER_PC] = pc;
+    return pc && sites_find(&walker->sites, pc, true, at->time).follows_call;
+}
+
 /* False if the position cannot be one that a call returns to. */
 static bool find_site(struct walker *walker, pid_t tid, struct position *at, struct site *site)
 {
-    uint64_t *value = at->registers.value;
+    const uint64_t *value = at->registers.value;
     *site = sites_find(&walker->sites, value[REGISTER_PC], at->returning, at->time);
     if (!at->returning || site->follows_call || site->rule.kind == UNWIND_SIGNAL)
         return true;
-    /* Before .NET 10, the unwind data of the routine that a hijack leads to is off by a word. */
-    for (uint64_t excess = 0; excess <= 8; excess += 8) {
-        uint64_t sp = value[REGISTER_SP] - excess;
-        uint64_t original = managed_thread_hijacked_return(&walker->managed, tid, sp - 8);
-        if (!original)
-            continue;
-        value[REGISTER_SP] = sp;
-        value[REGISTER_PC] = original;
-        *site = sites_find(&walker->sites, original, true, at->time);
-        break;
-    }
-    return site->follows_call;
+    /* The unwind data of some of the runtime's assembly routines is off by a word, which shows in
+     * the alignment. */
+    uint64_t sp = value[REGISTER_SP];
+    bool found = sp % 16 == 0
+                     ? try_caller(walker, tid, sp, at)
+                     : try_caller(walker, tid, sp - 8, at) || try_caller(walker, tid, sp + 8, at);
+    if (found)
+        *site = sites_find(&walker->sites, value[REGISTER_PC], true, at->time);
+    return found;
 }
 
 static bool collect_frames(struct walker *walker, const struct thread_copy *thread)
@@ -181,6 +189,11 @@ static bool collect_frames(struct walker *walker, const struct thread_copy *thre
         arrput(walker->frames,
                ((struct walked_frame){site.frame, at.registers.value[REGISTER_SP]}));
         if (site.rule.kind == UNWIND_ROOT)
+            return true;
+        /* Both threads come out of clone at one address, and the new one has nothing to return to.
+         */
+        if (site.after_clone &&
+            !holds_return_address(walker, at.registers.value[REGISTER_SP], at.time))
             return true;
         bool within_copy = !view->outran_copy;
         if (!step(walker, site.rule, &at) ||

@@ -16,7 +16,10 @@ async function assertComplete(t, file, expectedFrame) {
     const cut = lines.filter((line) => line.startsWith("[truncated]"));
     t.diagnostic(`${mode}: ${count(cut)} of ${count(lines)} samples truncated`);
     assert.ok(count(lines) > 2000);
-    assert.ok(count(cut) <= count(lines) / 1000, cut.map((line) => line.slice(0, 300)).join("\n"));
+    assert.ok(
+      count(cut) <= count(lines) / 1000,
+      cut.map((line) => line.slice(0, 150) + line.slice(line.lastIndexOf(" "))).join("\n"),
+    );
     assert.ok(lines.some((line) => expectedFrame.test(line)));
   }
 }
