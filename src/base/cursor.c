@@ -20,6 +20,14 @@ static uint64_t read_leb(struct cursor *in, bool is_signed)
 
 uint64_t cursor_uleb(struct cursor *in)
 {
+    /* Nearly all are one or two bytes, in no order that a branch predictor could learn. */
+    if (cursor_left(in) >= 2) {
+        unsigned low = in->data[in->offset], more = low >> 7, high = in->data[in->offset + more];
+        if (high < 0x80) {
+            in->offset += 1 + more;
+            return (low & 0x7f) | (high * more) << 7;
+        }
+    }
     return read_leb(in, false);
 }
 

@@ -42,7 +42,7 @@ void text_repair(char *text)
 {
     while (*text) {
         uint32_t point;
-        size_t length = decode_utf8(text, &point);
+        size_t length = (uint8_t)*text < 0x80 ? 1 : decode_utf8(text, &point);
         if (!length)
             *text = '?';
         text += MAX(length, 1);

@@ -147,7 +147,11 @@ static int by_pid_and_tid(const void *left, const void *right)
 static void finish_thread(struct capture *capture, struct capture_thread *thread)
 {
     uint64_t interval = capture->info.interval_ns;
-    ARRAY_SORT(thread->samples, by_time);
+    bool in_order = true;
+    for (size_t i = 1; i < arrlenu(thread->samples); i++)
+        in_order &= thread->samples[i - 1].time_ns <= thread->samples[i].time_ns;
+    if (!in_order)
+        ARRAY_SORT(thread->samples, by_time);
     ARRAY_EACH (sample, thread->samples) {
         sample->count = (uint32_t)MIN(sample->count, LONGEST_CAPTURE / interval);
         extend(capture, sample->time_ns, sample->count * interval);

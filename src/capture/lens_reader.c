@@ -59,7 +59,8 @@ static void read_fields(struct reader *reader, struct cursor *in, const struct f
 static void read_record(struct reader *reader, uint64_t type, struct cursor *body)
 {
     if (type == LENS_STRING) {
-        AUTO(heap_release) char *text = xasprintf("%.*s", (int)body->size, body->data);
+        AUTO(heap_release) char *text = xcalloc(body->size + 1, 1);
+        memcpy(text, body->data, body->size);
         arrput(reader->strings, tables_add_string(reader->tables, text));
     } else if (type == LENS_FRAME) {
         struct frame frame = {0};

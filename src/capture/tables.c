@@ -43,6 +43,12 @@ uint32_t tables_add_frame(struct tables *tables, const struct frame *frame)
 
 uint32_t tables_add_stack(struct tables *tables, uint32_t caller, uint32_t frame)
 {
+    /* A callee was mostly added right after its caller, and looking there misses no cache. */
+    if (caller + 1 < tables->stacks.count) {
+        struct stack_node next = tables_stack(tables, caller + 1);
+        if (next.caller == caller && next.frame == frame)
+            return caller + 1;
+    }
     return interner_add(&tables->stacks, &(struct stack_node){caller, frame});
 }
 
