@@ -1,5 +1,5 @@
-/* Stacks by method. Frames that differ only in line, signature or generic arguments are one
- * method, as they are in `export`. */
+/* Stacks by method. Frames with one name and module, which differ in line, signature or generic
+ * arguments, are one method. */
 #pragma once
 #include "capture/capture.h"
 

@@ -213,8 +213,11 @@ static void print_folded_stack(const struct printer *printer, uint32_t node, uin
     } while (node);
     size_t depth = arrlenu(path);
     for (size_t i = depth; i--;) {
+        AUTO(heap_release) char *name = xstrdup(method_name(printer, path[i]));
+        for (char *separator = name; (separator = strchr(separator, ';'));)
+            *separator = ':';
         if (i < FOLDED_END_FRAMES || depth - i <= FOLDED_END_FRAMES)
-            text_print(printer->out, "%s%s", method_name(printer, path[i]), i ? ";" : "");
+            text_print(printer->out, "%s%s", name, i ? ";" : "");
         else if (i == FOLDED_END_FRAMES)
             fprintf(printer->out, "[%zu more];", depth - FOLDED_END_FRAMES - FOLDED_END_FRAMES);
     }
