@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "image/method_text.h"
 
 static const struct {
     const char *from, *to;
@@ -110,6 +111,31 @@ static bool is_application(const char *module)
            !text_starts_with(module, "Microsoft.");
 }
 
+/* image/method_text.c explains the names that the compiler makes. */
+static char *source_name(const char *type_start, const char *type_end, const char *name)
+{
+    AUTO(heap_release) char *type = xcalloc((size_t)(type_end - type_start) + 1, 1);
+    char *out = type;
+    for (const char *at = type_start; at < type_end; at = *at == '`' ? after_arity(at) : at + 1)
+        if (*at != '`')
+            *out++ = *at;
+
+    char *nested = strrchr(type, '+'), *kind = nested ? strrchr(nested, '>') : NULL;
+    if (strcmp(name, "MoveNext") == 0 && kind && nested[1] == '<' && kind[1] == 'd') {
+        *nested = *kind = 0;
+        name = nested + 2;
+        for (char *dash = nested + 2; (dash = strchr(dash, '-'));)
+            *dash = '.';
+    }
+    AUTO(array_release) char *generated = NULL;
+    if (strlen(name) < METADATA_MAX_NAME && add_source_method(name, &generated)) {
+        nested = strrchr(type, '+');
+        if (nested && text_starts_with(nested, "+<>c"))
+            *nested = 0;
+    }
+    return xasprintf("%s.%s", type, generated ? generated : name);
+}
+
 struct frame frame_from_method(struct tables *tables, const char *module_path, const char *type,
                                const char *name, const char *signature)
 {
@@ -129,14 +155,14 @@ struct frame frame_from_method(struct tables *tables, const char *module_path, c
     if (text_ends_with(arguments, "]"))
         frame.type_arguments = add_type_list(tables, arguments + 1, strchr(arguments, 0) - 1);
 
-    AUTO(array_release) char *full = NULL;
-    if (strcmp(type, "dynamicClass") != 0) {
-        for (const char *at = type; at < arguments; at = *at == '`' ? after_arity(at) : at + 1)
-            if (*at != '`')
-                arrput(full, *at);
+    if (!*type || strcmp(type, "dynamicClass") == 0) {
+        frame.name = tables_add_string(tables, name);
+        return frame;
     }
-    text_append(&full, "%s%s", full ? "." : "", name);
-    frame.name = tables_add_string(tables, full);
+    AUTO(heap_release) char *exact = xasprintf("%.*s.%s", (int)(arguments - type), type, name);
+    AUTO(heap_release) char *source = source_name(type, arguments, name);
+    frame.name = tables_add_string(tables, source);
+    frame.metadata_name = strcmp(source, exact) == 0 ? 0 : tables_add_string(tables, exact);
     return frame;
 }
 

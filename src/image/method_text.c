@@ -29,8 +29,7 @@ static char *split_generated(char *name)
     return NULL;
 }
 
-/* False, with nothing added, if the name is not one that the compiler made. */
-static bool add_source_method(const char *name, char **text)
+bool add_source_method(const char *name, char **text)
 {
     char parts[METADATA_MAX_NAME];
     char *kind = name[0] == '<' ? split_generated(strcpy(parts, name)) : NULL;

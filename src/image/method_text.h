@@ -13,3 +13,7 @@ struct method_text {
 bool method_text_read(struct metadata *metadata, uint32_t type, uint32_t method,
                       char *const *arguments, struct method_text *text);
 void method_text_release(struct method_text *text);
+
+/* Appends the source's name for a method whose own is shorter than METADATA_MAX_NAME. False, with
+ * nothing added, if the name is not one that the compiler made. */
+bool add_source_method(const char *name, char **text);

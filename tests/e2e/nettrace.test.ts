@@ -46,7 +46,7 @@ async function realTrace(t, runtime) {
 }
 
 /** The name by which the runtime, and so TraceEvent, knows a frame; without generic arguments. */
-const ourName = (frame) => frame.metadata_name ?? frame.name;
+const ourName = (frame) => (frame.metadata_name ?? frame.name).replace(/`\d+/g, "");
 const theirName = (frame) =>
   frame.name.split("(")[0].replace(/`\d+|\[.*\]|^dynamicClass\./g, "") || "[unknown]";
 
@@ -105,6 +105,7 @@ for (const runtime of [6, 10]) {
         kind: "managed",
         name: "Legacy.Shelf.Park",
         module: "Legacy.dll",
+        metadata_name: "Legacy.Shelf`1.Park",
         type_arguments: "long",
         signature: "(string, int)",
         application: true,

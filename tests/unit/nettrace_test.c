@@ -119,6 +119,24 @@ TEST(names_are_respelled)
     assert_string_equal(name, "Shop.Web");
 }
 
+TEST(generated_methods_get_their_source_names)
+{
+    static const char *const cases[][3] = {
+        {"Shop.Cart+<Add>d__3", "MoveNext", "Shop.Cart.Add"},
+        {"Shop.Cart+<>c__DisplayClass3_0", "<Add>b__1", "Shop.Cart.Add.lambda#1"},
+        {"Shop.Cart+<>c+<<Add>b__3_0>d", "MoveNext", "Shop.Cart.Add.lambda#0"},
+        {"Shop.Cart`1[System.Int32]", "<Add>g__Check|3_0", "Shop.Cart.Add.Check"},
+        {"Shop.Cart+Enumerator", "MoveNext", "Shop.Cart+Enumerator.MoveNext"},
+        {"Program", "<Main>$", "Program.Main"},
+    };
+    AUTO(tables_deinit) struct tables tables;
+    tables_init(&tables);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct frame frame = frame_from_method(&tables, "", cases[i][0], cases[i][1], "void  ()");
+        assert_string_equal(tables_string(&tables, frame.name), cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +144,7 @@ int main(void)
         cmocka_unit_test(every_cut_is_noticed_and_no_changed_byte_does_harm),
         cmocka_unit_test(a_stack_too_deep_for_readers_is_marked),
         cmocka_unit_test(names_are_respelled),
+        cmocka_unit_test(generated_methods_get_their_source_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
