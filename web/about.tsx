@@ -1,6 +1,6 @@
 import type { Ref, VNode } from "preact";
 import type { Capture } from "./model/data.ts";
-import { counted, formatDuration, formatUtc } from "./ui/format.ts";
+import { counted, formatDuration, formatUtc, grouped } from "./ui/format.ts";
 import { useReport } from "./ui/report.ts";
 
 const KEYS = [
@@ -22,7 +22,7 @@ function factsOf(capture: Capture): string[][] {
   return [
     ["Started", startUtc ? formatUtc(startUtc) : ""],
     ["Length", formatDuration(duration)],
-    ["Samples", `${samples.toLocaleString("en")}, each thread every ${formatDuration(interval)}`],
+    ["Samples", `${grouped(samples)}, each thread every ${formatDuration(interval)}`],
     ["Ended", capture.ending],
     ["Machine", [host, cpuCount && counted(cpuCount, "CPU")].filter(Boolean).join(", ")],
     ["Recorder", capture.recorder],

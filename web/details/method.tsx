@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { countsInMode } from "../model/selection.ts";
 import { totalsBy } from "../model/tree.ts";
 import { MethodName } from "../ui/controls.tsx";
 import { formatChange, formatPercent, sourceOf, withoutFolder } from "../ui/format.ts";
@@ -6,15 +7,17 @@ import { choosingMethod, type Report, timeOf, useReport } from "../ui/report.ts"
 import { Ranking } from "./ranking.tsx";
 
 /** The method's total by source line. A recursive sample goes to its innermost call's line. */
-function timeByLine({ profile, selection }: Report, method: number): Map<string, number> {
-  const { stacks, leaves, frames } = profile;
+function timeByLine({ profile, selection, view }: Report, method: number): Map<string, number> {
+  const { activities, stacks, leaves, frames } = profile;
   const innermost = new Uint32Array(leaves.length);
   const byFrame = new Float64Array(frames.length);
   for (let stack = 1; stack < leaves.length; stack++) {
     innermost[stack] =
       leaves[stack] === method ? stacks.frame[stack] : innermost[stacks.caller[stack]];
-    byFrame[innermost[stack]] += selection.byStack[stack];
   }
+  selection.byActivity.forEach((samples, id) => {
+    if (countsInMode(profile, id, view.mode)) byFrame[innermost[activities.stack[id]]] += samples;
+  });
   const lines = new Map<string, number>();
   byFrame.forEach((samples, frame) => {
     const source = samples ? withoutFolder(sourceOf(frames[frame])) : "";
@@ -28,12 +31,12 @@ export function MethodDetails({ method }: { method: number }): VNode {
   const { profile, selection, update } = report;
   const { tree, nodes, baseline, sum, ticks } = selection;
   const { name, module } = profile.methods[method];
-  const total = selection.methods.total[method];
+  const total = selection.methods().total[method];
   const lines = [...timeByLine(report, method)];
 
   const figure = (label: string, kind: "self" | "total"): VNode => {
-    const samples = selection.methods[kind][method];
-    const change = samples - (baseline?.methods[kind][method] ?? 0);
+    const samples = selection.methods()[kind][method];
+    const change = samples - (baseline?.methods()[kind][method] ?? 0);
     return (
       <div>
         <small>{label}</small>

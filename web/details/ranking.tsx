@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { formatPercent } from "../ui/format.ts";
+import { firstWhere } from "../model/profile.ts";
+import { formatPercent, grouped } from "../ui/format.ts";
 
 const FIRST_ROWS = 6;
 const MORE_ROWS = 30;
@@ -25,14 +26,25 @@ interface Props {
 /** A short list with bars, or nothing if it would be empty. */
 export function Ranking({ title, values, entry, first = () => false }: Props): VNode | null {
   const [limit, setLimit] = useState(FIRST_ROWS);
-  const ranked = [];
-  for (let i = 0; i < values.length; i++) if (values[i] > 0) ranked.push(i);
-  if (!ranked.length) return null;
-  ranked.sort((a, b) => +first(b) - +first(a) || values[b] - values[a]);
+  const isAhead = (a: number, b: number): boolean =>
+    (+first(a) - +first(b) || values[a] - values[b]) > 0;
+  const leaders: number[] = [];
+  let count = 0;
+  for (let index = 0; index < values.length; index++) {
+    if (values[index] <= 0) continue;
+    if (++count > limit && !isAhead(index, leaders[limit - 1])) continue;
+    leaders.splice(
+      firstWhere(leaders.length, (place) => isAhead(index, leaders[place])),
+      0,
+      index,
+    );
+    if (count > limit) leaders.pop();
+  }
+  if (!count) return null;
   return (
     <section class="ranking" aria-label={title}>
       <h3>{title}</h3>
-      {ranked.slice(0, limit).map((index) => {
+      {leaders.map((index) => {
         const { name, figure, share, choose } = entry(index);
         return (
           <button
@@ -45,9 +57,9 @@ export function Ranking({ title, values, entry, first = () => false }: Props): V
           </button>
         );
       })}
-      {ranked.length > limit && (
+      {count > limit && (
         <button class="gap" onClick={() => setLimit(limit + MORE_ROWS)}>
-          ⋯ {(ranked.length - limit).toLocaleString("en")} more
+          ⋯ {grouped(count - limit)} more
         </button>
       )}
     </section>

@@ -2,7 +2,14 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { describeActivity, framesOf, type Lane, type Profile, rankOf } from "../model/profile.ts";
 import { CODE_KINDS, CopyButton, StateSwatch } from "../ui/controls.tsx";
-import { counted, shortName, sourceOf, withArguments, withoutFolder } from "../ui/format.ts";
+import {
+  counted,
+  grouped,
+  shortName,
+  sourceOf,
+  withArguments,
+  withoutFolder,
+} from "../ui/format.ts";
 import { choosingMethod, useReport } from "../ui/report.ts";
 
 /** A frame that repeats `count` times, or `count` frames left out. */
@@ -59,7 +66,7 @@ export function Stack(props: { lanes: Lane[]; activity: number; brief: boolean }
         onClick={() => update(choosingMethod(frame.method))}
       >
         <span>{withArguments(method.application ? method.name : shortName(method), frame)}</span>
-        {count > 1 && <b>× {count.toLocaleString("en")}</b>}
+        {count > 1 && <b>× {grouped(count)}</b>}
         <small>{withoutFolder(sourceOf(frame))}</small>
       </button>
     );

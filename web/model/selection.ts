@@ -10,9 +10,9 @@ export interface Tally {
   /** After the filters, in either mode. */
   byActivity: Float64Array;
   /** These and the following: after the filters and the mode. */
-  byStack: Float64Array;
   nodes: Times;
-  methods: Times;
+  /** Worked out at the first call. */
+  methods(): Times;
   sum: number;
 }
 
@@ -119,14 +119,21 @@ function tally(
   mode: Mode,
   scale: number,
 ): Tally {
-  const byStack = new Float64Array(profile.leaves.length);
+  const { stack } = profile.activities;
+  const self = new Float64Array(tree.parent.length);
   for (let id = 0; id < byActivity.length; id++) {
+    if (!byActivity[id]) continue;
     byActivity[id] *= filter.passes[id] * scale;
-    if (countsInMode(profile, id, mode)) byStack[profile.activities.stack[id]] += byActivity[id];
+    if (countsInMode(profile, id, mode)) self[tree.nodeOfStack[stack[id]]] += byActivity[id];
   }
-  const nodes = nodeTimes(tree, byStack);
-  const methods = methodTimes(tree, nodes, profile.methods.length);
-  return { byActivity, byStack, nodes, methods, sum: nodes.total[0] };
+  const nodes = nodeTimes(tree, self);
+  let methods: Times | undefined;
+  return {
+    byActivity,
+    nodes,
+    methods: () => (methods ??= methodTimes(tree, nodes, profile.methods.length)),
+    sum: nodes.total[0],
+  };
 }
 
 /** Thread ids differ between captures, so the baseline's threads are chosen by name. */

@@ -90,19 +90,21 @@ export function buildTree({ methods, stacks, leaves }: Profile, fold: Fold): Tre
   return numberDepthFirst(nodes, nodeOfStack);
 }
 
-export function childrenOf(tree: Tree, node: number): number[] {
+export function childrenOf(
+  { end }: Tree,
+  node: number,
+  keep: (child: number) => boolean,
+): number[] {
   const children = [];
-  for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) children.push(child);
+  for (let child = node + 1; child < end[node]; child = end[child])
+    if (keep(child)) children.push(child);
   return children;
 }
 
-export function nodeTimes(tree: Tree, samplesByStack: Float64Array): Times {
-  const self = new Float64Array(tree.parent.length);
-  for (let stack = 0; stack < samplesByStack.length; stack++) {
-    self[tree.nodeOfStack[stack]] += samplesByStack[stack];
-  }
+export function nodeTimes({ parent }: Tree, self: Float64Array): Times {
   const total = self.slice();
-  for (let node = total.length - 1; node; node--) total[tree.parent[node]] += total[node];
+  for (let node = total.length - 1; node; node--)
+    if (total[node]) total[parent[node]] += total[node];
   return { self, total };
 }
 
@@ -129,6 +131,7 @@ export function totalsBy(
 
 export function methodTimes(tree: Tree, times: Times, methodCount: number): Times {
   const self = new Float64Array(methodCount);
-  for (let node = 1; node < tree.parent.length; node++) self[tree.method[node]] += times.self[node];
+  for (let node = 1; node < tree.parent.length; node++)
+    if (times.self[node]) self[tree.method[node]] += times.self[node];
   return { self, total: totalsBy(tree, times, methodCount, (node) => tree.method[node]) };
 }

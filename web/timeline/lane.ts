@@ -1,6 +1,13 @@
 // The track of one thread: its state over time, and where it was for long enough to write that in.
 import type { Runs } from "../model/data.ts";
-import { describeActivity, type Lane, type Profile, runAt, runsBetween } from "../model/profile.ts";
+import {
+  describeActivity,
+  firstWhere,
+  type Lane,
+  type Profile,
+  runAt,
+  runsBetween,
+} from "../model/profile.ts";
 import { IDLE, STATES } from "../model/states.ts";
 import { drawLabel } from "../ui/canvas.tsx";
 import { formatDuration, shortName } from "../ui/format.ts";
@@ -37,8 +44,8 @@ export function addShares(
 function drawStates({ pen, width, height, report }: Plot, shares: Float32Array): void {
   const room = height - 2 * MARGIN;
   const filled = new Uint8Array(width);
-  STATES.forEach(({ id }, state) => {
-    pen.fillStyle = report.palette[id];
+  for (const state of report.profile.statesSeen) {
+    pen.fillStyle = report.palette[STATES[state].id];
     let left = 0;
     let below = 0;
     let size = 0;
@@ -48,29 +55,40 @@ function drawStates({ pen, width, height, report }: Plot, shares: Float32Array):
       const next = share > 1e-4 ? Math.min(Math.ceil(wanted - 1e-3), room - filled[column]) : 0;
       if (next !== size || filled[column] !== below) {
         if (size > 0) pen.fillRect(left, height - MARGIN - below - size, column - left, size);
-        [left, below, size] = [column, filled[column], next];
+        left = column;
+        below = filled[column];
+        size = next;
       }
       if (next > 0) filled[column] += next;
     }
-  });
+  }
 }
 
 function drawSites({ pen, width, height, x, report }: Plot, runs: Runs): void {
   const { profile, view, filter, palette } = report;
   const { activities, capture, methods, sites, states } = profile;
+  const [first, last] = runsBetween(
+    runs,
+    view.start / capture.interval,
+    view.end / capture.interval,
+  );
   const siteOf = (run: number): number => sites[activities.stack[runs.activity[run]]];
   const continues = (run: number): boolean =>
     runs.start[run] === runs.end[run - 1] &&
     siteOf(run) === siteOf(run - 1) &&
     states[runs.activity[run]] === states[runs.activity[run - 1]] &&
     filter.passes[runs.activity[run]] === filter.passes[runs.activity[run - 1]];
-  const [first, last] = runsBetween(
-    runs,
-    view.start / capture.interval,
-    view.end / capture.interval,
-  );
-  for (let run = first, next = first + 1; run < last; run = next++) {
-    while (next < last && continues(next)) next++;
+  // A stretch that is wide enough covers one of these probes, so the runs between need no look.
+  const probeStep = ((view.end - view.start) / capture.interval / width) * NARROWEST_LABEL;
+  for (let probe = first, next = first; probe < last;) {
+    let run = probe;
+    while (run > next && continues(run)) run--;
+    for (next = probe + 1; next < last && continues(next);) next++;
+    const ahead = runs.end[next - 1] + probeStep;
+    probe = Math.max(
+      firstWhere(last - 1, (other) => runs.end[other] >= ahead),
+      next,
+    );
     const left = Math.max(x(runs.start[run] * capture.interval), 0);
     const right = Math.min(x(runs.end[next - 1] * capture.interval), width);
     const activity = runs.activity[run];

@@ -12,14 +12,22 @@ export function Canvas({ draw }: { draw: Draw }): VNode {
     const pen = canvas?.getContext("2d");
     if (!canvas?.clientWidth || !pen) return;
     const { clientWidth: width, clientHeight: height } = canvas;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    pen.scale(canvas.width / width, canvas.height / height);
-    pen.font = "11px system-ui, sans-serif";
-    pen.textBaseline = "middle";
+    const size = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
+    if (canvas.width !== size.width || canvas.height !== size.height) {
+      Object.assign(canvas, size);
+      pen.font = "11px system-ui, sans-serif";
+      pen.textBaseline = "middle";
+    }
+    pen.save();
+    pen.clearRect(0, 0, size.width, size.height);
+    pen.scale(size.width / width, size.height / height);
     draw(pen, width, height);
+    pen.restore();
   });
-  return <canvas ref={ref} />;
+  return <canvas ref={ref} width={0} />;
 }
 
 /** Writes the first of `texts` that fits in `room`, or else as much of the last as does. */

@@ -27,7 +27,11 @@ export function formatBytes(bytes: number): string {
   return `${threeDigits(bytes / 1024 ** power)} ${["B", "KB", "MB", "GB", "TB"][power]}`;
 }
 
-export const formatNumber = (value: number): string => threeDigits(value).toLocaleString("en");
+/** With commas between the thousands. The first use of toLocaleString would take 50 ms. */
+export const grouped = (value: number): string =>
+  `${value}`.replace(/(?<!\..*)\B(?=(\d{3})+\b)/g, ",");
+
+export const formatNumber = (value: number): string => grouped(threeDigits(value));
 
 export const formatPercent = (part: number, whole: number): string =>
   `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
@@ -39,7 +43,7 @@ export function formatChange(samples: number, ticks: number): string {
 }
 
 export const counted = (count: number, noun: string): string =>
-  `${Math.round(count).toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  `${grouped(Math.round(count))} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A managed method's namespace with its dot, and the rest: `Shop.` and `Cart.Add`. */
 export function splitName({ name, managed }: Method): [string, string] {

@@ -15,7 +15,7 @@ function calleesOf(selection: Selection, caller: number): Branch[] {
   const { tree, nodes, baseline } = selection;
   const before = (node: number): number => baseline?.nodes.total[node] ?? 0;
   const callees = (node: number): number[] =>
-    childrenOf(tree, node).filter((callee) => nodes.total[callee] || before(callee));
+    childrenOf(tree, node, (callee) => nodes.total[callee] + before(callee) > 0);
   return callees(caller).map((node) => ({
     key: node,
     method: tree.method[node],

@@ -7,11 +7,12 @@ import { timeOf, useReport } from "../ui/report.ts";
 import { mix } from "../ui/theme.ts";
 import { type Box, Boxes, codeColour } from "./boxes.tsx";
 
-/** As a share of the width: less than a pixel. */
-const NARROWEST_BOX = 1 / 2500;
+/** As a share of the width: about a pixel. */
+const NARROWEST_BOX = 1 / 1200;
 
 /** `focus` and its callers fill the width. Callees go from the heaviest to the lightest. */
 function layOut({ tree, nodes: { total } }: Selection, focus: number): Box[][] {
+  const isWideEnough = (node: number): boolean => total[node] >= NARROWEST_BOX * total[focus];
   const rows: Box[][] = [];
   for (let node = focus; !rows[0]; node = tree.parent[node]) {
     rows[tree.depth[node]] = [{ node, left: 0, right: 1 }];
@@ -20,9 +21,7 @@ function layOut({ tree, nodes: { total } }: Selection, focus: number): Box[][] {
     const row: Box[] = [];
     for (const caller of rows[rows.length - 1]) {
       let left = caller.left;
-      const callees = childrenOf(tree, caller.node).filter(
-        (node) => total[node] >= NARROWEST_BOX * total[focus],
-      );
+      const callees = childrenOf(tree, caller.node, isWideEnough);
       for (const node of callees.sort((a, b) => total[b] - total[a])) {
         row.push({ node, left, right: (left += total[node] / total[focus]) });
       }

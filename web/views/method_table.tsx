@@ -4,8 +4,8 @@ import { type Report, useReport } from "../ui/report.ts";
 import { type Row, Table } from "./table.tsx";
 
 function listMethods({ profile: { methods }, selection, view }: Report): Row[] {
-  const { self, total } = selection.methods;
-  const before = selection.baseline?.methods;
+  const { self, total } = selection.methods();
+  const before = selection.baseline?.methods();
   const rows: Row[] = [];
   for (let method = 0; method < methods.length; method++) {
     if (!total[method] && !before?.total[method]) continue;
