@@ -1,8 +1,10 @@
 #include "report/overview.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Below this share of one core, CPU time is the runtime's housekeeping. */
@@ -18,6 +20,16 @@ static void warn_of_damage(struct overview *overview, const struct capture *capt
                                              capture->damage.parts_skipped));
 }
 
+static char *describe_loss(const char *source, uint64_t count)
+{
+    if (strcmp(source, "intervals") == 0)
+        return xasprintf("The recorder fell behind, and missed %" PRIu64 " of its intervals.",
+                         count);
+    bool is_plural = text_ends_with(source, "s");
+    return xasprintf("Lost while recording: %" PRIu64 " %s%s.", count, source,
+                     is_plural ? "" : " records");
+}
+
 static void warn_of_losses(struct overview *overview, const struct capture *capture)
 {
     AUTO(heap_release) uint64_t *lost = xcalloc(capture->tables.strings.count, sizeof *lost);
@@ -26,8 +38,7 @@ static void warn_of_losses(struct overview *overview, const struct capture *capt
     for (uint32_t source = 0; source < capture->tables.strings.count; source++)
         if (lost[source])
             arrput(overview->warnings,
-                   xasprintf("Lost while recording: %" PRIu64 " (%s).", lost[source],
-                             tables_string(&capture->tables, source)));
+                   describe_loss(tables_string(&capture->tables, source), lost[source]));
 }
 
 static void add_note(struct overview *overview, const struct capture *capture, struct note note)

@@ -122,10 +122,53 @@ static void print_findings(const struct printer *printer)
     print_remainder(printer, arrlenu(findings));
 }
 
+static int by_most_samples(const void *left, const void *right, void *samples)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const uint64_t *of = samples;
+    return of[a] != of[b] ? ORDER(of[b], of[a]) : ORDER(a, b);
+}
+
+/* A growing array of the indexes that have samples, from the most down. */
+static uint32_t *rank(uint64_t *samples, size_t count)
+{
+    uint32_t *indexes = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        if (samples[i])
+            arrput(indexes, i);
+    if (indexes)
+        qsort_r(indexes, arrlenu(indexes), sizeof *indexes, by_most_samples, samples);
+    return indexes;
+}
+
 static int by_self_time(const void *left, const void *right)
 {
     const struct method_time *a = left, *b = right;
     return a->self != b->self ? ORDER(b->self, a->self) : ORDER(a->method, b->method);
+}
+
+/* When the hot code is the framework's, this says which of the application's methods called it. */
+static void print_hot_callers(const struct printer *printer)
+{
+    const struct call_tree *tree = &printer->tree;
+    AUTO(heap_release) uint64_t *samples = call_tree_samples(tree, MODE_CPU);
+    AUTO(heap_release) uint32_t *sites = call_tree_sites(tree);
+    AUTO(heap_release) uint64_t *charged = xcalloc(arrlenu(tree->methods->all), sizeof *charged);
+    uint64_t running = printer->overview.running_samples, in_callees = 0;
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
+        if (!tree->methods->all[sites[node]].application)
+            continue;
+        charged[sites[node]] += samples[node];
+        in_callees += sites[node] == call_tree_node(tree, node).method ? 0 : samples[node];
+    }
+    if (in_callees <= running / 10)
+        return;
+    AUTO(array_release) uint32_t *methods = rank(charged, arrlenu(tree->methods->all));
+    fputs("\nThe application's methods, with the framework code they call\n", printer->out);
+    for (size_t i = 0; i < MIN(arrlenu(methods), printer->rows); i++)
+        text_print(printer->out, "  %5.1f%%  %s\n",
+                   100.0 * (double)charged[methods[i]] / (double)running,
+                   method_name(printer, methods[i]));
 }
 
 static void print_hot_methods(const struct printer *printer)
@@ -141,6 +184,7 @@ static void print_hot_methods(const struct printer *printer)
                    100.0 * (double)times[i].self / (double)running,
                    100.0 * (double)times[i].total / (double)running,
                    method_name(printer, times[i].method));
+    print_hot_callers(printer);
 }
 
 struct wait_site {
@@ -197,13 +241,6 @@ static void print_waits(const struct printer *printer)
                    wait_reason_name(sites[i].wait), method_name(printer, sites[i].method));
 }
 
-static int by_most_samples(const void *left, const void *right, void *samples)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const uint64_t *of = samples;
-    return of[a] != of[b] ? ORDER(of[b], of[a]) : ORDER(a, b);
-}
-
 static void print_folded_stack(const struct printer *printer, uint32_t node, uint64_t samples)
 {
     AUTO(array_release) uint32_t *path = NULL;
@@ -232,13 +269,9 @@ static const char *mode_name(enum time_mode mode)
 static void print_folded_stacks(const struct printer *printer, enum time_mode mode)
 {
     AUTO(heap_release) uint64_t *samples = call_tree_samples(&printer->tree, mode);
-    AUTO(array_release) uint32_t *nodes = NULL;
-    for (uint32_t node = 0; node < printer->tree.nodes.count; node++)
-        if (samples[node])
-            arrput(nodes, node);
+    AUTO(array_release) uint32_t *nodes = rank(samples, printer->tree.nodes.count);
     if (!nodes)
         return;
-    qsort_r(nodes, arrlenu(nodes), sizeof *nodes, by_most_samples, samples);
     fprintf(printer->out, "\nFolded stacks by %s time, in samples\n", mode_name(mode));
     for (size_t i = 0; i < MIN(arrlenu(nodes), printer->rows); i++)
         print_folded_stack(printer, nodes[i], samples[nodes[i]]);

@@ -12,7 +12,8 @@ test("--text gives the recording, losses, findings, hot methods, waits and stack
   for (const line of [
     /^Recorded 10 s of 4 threads, every 10 ms: 4000 samples\.$/m,
     /Shop \(pid 100\), \.NET 10\.0\.0, sampled with perf/,
-    /Lost while recording: 3 \(intervals\)/,
+    /missed 3 of its intervals/,
+    /framework code they call\n.*\n +25\.0% +Shop\.Json\.Parse/,
     /deadlock, for 9 s: left and right wait for each other\.\n +left waits for a lock/,
     /Look at Shop\.Bank\.Debit/,
     /75\.0% +75\.0% +Shop\.Cart\.Price\n +25\.0% +25\.0% +memcpy/,

@@ -46,7 +46,7 @@ const colourAt = (canvas, share) =>
 test("the top says what was recorded, and a finding selects its threads and time", async (t) => {
   const page = await open(t, await madeUp(t, ...SHOP));
   assert.match(await page.getByRole("banner").innerText(), /pid 100.*10 s of 4 threads.*with perf/);
-  assert.match(await page.getByLabel("Notices").innerText(), /Lost while recording: 3/);
+  assert.match(await page.getByLabel("Notices").innerText(), /missed 3 of its intervals/);
   await expectCounted(page, /^10 s of CPU time \(1,000 samples\) in 3 threads$/);
 
   await button(page, /^Deadlock/).click();

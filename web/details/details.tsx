@@ -61,7 +61,7 @@ function FindingDetails({ id }: { id: number }): VNode {
         ))}
       </ul>
       {groups.slice(0, MOST_STACKS).map(([activity, lanes]) => (
-        <Stack key={activity} lanes={lanes} activity={activity} brief />
+        <Stack key={activity} lanes={lanes} activity={activity} detail="brief" />
       ))}
       {groups.length > MOST_STACKS && (
         <p class="hint">
@@ -73,7 +73,7 @@ function FindingDetails({ id }: { id: number }): VNode {
 }
 
 function SampleDetails({ lane, time }: { lane: Lane; time: number }): VNode {
-  const { profile } = useReport();
+  const { profile, view } = useReport();
   const { interval, startUtc } = profile.capture;
   const { runs, stride } = lane.thread;
   const run = runAt(profile, lane.thread, time);
@@ -86,7 +86,11 @@ function SampleDetails({ lane, time }: { lane: Lane; time: number }): VNode {
           ? `This sample stands for ${stride} around it.`
           : `The same stack from ${formatTime(runs.start[run] * interval, interval)} to ${formatTime(runs.end[run] * interval, interval)}.`}
       </p>
-      <Stack lanes={[lane]} activity={runs.activity[run]} brief={false} />
+      <Stack
+        lanes={[lane]}
+        activity={runs.activity[run]}
+        detail={view.fold === "none" ? "all" : "named"}
+      />
     </>
   );
 }

@@ -1,6 +1,14 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { describeActivity, framesOf, type Lane, type Profile, rankOf } from "../model/profile.ts";
+import {
+  describeActivity,
+  framesOf,
+  type Lane,
+  type Profile,
+  rankOf,
+  TRUNCATED,
+} from "../model/profile.ts";
+import { isUnnamed } from "../model/tree.ts";
 import { CODE_KINDS, CopyButton, StateSwatch } from "../ui/controls.tsx";
 import {
   counted,
@@ -19,14 +27,20 @@ interface Line {
 }
 
 /** A brief stack has its highest kind of code, and of the rest only what that code called. */
-function linesOf({ frames, methods }: Profile, stack: number[], brief: boolean): Line[] {
-  const ranks = stack.map((frame) => rankOf(methods[frames[frame].method]));
+type Detail = "brief" | "named" | "all";
+
+function linesOf({ frames, methods }: Profile, stack: number[], detail: Detail): Line[] {
+  const called = stack.map((frame) => methods[frames[frame].method]);
+  const ranks = called.map(rankOf);
   const highest = ranks.reduce((a, b) => Math.max(a, b), 0);
+  const isKept = (i: number): boolean => {
+    if (detail === "all" || called[i].name === TRUNCATED) return true;
+    if (detail === "named" || !highest) return !i || !isUnnamed(called[i]);
+    return ranks[i] === highest || ranks[i + 1] === highest;
+  };
   const lines: Line[] = [];
   stack.forEach((id, i) => {
-    const isMarker = methods[frames[id].method].name === "[truncated]";
-    const kept = !brief || isMarker || ranks[i] === highest || ranks[i + 1] === highest;
-    const frame = kept ? id : null;
+    const frame = isKept(i) ? id : null;
     const last = lines.at(-1);
     if (last?.frame === frame) last.count++;
     else lines.push({ frame, count: 1 });
@@ -47,7 +61,7 @@ function threadNames(lanes: Lane[]): string {
 }
 
 /** What some threads were doing, leaf first. */
-export function Stack(props: { lanes: Lane[]; activity: number; brief: boolean }): VNode {
+export function Stack(props: { lanes: Lane[]; activity: number; detail: Detail }): VNode {
   const { profile, marked, update } = useReport();
   const [expanded, setExpanded] = useState(false);
   const stack = framesOf(profile, profile.activities.stack[props.activity]);
@@ -83,7 +97,7 @@ export function Stack(props: { lanes: Lane[]; activity: number; brief: boolean }
         </span>
         <CopyButton text={asText}>Copy</CopyButton>
       </header>
-      {linesOf(profile, stack, props.brief && !expanded).map(({ frame, count }) =>
+      {linesOf(profile, stack, expanded ? "all" : props.detail).map(({ frame, count }) =>
         frame === null ? (
           <button class="gap" onClick={() => setExpanded(true)}>
             ⋯ {counted(count, "more frame")}

@@ -4,11 +4,15 @@ import type { Mode } from "../model/data.ts";
 import type { Profile } from "../model/profile.ts";
 import { type Tally, usualActivity } from "../model/selection.ts";
 import { IDLE, RUNNABLE, RUNNING, STATES } from "../model/states.ts";
+import type { Tree } from "../model/tree.ts";
 import { MethodName, StateSwatch } from "../ui/controls.tsx";
 import { formatChange, formatPercent } from "../ui/format.ts";
 import { choosingMethod, timeOf, useReport } from "../ui/report.ts";
 import { Ranking } from "./ranking.tsx";
 import { Stack } from "./stack.tsx";
+
+/** The method that a stack ends in, after folding. */
+const leafOf = (tree: Tree, stack: number): number => tree.method[tree.nodeOfStack[stack]];
 
 const sumOf = (values: Float64Array): number => values.reduce((a, b) => a + b, 0);
 const largestOf = (values: Float64Array): number => values.reduce((a, b) => Math.max(a, b), 0);
@@ -29,13 +33,14 @@ function sumBy(
 }
 
 function HotMethods(): VNode {
-  const { profile, selection, update } = useReport();
-  const { methods, leaves, sites } = profile;
+  const report = useReport();
+  const { profile, selection, update } = report;
+  const { methods, sites } = profile;
   const running = (methodOf: (stack: number) => number): Float64Array =>
     sumBy(profile, selection, methods.length, (stack, state) =>
       state === RUNNING ? methodOf(stack) : -1,
     );
-  const self = running((stack) => leaves[stack]);
+  const self = running((stack) => leafOf(selection.tree, stack));
   const own = running((stack) => (methods[sites[stack]].application ? sites[stack] : -1));
   const all = sumOf(self);
   const ranking = (title: string, values: Float64Array): VNode => (
@@ -53,7 +58,7 @@ function HotMethods(): VNode {
   const callsMatter = own.some((samples, method) => samples - self[method] > all / 20);
   return (
     <>
-      {ranking("Hottest methods", self)}
+      {ranking(`Hottest methods, of ${timeOf(report, all)} on the CPU`, self)}
       {callsMatter && ranking("Your methods, with the framework code they call", own)}
     </>
   );
@@ -71,7 +76,7 @@ function Waits(): VNode {
   const longest = largestOf(waits);
   return (
     <Ranking
-      title="Where threads waited"
+      title="Where threads waited, added together"
       values={waits}
       first={(key) => profile.methods[methodOf(key)].application}
       entry={(key) => ({
@@ -90,16 +95,16 @@ function Waits(): VNode {
 }
 
 /** Every wait ends in the same few system calls, so wall time goes to the site of the wait. */
-function chargedTo(profile: Profile, tally: Tally, mode: Mode): Float64Array {
+function chargedTo(profile: Profile, tree: Tree, tally: Tally, mode: Mode): Float64Array {
   return sumBy(profile, tally, profile.methods.length, (stack, state) =>
-    mode === "wall" ? profile.sites[stack] : state === RUNNING ? profile.leaves[stack] : -1,
+    mode === "wall" ? profile.sites[stack] : state === RUNNING ? leafOf(tree, stack) : -1,
   );
 }
 
 function Changes({ baseline }: { baseline: Tally }): VNode {
   const { profile, selection, view, update } = useReport();
-  const before = chargedTo(profile, baseline, view.mode);
-  const growth = chargedTo(profile, selection, view.mode).map((samples, method) => {
+  const before = chargedTo(profile, selection.tree, baseline, view.mode);
+  const growth = chargedTo(profile, selection.tree, selection, view.mode).map((samples, method) => {
     const change = samples - before[method];
     return Math.abs(change) * 2e4 < selection.ticks ? 0 : change;
   });
@@ -140,7 +145,7 @@ export function Summary(): VNode {
       {usual >= 0 && (
         <>
           <h3>Most frequent stack</h3>
-          <Stack lanes={lanes} activity={usual} brief />
+          <Stack lanes={lanes} activity={usual} detail="brief" />
         </>
       )}
       <p class="hint">

@@ -31,6 +31,9 @@ export interface Profile extends Data {
   findingLanes: Lane[][];
 }
 
+/** The root of a stack that did not reach its thread's start. It is never hidden. */
+export const TRUNCATED = "[truncated]";
+
 /** 0 for native code, 1 for the framework, 2 for the application. */
 export const rankOf = (method: Method): number => (method.application ? 2 : +method.managed);
 

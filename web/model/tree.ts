@@ -1,8 +1,21 @@
 // The call tree by method. Nodes are numbered depth first, so a node's descendants are the ids
 // between its own and its `end`. Nothing here recurses: a stack can be thousands of frames deep.
-import { type Profile, rankOf } from "./profile.ts";
+import type { Method } from "./data.ts";
+import { type Profile, TRUNCATED } from "./profile.ts";
 
-export type Fold = "none" | "native" | "framework";
+/** Each folds what the one before does, and more. */
+export const FOLDS = ["none", "unnamed", "native", "framework"] as const;
+export type Fold = (typeof FOLDS)[number];
+
+/** Native code with no symbol, as most of the runtime's is. */
+export const isUnnamed = ({ name, managed }: Method): boolean =>
+  !managed && /\+0x[\da-f]+$/.test(name);
+
+function isFoldedBy(fold: Fold, method: Method): boolean {
+  if (fold === "none" || method.name === TRUNCATED) return false;
+  if (fold === "unnamed") return isUnnamed(method);
+  return fold === "native" ? !method.managed : !method.application;
+}
 
 /** Node 0 is the root, which has no method. */
 export interface Tree {
@@ -72,10 +85,7 @@ function numberDepthFirst({ count, parent, method }: Nodes, nodeOfStack: Uint32A
  * Those that start a thread go altogether; a stack with nothing else keeps its leaf.
  */
 export function buildTree({ methods, stacks, leaves }: Profile, fold: Fold): Tree {
-  const keptRank = { none: 0, native: 1, framework: 2 }[fold];
-  const folded = methods.map(
-    (method) => rankOf(method) < keptRank && method.name !== "[truncated]",
-  );
+  const folded = methods.map((method) => isFoldedBy(fold, method));
   const nodes = new Nodes(leaves.length);
   const nodeOfStack = new Uint32Array(leaves.length);
   const nodeForCallees = new Uint32Array(leaves.length);

@@ -2,7 +2,7 @@
 import type { Mode, Range } from "./data.ts";
 import type { Profile } from "./profile.ts";
 import { STATES } from "./states.ts";
-import type { Fold } from "./tree.ts";
+import { type Fold, FOLDS } from "./tree.ts";
 
 export const NONE = -1;
 export const TABS = ["graph", "chart", "tree", "leaves", "methods"] as const;
@@ -41,7 +41,7 @@ export function defaultView(profile: Profile): View {
     hiddenStates: [],
     text: "",
     mode: profile.capture.mode,
-    fold: "none",
+    fold: "unnamed",
     tab: "graph",
     focus: 0,
     sort: profile.baseline ? "change" : "self",
@@ -123,7 +123,7 @@ export function fromFragment(profile: Profile, fragment: string): View {
     hiddenStates: ids("hiddenStates", STATES.length),
     text: fields.get("text") ?? "",
     mode: choice("mode", ["cpu", "wall"]),
-    fold: choice("fold", ["none", "native", "framework"]),
+    fold: choice("fold", FOLDS),
     tab: choice("tab", TABS),
     focus: ids("focus", profile.leaves.length)[0] ?? 0,
     sort: choice("sort", SORTS),

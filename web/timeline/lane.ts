@@ -15,6 +15,7 @@ import { inkOn } from "../ui/theme.ts";
 import type { Plot, Track } from "./tracks.ts";
 
 const MARGIN = 2;
+const IDLE_HEIGHT = 3;
 const NARROWEST_LABEL = 44;
 
 /** Adds to `shares`, which has a row of states for each pixel, how much of it each state fills. */
@@ -40,7 +41,7 @@ export function addShares(
   }
 }
 
-/** Stacks the states of each pixel from the bottom up. Even one sample in a pixel shows. */
+/** Stacks the states of each pixel from the bottom up. Even one running sample shows. */
 function drawStates({ pen, width, height, report }: Plot, shares: Float32Array): void {
   const room = height - 2 * MARGIN;
   const filled = new Uint8Array(width);
@@ -51,8 +52,9 @@ function drawStates({ pen, width, height, report }: Plot, shares: Float32Array):
     let size = 0;
     for (let column = 0; column <= width; column++) {
       const share = column < width ? shares[column * STATES.length + state] : 0;
-      const wanted = state === IDLE ? Math.min(share * 4, 3 - filled[column]) : share * room;
-      const next = share > 1e-4 ? Math.min(Math.ceil(wanted - 1e-3), room - filled[column]) : 0;
+      const wanted = share * (state === IDLE ? IDLE_HEIGHT : room);
+      const next =
+        share > 1e-4 ? Math.min(Math.max(Math.round(wanted), 1), room - filled[column]) : 0;
       if (next !== size || filled[column] !== below) {
         if (size > 0) pen.fillRect(left, height - MARGIN - below - size, column - left, size);
         left = column;

@@ -9,7 +9,7 @@ import { splitName } from "./format.ts";
 export const CODE_KINDS = ["native", "framework", "application"] as const;
 
 export function Swatch({ colour }: { colour: string }): VNode {
-  return <i class="swatch" style={{ background: `var(--${colour})` }} />;
+  return <i class={`swatch ${colour}`} style={{ background: `var(--${colour})` }} />;
 }
 
 export function StateSwatch({ state }: { state: number }): VNode {

@@ -47,7 +47,7 @@ export const counted = (count: number, noun: string): string =>
 
 /** A managed method's namespace with its dot, and the rest: `Shop.` and `Cart.Add`. */
 export function splitName({ name, managed }: Method): [string, string] {
-  const dots = [...name.matchAll(/(?<!\.)\./g)];
+  const dots = [...name.matchAll(/(?<!\.)\.(?!lambda#)/g)];
   const cut = managed && dots.length > 1 ? dots[dots.length - 2].index + 1 : 0;
   return [name.slice(0, cut), name.slice(cut)];
 }
@@ -57,7 +57,7 @@ export const shortName = (method: Method): string => splitName(method)[1];
 /** `Cart<int>.Add(string item)`, given `Cart.Add` or the whole name. */
 export function withArguments(name: string, frame: Frame): string {
   const angled = (list: string): string => list && `<${list}>`;
-  const dot = name.search(/\.\.?[^.]*$/);
+  const dot = name.search(/\.\.?[^.]*(\.lambda#\d+)*$/);
   const cut = dot < 0 ? name.length : dot;
   const member = name.slice(cut) + angled(frame.methodArguments) + frame.signature;
   return name.slice(0, cut) + angled(frame.typeArguments) + member;
@@ -66,4 +66,4 @@ export function withArguments(name: string, frame: Frame): string {
 export const sourceOf = ({ file, line }: Frame): string =>
   file && line ? `${file}:${line}` : file;
 
-export const withoutFolder = (path: string): string => path.replace(/.*[/\\]/, "");
+export const withoutFolder = (path: string): string => path.replace(/^.*[/\\]/, "");

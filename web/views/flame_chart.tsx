@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { type Lane, runsBetween } from "../model/profile.ts";
 import { countsInMode } from "../model/selection.ts";
+import { RUNNABLE } from "../model/states.ts";
 import { fitRange, NONE } from "../model/view.ts";
 import { steerWithWheel } from "../timeline/timeline.tsx";
 import { formatDuration } from "../ui/format.ts";
@@ -23,9 +24,10 @@ function layOut({ profile, view, filter, selection: { tree } }: Report, { thread
   for (let run = first; run < last; run++) {
     const activity = runs.activity[run];
     const [left, right] = [shareAt(runs.start[run]), shareAt(runs.end[run])];
-    if (left === right || !filter.passes[activity] || !countsInMode(profile, activity, view.mode)) {
-      continue;
-    }
+    if (left === right || !filter.passes[activity]) continue;
+    // Losing its CPU for a moment does not end a call.
+    const preempted = profile.states[activity] === RUNNABLE;
+    if (!preempted && !countsInMode(profile, activity, view.mode)) continue;
     for (
       let node = tree.nodeOfStack[profile.activities.stack[activity]];
       ;

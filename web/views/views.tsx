@@ -147,9 +147,10 @@ export function Views(): VNode {
           value={view.fold}
           onChange={(event) => update({ fold: event.currentTarget.value as Fold, focus: 0 })}
         >
-          <option value="none">All frames</option>
+          <option value="none">Show every frame</option>
+          <option value="unnamed">Fold unnamed frames</option>
           <option value="native">Fold native frames</option>
-          <option value="framework">Fold framework too</option>
+          <option value="framework">Fold all but your code</option>
         </select>
         <input
           type="search"
