@@ -1,6 +1,5 @@
 /* The orders in which Linux hands out x86-64's registers. */
 #pragma once
-#include <stdbool.h>
 #include <sys/user.h>
 
 #include "base/registers_x64.h"
@@ -18,7 +17,7 @@ static inline struct registers registers_from_ptrace(const struct user_regs_stru
                               ALL_REGISTERS};
 }
 
-static inline bool ptrace_in_system_call(const struct user_regs_struct *r)
+static inline long ptrace_system_call(const struct user_regs_struct *r)
 {
-    return (long long)r->orig_rax >= 0;
+    return (long)r->orig_rax < 0 ? -1 : (long)r->orig_rax;
 }

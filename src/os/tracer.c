@@ -1,9 +1,11 @@
 #include "os/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -28,6 +30,8 @@ enum slot_state { SLOT_FREE, SLOT_REQUESTED, SLOT_ATTACHED, SLOT_DONE };
 struct slot {
     atomic_int state;
     uint64_t stack_top;
+    int schedstat;   /* the child's descriptor, while it is attached */
+    uint64_t slices; /* how often the thread had been given a CPU when it was interrupted */
     struct trace_result result;
 };
 
@@ -55,6 +59,14 @@ static void finish(const struct tracer *tracer, struct slot *slot, int error)
     eventfd_write(tracer->results, 1);
 }
 
+static uint64_t count_slices(const struct slot *slot)
+{
+    char text[80] = "";
+    const char *last =
+        pread(slot->schedstat, text, sizeof text - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
+    return last ? strtoull(last, NULL, 10) : 0;
+}
+
 static void attach(const struct tracer *tracer, struct slot *slot)
 {
     const struct thread_copy *copy = &slot->result.copy;
@@ -64,6 +76,10 @@ static void attach(const struct tracer *tracer, struct slot *slot)
         finish(tracer, slot, errno);
         return;
     }
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/schedstat", copy->pid, copy->tid);
+    slot->schedstat = open(path, O_RDONLY);
+    slot->slices = count_slices(slot);
     ptrace(PTRACE_INTERRUPT, copy->tid, 0, 0);
     slot->state = SLOT_ATTACHED;
 }
@@ -76,7 +92,8 @@ static int copy_stopped_thread(const struct tracer *tracer, struct slot *slot)
         return errno;
     copy->time = clock_now();
     copy->registers = registers_from_ptrace(&registers);
-    slot->result.in_system_call = ptrace_in_system_call(&registers);
+    slot->result.system_call = ptrace_system_call(&registers);
+    slot->result.was_on_cpu = count_slices(slot) == slot->slices;
     uint64_t sp = copy->registers.value[REGISTER_SP];
     size_t size = slot->stack_top > sp ? MIN(slot->stack_top - sp, LARGEST_COPY) : BLIND_COPY;
     struct iovec local = {tracer->shared->stacks[slot - tracer->shared->slots], size};
@@ -105,8 +122,10 @@ static bool serve_stop(const struct tracer *tracer)
     } else {
         waitpid(stop.si_pid, NULL, WNOHANG | __WALL);
     }
-    if (own)
+    if (own) {
+        fd_release(&own->schedstat);
         finish(tracer, own, error);
+    }
     return true;
 }
 

@@ -29,8 +29,9 @@ bool tracer_busy(const struct tracer *tracer);
 void tracer_wait(struct tracer *tracer, uint64_t deadline);
 
 struct trace_result {
-    int error; /* an errno value; `copy` then has only its ids */
-    bool in_system_call;
+    int error;        /* an errno value; `copy` then has only its ids */
+    long system_call; /* the one that it was in, or -1 */
+    bool was_on_cpu;  /* it did not have to be given one in order to stop */
     struct thread_copy copy;
 };
 

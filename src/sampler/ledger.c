@@ -54,13 +54,18 @@ static uint32_t take_copy(struct ledger *ledger)
     return stack;
 }
 
+void ledger_add_sighting(struct ledger *ledger, uint32_t stack)
+{
+    ledger->active_stack = stack;
+    ledger->blocked_last = false;
+}
+
 void ledger_add_copy(struct ledger *ledger, uint32_t stack)
 {
     if (ledger->copy_count == LEDGER_COPIES)
         take_copy(ledger);
     ledger->copies[ledger->copy_count++] = stack;
-    ledger->cpu_stack = stack;
-    ledger->blocked_last = false;
+    ledger_add_sighting(ledger, stack);
 }
 
 void ledger_wake(struct ledger *ledger, uint64_t end)
@@ -72,14 +77,14 @@ void ledger_wake(struct ledger *ledger, uint64_t end)
 
 static uint32_t stand_in_for_copy(const struct ledger *ledger)
 {
-    return ledger->spare_stack ? ledger->spare_stack : ledger->cpu_stack;
+    return ledger->stand_in ? ledger->stand_in : ledger->active_stack;
 }
 
 /* A thread that was woken waits where it blocked; one that was preempted, where it ran. */
 static uint32_t queued_stack(const struct ledger *ledger)
 {
-    uint32_t on_cpu = ledger->cpu_stack ? ledger->cpu_stack : ledger->spare_stack;
-    return ledger->blocked_last || !on_cpu ? ledger->blocked.stack : on_cpu;
+    return ledger->blocked_last || !ledger->active_stack ? ledger->blocked.stack
+                                                         : ledger->active_stack;
 }
 
 bool ledger_lacks_copies(const struct ledger *ledger)
@@ -91,7 +96,7 @@ static bool may_run(const struct ledger *ledger)
 {
     int64_t interval = (int64_t)ledger->interval_ns;
     if (!ledger->paced)
-        return ledger->cpu_stack && ledger->cpu_credit >= interval / 2;
+        return ledger->active_stack && ledger->cpu_credit >= interval / 2;
     /* A copy from perf is itself proof of CPU time, which the accounts may not show yet. */
     if (ledger->copy_count)
         return ledger->cpu_credit > interval / 2 - (int64_t)ACCOUNTS_LAG / 2;

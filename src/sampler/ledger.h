@@ -21,9 +21,9 @@ struct ledger {
 
     uint32_t copies[LEDGER_COPIES]; /* stacks seen on a CPU and not yet used, oldest first */
     unsigned copy_count;
-    uint32_t cpu_stack;   /* the latest of them, or 0 */
-    uint32_t spare_stack; /* for CPU time that perf cannot see, or 0 */
-    bool blocked_last;    /* it was seen blocked after it was last seen on a CPU */
+    uint32_t stand_in;     /* for CPU time that comes without a copy; 0 if there is none yet */
+    uint32_t active_stack; /* as last seen on a CPU or queued for one, or 0 */
+    bool blocked_last;     /* it was seen blocked after that */
 
     struct sample blocked; /* state, wait and stack as last seen blocked; stack 0 if never */
     uint64_t blocked_slot; /* when that was */
@@ -33,6 +33,9 @@ struct ledger {
 };
 
 void ledger_add_time(struct ledger *ledger, uint64_t cpu_ns, uint64_t queued_ns);
+
+/* A stack seen while the thread was not blocked; a copy is one that was seen on a CPU. */
+void ledger_add_sighting(struct ledger *ledger, uint32_t stack);
 void ledger_add_copy(struct ledger *ledger, uint32_t stack);
 
 /* These deal with the intervals before `end`. */

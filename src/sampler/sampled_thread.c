@@ -1,7 +1,10 @@
 #include "sampler/sampled_thread.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "os/system_calls.h"
 
 void sampled_thread_read_status(struct sampled_thread *thread)
 {
@@ -56,6 +59,9 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     struct thread_call call;
     if (!thread_read_call(&thread->files, &call) || !call.blocked)
         return;
+    if (thread->traced && thread_read_status(&thread->files, &thread->status) &&
+        strchr("tR", thread->status.state))
+        return; /* it was our own tracer that held it */
     bool known = same_place(&call.registers, &thread->known_wait);
     struct thread_copy live = {.tid = thread->files.tid,
                                .time = clock_now(),
@@ -167,9 +173,8 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     return true;
 }
 
-static void add_copy(struct sampled_thread *thread, uint32_t stack)
+static void remember(struct sampled_thread *thread, uint32_t stack)
 {
-    ledger_add_copy(&thread->ledger, stack);
     thread->recent_stacks[thread->recent_count++ % RECENT_STACKS] = stack;
     thread->newborn = false;
 }
@@ -177,36 +182,41 @@ static void add_copy(struct sampled_thread *thread, uint32_t stack)
 void sampled_thread_on_perf(struct thread_context *context, struct sampled_thread *thread,
                             const struct thread_copy *copy)
 {
-    if (perf_sees_kernel_time(context->probes->perf))
-        thread->ledger.spare_stack = 0;
-    add_copy(thread, walk_thread(context, thread, copy).stack);
+    uint32_t stack = walk_thread(context, thread, copy).stack;
+    ledger_add_copy(&thread->ledger, stack);
+    remember(thread, stack);
 }
 
 void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
                              const struct trace_result *result)
 {
-    thread->traced = false;
-    thread->trace_error = result->error;
+    struct ledger *ledger = &thread->ledger;
     bool for_parked = thread->parked && thread->needs_registers;
-    thread->needs_registers = false;
+    thread->traced = thread->needs_registers = false;
+    thread->trace_error = result->error;
     if (result->error)
         return;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;
     if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
-        thread->ledger.blocked.stack = stack;
+        ledger->blocked.stack = stack;
         thread->known_wait = result->copy.registers;
-    } else if (!thread->ledger.paced) {
-        add_copy(thread, stack);
-    } else if (result->in_system_call || thread->newborn) {
-        thread->ledger.spare_stack = stack;
-        thread->newborn = false;
+        return;
+    }
+    remember(thread, stack);
+    ledger_add_sighting(ledger, stack);
+    /* A thread that had given up its CPU says nothing of where CPU time goes. */
+    if (!result->was_on_cpu && system_call_gives_up_cpu(result->system_call))
+        return;
+    if (!ledger->paced) {
+        ledger_add_copy(ledger, stack);
+        ledger->stand_in = stack;
+    } else if (result->system_call >= 0 && !perf_sees_kernel_time(context->probes->perf)) {
+        ledger->stand_in = stack;
     }
 }
 
 uint32_t sampled_thread_stack(const struct sampled_thread *thread)
 {
     const struct ledger *ledger = &thread->ledger;
-    if (!thread->parked && (ledger->cpu_stack || ledger->spare_stack))
-        return ledger->cpu_stack ? ledger->cpu_stack : ledger->spare_stack;
-    return ledger->blocked.stack;
+    return thread->parked || !ledger->active_stack ? ledger->blocked.stack : ledger->active_stack;
 }

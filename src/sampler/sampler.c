@@ -241,8 +241,8 @@ void sampler_move_stacks(struct sampler *sampler, const struct tables *old)
         struct ledger *ledger = &entry->value->ledger;
         ledger->copy_count = 0;
         entry->value->recent_count = 0;
-        ledger->cpu_stack = tables_copy_stack(tables, old, ledger->cpu_stack);
-        ledger->spare_stack = tables_copy_stack(tables, old, ledger->spare_stack);
+        ledger->active_stack = tables_copy_stack(tables, old, ledger->active_stack);
+        ledger->stand_in = tables_copy_stack(tables, old, ledger->stand_in);
         ledger->blocked.stack = tables_copy_stack(tables, old, ledger->blocked.stack);
     }
 }
