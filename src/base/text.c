@@ -139,3 +139,9 @@ const char *path_file_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+const char *source_file_name(const char *path)
+{
+    const char *name = path_file_name(path), *backslash = strrchr(name, '\\');
+    return backslash ? backslash + 1 : name;
+}

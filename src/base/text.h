@@ -29,3 +29,6 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* What follows the last '/'. */
 const char *path_file_name(const char *path);
+
+/* The same for a source file, which may have been compiled on Windows. */
+const char *source_file_name(const char *path);

@@ -56,15 +56,11 @@ static void add_sample(struct capture *capture, struct sample sample)
 
 static void add_finding(struct capture *capture, struct finding finding)
 {
-    uint32_t *threads = NULL;
-    ARRAY_EACH (tid, finding.threads)
-        arrput(threads, *tid);
-    finding.threads = threads;
     uint32_t index = index_of(&capture->finding_ids, finding.pid, finding.id);
     if (index == arrlenu(capture->findings))
         arrput(capture->findings, (struct finding){0});
     arrfree(capture->findings[index].threads);
-    capture->findings[index] = finding;
+    capture->findings[index] = finding_copy(&finding);
 }
 
 static void put(struct sink *sink, const struct record *record)

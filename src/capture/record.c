@@ -1,5 +1,7 @@
 #include "capture/record.h"
 
+#include "base/alloc.h"
+
 const char *thread_state_name(uint32_t state)
 {
     static const char *const names[STATE_COUNT] = {"running", "runnable", "blocked", "stopped"};
@@ -11,4 +13,29 @@ const char *wait_reason_name(uint32_t wait)
     static const char *const names[WAIT_COUNT] = {"",   "lock", "sleep",  "task",  "io",
                                                   "gc", "work", "thread", "signal"};
     return names[wait < WAIT_COUNT ? wait : WAIT_UNKNOWN];
+}
+
+const char *state_describe(uint32_t state, uint32_t wait)
+{
+    static const char *const waits[WAIT_COUNT] = {
+        [WAIT_UNKNOWN] = "blocked",
+        [WAIT_LOCK] = "blocked on a lock",
+        [WAIT_SLEEP] = "blocked in a sleep",
+        [WAIT_TASK] = "blocked on a task",
+        [WAIT_IO] = "blocked on I/O",
+        [WAIT_GC] = "blocked by the GC",
+        [WAIT_WORK] = "idle, waiting for work",
+        [WAIT_THREAD] = "blocked on another thread's end",
+        [WAIT_SIGNAL] = "blocked on an event or semaphore",
+    };
+    return state == STATE_BLOCKED ? waits[wait] : thread_state_name(state);
+}
+
+struct finding finding_copy(const struct finding *finding)
+{
+    struct finding copy = *finding;
+    copy.threads = NULL;
+    ARRAY_EACH (tid, finding->threads)
+        arrput(copy.threads, *tid);
+    return copy;
 }

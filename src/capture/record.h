@@ -43,6 +43,9 @@ enum wait_reason {
 const char *thread_state_name(uint32_t state);
 const char *wait_reason_name(uint32_t wait);
 
+/* For people: "running", "blocked on a lock", ... Both values must be in range. */
+const char *state_describe(uint32_t state, uint32_t wait);
+
 struct capture_info {
     uint64_t start_utc_ns; /* since 1970 */
     uint64_t interval_ns;
@@ -99,6 +102,9 @@ struct finding {
     uint32_t method;   /* string: the name of the frame to look at */
     uint32_t *threads; /* growing array of tids, the most telling first; a sink copies it */
 };
+
+/* With `threads` of its own. */
+struct finding finding_copy(const struct finding *finding);
 
 struct loss {
     uint64_t time_ns, count;

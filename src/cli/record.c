@@ -253,7 +253,7 @@ static bool record(const struct record_options *options, const char *path, struc
     lens_writer_init(&recording.writer, &recording.tables, recording.output.file);
     interrupt_watch();
     return recorder_init(&recording.recorder, &recording.tables, &recording.writer.sink,
-                         options->interval_ns, PROBE_PERF_FIRST, err) &&
+                         options->interval_ns, RECORDER_CAPTURE, err) &&
            (options->target ? start_on_target(&recording, err)
                             : start_on_command(&recording, err)) &&
            sample_until_end(&recording, err);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/rights.h"
 
@@ -61,8 +62,14 @@ bool thread_read_status(struct thread_files *files, struct thread_status *status
         return false;
     snprintf(status->name, sizeof status->name, "%.*s", (int)(end - name - 1), name + 1);
     status->state = end[2];
+    status->started = stat_number(text, STAT_START_TIME);
     status->cpu = (unsigned)stat_number(text, STAT_PROCESSOR);
     return status->state != 'Z' && status->state != 'X';
+}
+
+uint64_t thread_age_ns(const struct thread_status *status)
+{
+    return clock_read(CLOCK_BOOTTIME) - status->started * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /* "running", "-1 SP PC", or "NUMBER ARGUMENTS... SP PC". */

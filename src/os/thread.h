@@ -29,7 +29,10 @@ struct thread_status {
     char name[64];
     char state; /* R, S, D, T, t, Z, ... */
     unsigned cpu;
+    uint64_t started; /* in clock ticks since boot */
 };
+
+uint64_t thread_age_ns(const struct thread_status *status);
 
 bool thread_read_status(struct thread_files *files, struct thread_status *status);
 

@@ -7,9 +7,12 @@
 #include "os/clock.h"
 #include "recorder/recorder.h"
 
-#define INTERVAL (4 * MILLISECOND)
+#define INTERVAL (3 * MILLISECOND)
 
-/* A thread that has been given no CPU by then is shown without its stack. */
+/* Intervals for which running threads are watched; longer if they may be allocating. */
+enum { SHORT_WATCH = 4, LONG_WATCH = 40 };
+
+/* What is not settled by then is left out: a suspicion, or the stack of a thread without a CPU. */
 #define PATIENCE SECOND
 
 static void discard(struct sink *self, const struct record *record)
@@ -18,12 +21,27 @@ static void discard(struct sink *self, const struct record *record)
     (void)record;
 }
 
-static bool any_unseen(const struct sampler *sampler)
+struct keeper {
+    struct sink sink;
+    struct snapshot *snapshot;
+};
+
+static void keep_finding(struct sink *self, const struct record *record)
 {
-    SAMPLER_EACH (entry, sampler)
-        if (!sampled_thread_stack(entry->value) && !entry->value->trace_error)
+    arrput(((struct keeper *)self)->snapshot->findings, finding_copy(&record->finding));
+}
+
+static bool worth_watching_on(const struct recorder *recorder)
+{
+    const struct sampler *sampler = recorder->processes->sampler;
+    uint64_t watch = sampler->context.runtime_at_work ? LONG_WATCH : SHORT_WATCH;
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        if (!thread->parked && !thread->trace_error &&
+            (recorder->slots_done < watch || !sampled_thread_stack(thread)))
             return true;
-    return false;
+    }
+    return !recorder->slots_done || diagnoser_undecided(&recorder->processes->diagnoser);
 }
 
 /* /proc calls both "running". Of the threads that share a CPU, only one can be. */
@@ -72,7 +90,7 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     pid_t pid = clr->process.pid;
     struct sink nowhere = {discard};
     AUTO(recorder_deinit) struct recorder recorder;
-    if (!recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, PROBE_PTRACE_FIRST, err)) {
+    if (!recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_GLANCE, err)) {
         clr_release(&clr);
         return false;
     }
@@ -83,7 +101,7 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
         recorder_await_copies(&recorder, deadline);
         if (!arrlenu(recorder.processes))
             return error_set(err, "process %d exited while it was being read", pid);
-        if (!any_unseen(recorder.processes->sampler) || clock_now() >= deadline)
+        if (!worth_watching_on(&recorder) || clock_now() >= deadline)
             break;
         recorder_step(&recorder, UINT64_MAX);
     }
@@ -91,5 +109,6 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
     fill_threads(snapshot, recorder.processes->sampler);
+    diagnoser_send(&recorder.processes->diagnoser, &(struct keeper){{keep_finding}, snapshot}.sink);
     return true;
 }

@@ -7,27 +7,35 @@
 #include "os/descriptors.h"
 #include "runtime/discover.h"
 
-enum { LARGEST_TABLES = 8 << 20 };
+enum {
+    LARGEST_TABLES = 8 << 20,
+    FEWEST_GC_POLLS = 50,
+    LOOK_SHARE =
+        50, /* in a capture, looking for findings gets at most one part in this of a core */
+};
 
 /* Intervals that pass while we are not scheduled get their samples from the kernel's accounts.
  * Past this gap that would be invention, so they are counted as lost. */
 #define LONGEST_GAP (300 * MILLISECOND)
 
 #define COUNTER_PERIOD (250 * MILLISECOND)
+#define LOOK_PERIOD (100 * MILLISECOND)
+#define SHORTEST_GC_WINDOW (400 * MILLISECOND)
 
 /* While a process reuses code addresses, copies are read before the code can change under them. */
 #define QUICK_DRAIN_PERIOD (300 * MICROSECOND)
 #define QUICK_DRAIN_SPAN (2 * SECOND)
 
 bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
-                   uint64_t interval_ns, enum probe_choice choice, struct error *err)
+                   uint64_t interval_ns, enum recorder_purpose purpose, struct error *err)
 {
-    *recorder = (struct recorder){.tables = tables, .sink = sink, .interval_ns = interval_ns};
+    *recorder = (struct recorder){
+        .tables = tables, .sink = sink, .interval_ns = interval_ns, .purpose = purpose};
     descriptors_raise_limit();
     if (tracer_available())
         recorder->probes.tracer = tracer_create();
     /* A period that is slightly short keeps perf out of step with the target's own timers. */
-    if (choice == PROBE_PERF_FIRST || !recorder->probes.tracer)
+    if (purpose == RECORDER_CAPTURE || !recorder->probes.tracer)
         recorder->probes.perf =
             perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
     return recorder->probes.perf || recorder->probes.tracer ||
@@ -40,6 +48,7 @@ bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink
 
 static void release_process(struct recorded_process *process)
 {
+    diagnoser_deinit(&process->diagnoser);
     sampler_destroy(process->sampler);
     free(process->name);
     free(process->command);
@@ -93,13 +102,15 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
         .counted_at = clock_now(),
     };
     process.cpu_counted = clock_read(process.sampler->cpu_clock);
-    arrput(recorder->processes, process);
     submit_traces(recorder);
     if (!recorder->start) {
         recorder->start = clock_now();
         recorder->start_utc_ns = clock_read(CLOCK_REALTIME);
         schedule_tick(recorder);
     }
+    diagnoser_init(&process.diagnoser, process.sampler, recorder->start,
+                   MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns));
+    arrput(recorder->processes, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
     return true;
@@ -179,6 +190,9 @@ static void flush_process(struct recorder *recorder, struct recorded_process *pr
 {
     SINK_PUT(recorder->sink, RECORD_PROCESS, .process = recorder_process_info(recorder, process));
     sampler_flush(process->sampler, final);
+    gc_watch_flush(&process->sampler->gc, process->sampler->clr->process.pid, recorder->start,
+                   recorder->sink);
+    diagnoser_send(&process->diagnoser, recorder->sink);
 }
 
 static void drop_process(struct recorder *recorder, size_t index)
@@ -221,6 +235,30 @@ static bool sleep_until_tick(struct recorder *recorder)
     return true;
 }
 
+static void look_for_findings(const struct recorder *recorder, struct recorded_process *process)
+{
+    uint64_t now = clock_now();
+    if (now < process->next_look)
+        return;
+    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    diagnoser_look(&process->diagnoser);
+    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    if (recorder->purpose == RECORDER_CAPTURE)
+        process->next_look = now + MAX(LOOK_PERIOD, spent * LOOK_SHARE);
+}
+
+/* False if the process has ended. */
+static bool tick_process(struct recorder *recorder, struct recorded_process *process, uint64_t slot)
+{
+    struct sampler *sampler = process->sampler;
+    gc_watch_poll(&sampler->gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
+    if (!sampler_tick(sampler, slot))
+        return false;
+    send_counters(recorder, process);
+    look_for_findings(recorder, process);
+    return true;
+}
+
 void recorder_step(struct recorder *recorder, uint64_t slot_limit)
 {
     if (!sleep_until_tick(recorder))
@@ -234,12 +272,9 @@ void recorder_step(struct recorder *recorder, uint64_t slot_limit)
             sampler_skip(process->sampler, slot);
     }
     recorder->slots_done = slot + 1;
-    for (size_t i = arrlenu(recorder->processes); i-- > 0;) {
-        if (sampler_tick(recorder->processes[i].sampler, slot))
-            send_counters(recorder, &recorder->processes[i]);
-        else
+    for (size_t i = arrlenu(recorder->processes); i-- > 0;)
+        if (!tick_process(recorder, &recorder->processes[i], slot))
             drop_process(recorder, i);
-    }
     submit_traces(recorder);
     schedule_tick(recorder);
 }

@@ -1,22 +1,25 @@
 /* Samples any number of processes on one clock, and sends their records to a sink. */
 #pragma once
-#include "sampler/sampler.h"
+#include "findings/diagnoser.h"
 
 struct recorded_process {
     struct sampler *sampler;
+    struct diagnoser diagnoser;
+    uint64_t next_look;
     char *name, *command;
     uint64_t counted_at, cpu_counted; /* the last record of its CPU counter */
 };
 
-enum probe_choice {
-    PROBE_PERF_FIRST,   /* for a recording */
-    PROBE_PTRACE_FIRST, /* for a glance: it answers at once */
+enum recorder_purpose {
+    RECORDER_CAPTURE, /* prefers perf, and looks for findings only now and then */
+    RECORDER_GLANCE,  /* prefers ptrace, which answers at once, and looks in every interval */
 };
 
 struct recorder {
     struct tables *tables;
     struct sink *sink;
     uint64_t interval_ns;
+    enum recorder_purpose purpose;
     struct probes probes;
     struct error perf_failure; /* why perf is not used, if it was wanted */
     struct recorded_process *processes;
@@ -29,7 +32,7 @@ struct recorder {
 
 /* Fails if neither perf nor ptrace may be used. Deinitialise it either way. */
 bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
-                   uint64_t interval_ns, enum probe_choice choice, struct error *err);
+                   uint64_t interval_ns, enum recorder_purpose purpose, struct error *err);
 void recorder_deinit(struct recorder *recorder);
 
 struct process_info recorder_process_info(const struct recorder *recorder,

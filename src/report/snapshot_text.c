@@ -32,22 +32,6 @@ static void print_line(const struct printer *printer, const char *colour, const 
     fputs(coloured ? "\033[0m\n" : "\n", printer->out);
 }
 
-const char *state_describe(uint32_t state, uint32_t wait)
-{
-    static const char *const waits[WAIT_COUNT] = {
-        [WAIT_UNKNOWN] = "blocked",
-        [WAIT_LOCK] = "blocked on a lock",
-        [WAIT_SLEEP] = "blocked in a sleep",
-        [WAIT_TASK] = "blocked on a task",
-        [WAIT_IO] = "blocked on I/O",
-        [WAIT_GC] = "blocked by the GC",
-        [WAIT_WORK] = "idle, waiting for work",
-        [WAIT_THREAD] = "blocked on another thread's end",
-        [WAIT_SIGNAL] = "blocked on an event or semaphore",
-    };
-    return state == STATE_BLOCKED ? waits[wait] : thread_state_name(state);
-}
-
 static void append_arguments(const struct tables *tables, uint32_t arguments, char **text)
 {
     if (arguments)
@@ -69,9 +53,8 @@ void frame_describe(const struct tables *tables, uint32_t id, char **text)
     text_append(text, "%s", tables_string(tables, frame.signature));
     const char *module = tables_string(tables, frame.module);
     if (frame.line) {
-        const char *file = path_file_name(tables_string(tables, frame.file));
-        const char *windows_folder = strrchr(file, '\\');
-        text_append(text, "  %s:%u", windows_folder ? windows_folder + 1 : file, frame.line);
+        text_append(text, "  %s:%u", source_file_name(tables_string(tables, frame.file)),
+                    frame.line);
     } else if (frame.kind == FRAME_NATIVE && !text_starts_with(name, module)) {
         text_append(text, "  (%s)", module);
     }

@@ -13,6 +13,3 @@ void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style
 
 /* Appends a frame as source would have it: "Shop.Cart<int>.Add(string item)  Cart.cs:12". */
 void frame_describe(const struct tables *tables, uint32_t frame, char **text);
-
-/* "running", "blocked on a lock", "idle", ... */
-const char *state_describe(uint32_t state, uint32_t wait);

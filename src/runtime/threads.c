@@ -13,6 +13,14 @@ struct tid_pair {
     pid_t value;
 };
 
+/* A Thread's address, or its managed id, made odd so that it is no address. */
+struct thread_key {
+    uint64_t key;
+    pid_t tid;
+};
+
+#define ID_KEY(managed_id) ((uint64_t)(managed_id) << 1 | 1)
+
 #define ROW(member, ...)                                                                           \
     {                                                                                              \
         offsetof(struct thread_layout, member), __VA_ARGS__                                        \
@@ -78,6 +86,7 @@ void managed_threads_init(struct managed_threads *threads, struct clr *clr)
 void managed_threads_deinit(struct managed_threads *threads)
 {
     arrfree(threads->all);
+    arrfree(threads->keys);
     hmfree(threads->outer_tids);
 }
 
@@ -103,6 +112,11 @@ static int by_tid(const void *left, const void *right)
                  ((const struct managed_thread *)right)->tid);
 }
 
+static int by_key(const void *left, const void *right)
+{
+    return ORDER(((const struct thread_key *)left)->key, ((const struct thread_key *)right)->key);
+}
+
 static uint64_t field_of(struct cursor thread, uint32_t offset, size_t size)
 {
     cursor_seek(&thread, offset);
@@ -116,6 +130,7 @@ void managed_threads_list(struct managed_threads *threads)
     struct memory *memory = memory_of(threads);
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     ARRAY_CLEAR(threads->all);
+    ARRAY_CLEAR(threads->keys);
     if (!threads->store)
         return;
     if (threads->other_namespace)
@@ -129,13 +144,17 @@ void managed_threads_list(struct managed_threads *threads)
         /* A thread that has ended stays listed for a while, with id 0. */
         uint32_t os_id = (uint32_t)field_of(in, layout->os_id, 4);
         pid_t tid = os_id ? managed_thread_by_os_id(threads, os_id) : 0;
-        if (tid)
-            arrput(threads->all, ((struct managed_thread){
-                                     address, tid, (uint32_t)field_of(in, layout->managed_id, 4)}));
+        if (tid) {
+            arrput(threads->all, ((struct managed_thread){address, tid}));
+            arrput(threads->keys, ((struct thread_key){address, tid}));
+            arrput(threads->keys,
+                   ((struct thread_key){ID_KEY(field_of(in, layout->managed_id, 4)), tid}));
+        }
         uint64_t link = field_of(in, layout->link, 8);
         address = link ? link - layout->link : 0;
     }
     ARRAY_SORT(threads->all, by_tid);
+    ARRAY_SORT(threads->keys, by_key);
     threads->next_listing =
         clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * LISTING_SHARE;
 }
@@ -159,12 +178,21 @@ uint64_t managed_thread_address(struct managed_threads *threads, pid_t tid)
     return listed_address(threads, tid);
 }
 
+static pid_t find_key(const struct managed_threads *threads, uint64_t key)
+{
+    const struct thread_key *found =
+        ARRAY_FIND(threads->keys, &(struct thread_key){.key = key}, by_key);
+    return found ? found->tid : 0;
+}
+
 pid_t managed_thread_by_id(const struct managed_threads *threads, uint32_t managed_id)
 {
-    ARRAY_EACH (thread, threads->all)
-        if (thread->managed_id == managed_id)
-            return thread->tid;
-    return 0;
+    return find_key(threads, ID_KEY(managed_id));
+}
+
+pid_t managed_thread_by_address(const struct managed_threads *threads, uint64_t address)
+{
+    return find_key(threads, address);
 }
 
 bool managed_thread_cooperative(struct managed_threads *threads, uint64_t address)

@@ -5,7 +5,6 @@
 struct managed_thread {
     uint64_t address; /* of the runtime's Thread */
     pid_t tid;        /* as our /proc shows it */
-    uint32_t managed_id;
 };
 
 /* Byte offsets; LAYOUT_NONE where this runtime's is unknown. */
@@ -19,7 +18,8 @@ struct managed_threads {
     struct thread_layout layout;
     uint64_t store, suspender_global; /* 0 if they could not be found */
     struct managed_thread *all;       /* by tid, as last listed */
-    struct tid_pair *outer_tids;      /* for a target in another PID namespace */
+    struct thread_key *keys;
+    struct tid_pair *outer_tids; /* for a target in another PID namespace */
     bool other_namespace;
     uint64_t next_listing;
 };
@@ -36,6 +36,7 @@ uint64_t managed_thread_address(struct managed_threads *threads, pid_t tid);
 
 /* These search the last listing, and return 0 if there is no such thread. */
 pid_t managed_thread_by_id(const struct managed_threads *threads, uint32_t managed_id);
+pid_t managed_thread_by_address(const struct managed_threads *threads, uint64_t address);
 pid_t managed_thread_by_os_id(struct managed_threads *threads, uint32_t id_in_target);
 
 /* Whether it is in cooperative mode, in which a GC must wait for it. */

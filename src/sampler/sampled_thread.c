@@ -6,14 +6,19 @@
 #include "os/clock.h"
 #include "os/system_calls.h"
 
-void sampled_thread_read_status(struct sampled_thread *thread)
+static void note_stop(struct sampled_thread *thread)
 {
-    thread_read_status(&thread->files, &thread->status);
-    thread->status_stale = false;
     /* 't' is also what our own tracer causes, for a moment. */
     bool stopped = thread->status.state == 'T' || (thread->status.state == 't' && !thread->traced);
     if (thread->parked && stopped)
         thread->ledger.blocked.state = STATE_STOPPED;
+}
+
+void sampled_thread_read_status(struct sampled_thread *thread)
+{
+    thread_read_status(&thread->files, &thread->status);
+    thread->status_stale = false;
+    note_stop(thread);
 }
 
 static void request_trace(struct thread_context *context, struct sampled_thread *thread)
@@ -53,6 +58,19 @@ static bool same_place(const struct registers *left, const struct registers *rig
            left->value[REGISTER_PC] == right->value[REGISTER_PC];
 }
 
+/* For a parked thread that has just been walked. */
+static void note_wait(struct thread_context *context, struct sampled_thread *thread, uint32_t stack)
+{
+    thread->wait = wait_classify(&context->wait_rules, &context->walker, thread->files.tid,
+                                 thread->status.name, &thread->call);
+    thread->ledger.blocked.stack = stack;
+    thread->ledger.blocked.wait = thread->wait.reason;
+    if (thread->wait.reason == WAIT_GC)
+        return;
+    thread->waited_slot = context->slot;
+    thread->recent_at_wait = thread->recent_count;
+}
+
 /* Parks the thread if it is blocked, and holds still while its stack is read. */
 static void look(struct thread_context *context, struct sampled_thread *thread)
 {
@@ -74,7 +92,8 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     thread->times.cpu_ns = after.cpu_ns;
     thread->parked = true;
     thread->call = call;
-    thread->ledger.blocked = (struct sample){.state = STATE_BLOCKED, .stack = walk.stack};
+    thread->ledger.blocked.state = STATE_BLOCKED;
+    note_wait(context, thread, walk.stack);
     /* Only a stop gives the other registers, which a frame of varying size may need. */
     thread->needs_registers =
         !walk.complete && !known && arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
@@ -100,6 +119,7 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
                    .run = {.pid = (uint32_t)process->pid, .tid = (uint32_t)tid},
                    .sink = context->sink},
         .ran_slot = context->slot,
+        .waited_slot = context->slot,
         .newborn = newborn,
     };
     if (!thread_read_times(&thread->files, &thread->times)) {
@@ -108,8 +128,9 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
     }
     if (newborn)
         ledger_add_time(&thread->ledger, thread->times.cpu_ns, thread->times.queued_ns);
+    thread_read_status(&thread->files, &thread->status);
     look(context, thread);
-    sampled_thread_read_status(thread);
+    note_stop(thread);
     /* A thread is often named just after it starts. */
     thread->status_stale = newborn;
     if (!thread->parked)
@@ -153,8 +174,10 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     thread->times = times;
     thread->ran_slot = context->slot;
     thread->status_stale = true;
-    if (thread->parked)
+    if (thread->parked) {
         ledger_wake(ledger, end);
+        thread->waited_slot = thread->wait.reason == WAIT_GC ? thread->waited_slot : context->slot;
+    }
     thread->parked = false;
     start_perf(context, thread);
     if (thread->newborn)
@@ -173,8 +196,9 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     return true;
 }
 
-static void remember(struct sampled_thread *thread, uint32_t stack)
+static void remember(struct thread_context *context, struct sampled_thread *thread, uint32_t stack)
 {
+    context->runtime_at_work = context->runtime_at_work || walker_in_runtime(&context->walker);
     thread->recent_stacks[thread->recent_count++ % RECENT_STACKS] = stack;
     thread->newborn = false;
 }
@@ -184,7 +208,7 @@ void sampled_thread_on_perf(struct thread_context *context, struct sampled_threa
 {
     uint32_t stack = walk_thread(context, thread, copy).stack;
     ledger_add_copy(&thread->ledger, stack);
-    remember(thread, stack);
+    remember(context, thread, stack);
 }
 
 void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
@@ -198,11 +222,11 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
         return;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;
     if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
-        ledger->blocked.stack = stack;
+        note_wait(context, thread, stack);
         thread->known_wait = result->copy.registers;
         return;
     }
-    remember(thread, stack);
+    remember(context, thread, stack);
     ledger_add_sighting(ledger, stack);
     /* A thread that had given up its CPU says nothing of where CPU time goes. */
     if (!result->was_on_cpu && system_call_gives_up_cpu(result->system_call))

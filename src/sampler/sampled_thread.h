@@ -4,7 +4,7 @@
 #include "os/thread.h"
 #include "os/tracer.h"
 #include "sampler/ledger.h"
-#include "sampler/walker.h"
+#include "sampler/waits.h"
 
 /* How threads that are not blocked get copied. All processes of a recording share them. */
 struct probes {
@@ -15,6 +15,8 @@ struct probes {
 /* What the threads of one process share. */
 struct thread_context {
     struct walker walker;
+    struct wait_rules wait_rules;
+    bool runtime_at_work; /* a thread that was not blocked has been seen inside the runtime */
     struct probes *probes;
     uint64_t interval_ns;
     struct sink *sink;
@@ -33,6 +35,7 @@ struct sampled_thread {
     /* Seen blocked, as ledger.blocked says, and has not run since. */
     bool parked;
     struct thread_call call; /* as last seen blocked */
+    struct wait wait;        /* likewise */
     bool needs_registers;    /* SP and PC did not suffice to walk it there */
     struct registers
         known_wait;    /* all registers at the last such place; it may block there again */
@@ -48,6 +51,8 @@ struct sampled_thread {
 
     uint32_t recent_stacks[RECENT_STACKS]; /* on a CPU; a ring */
     uint64_t recent_count;
+    /* When it was last seen to wait for anything but a GC, or else was first seen. */
+    uint64_t waited_slot, recent_at_wait;
 };
 
 /* Takes a first look. NULL if the thread has ended. */

@@ -11,11 +11,6 @@ enum {
     SEARCH_SHARE = 25, /* searching cold threads gets at most one part in this of a core */
 };
 
-static struct tables *tables_of(struct sampler *sampler)
-{
-    return sampler->context.walker.sites.tables;
-}
-
 static void send_thread(struct sampler *sampler, struct sampled_thread *thread, bool final)
 {
     struct ledger *ledger = &thread->ledger;
@@ -158,6 +153,7 @@ void sampler_destroy(struct sampler *sampler)
     arrfree(sampler->hot);
     arrfree(sampler->cold);
     fd_release(&sampler->task_folder);
+    wait_rules_deinit(&sampler->context.wait_rules);
     walker_deinit(&sampler->context.walker);
     clr_release(&sampler->clr);
     free(sampler);
@@ -207,6 +203,7 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
 void sampler_skip(struct sampler *sampler, uint64_t slot)
 {
     sampler_flush(sampler, true);
+    sampler->gc.suspender = 0;
     SAMPLER_EACH (entry, sampler) {
         struct sampled_thread *thread = entry->value;
         struct thread_times times;
@@ -236,11 +233,12 @@ void sampler_flush(struct sampler *sampler, bool final)
 void sampler_move_stacks(struct sampler *sampler, const struct tables *old)
 {
     struct tables *tables = tables_of(sampler);
+    wait_rules_deinit(&sampler->context.wait_rules);
     sites_forget(&sampler->context.walker.sites);
     SAMPLER_EACH (entry, sampler) {
         struct ledger *ledger = &entry->value->ledger;
         ledger->copy_count = 0;
-        entry->value->recent_count = 0;
+        entry->value->recent_count = entry->value->recent_at_wait = 0;
         ledger->active_stack = tables_copy_stack(tables, old, ledger->active_stack);
         ledger->stand_in = tables_copy_stack(tables, old, ledger->stand_in);
         ledger->blocked.stack = tables_copy_stack(tables, old, ledger->blocked.stack);

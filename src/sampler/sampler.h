@@ -4,6 +4,7 @@
  * process's CPU clock is the exact sum of its threads' times, so it shows whether any of them has
  * run, and only then are they searched. */
 #pragma once
+#include "sampler/gc_watch.h"
 #include "sampler/sampled_thread.h"
 
 struct thread_entry {
@@ -14,6 +15,7 @@ struct thread_entry {
 struct sampler {
     struct thread_context context;
     struct clr *clr;
+    struct gc_watch gc;
     struct thread_entry *threads;        /* a hash map by tid */
     struct sampled_thread **hot, **cold; /* the latest to cool come last */
 
@@ -43,6 +45,11 @@ void sampler_flush(struct sampler *sampler, bool final);
 
 /* Moves the stacks that it holds from `old` into its own tables, which have been emptied. */
 void sampler_move_stacks(struct sampler *sampler, const struct tables *old);
+
+static inline struct tables *tables_of(const struct sampler *sampler)
+{
+    return sampler->context.walker.sites.tables;
+}
 
 /* Visits each thread through `entry->value`. */
 #define SAMPLER_EACH(entry, sampler)                                                               \

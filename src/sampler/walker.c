@@ -186,8 +186,8 @@ static bool collect_frames(struct walker *walker, const struct thread_copy *thre
     struct site site;
     while (arrlenu(walker->frames) < WALK_MOST_FRAMES &&
            find_site(walker, thread->tid, &at, &site)) {
-        arrput(walker->frames,
-               ((struct walked_frame){site.frame, at.registers.value[REGISTER_SP]}));
+        arrput(walker->frames, ((struct walked_frame){site.frame, at.registers.value[REGISTER_PC],
+                                                      at.registers.value[REGISTER_SP]}));
         if (site.rule.kind == UNWIND_ROOT)
             return true;
         /* Both threads come out of clone at one address, and the new one has nothing to return to.
@@ -234,4 +234,15 @@ uint32_t walker_unknown_stack(struct walker *walker)
     struct tables *tables = walker->sites.tables;
     return tables_add_stack(tables, truncated_root(tables),
                             tables_add_label(tables, FRAME_UNKNOWN));
+}
+
+bool walker_in_runtime(const struct walker *walker)
+{
+    bool inside = false;
+    ARRAY_EACH (walked, walker->frames) {
+        if (tables_frame(walker->sites.tables, walked->frame).kind == FRAME_MANAGED)
+            return inside;
+        inside |= range_holds(walker->sites.clr->elf.code, walked->pc);
+    }
+    return false;
 }

@@ -9,6 +9,7 @@ enum { WALK_MOST_FRAMES = 16384 };
 
 struct walked_frame {
     uint32_t frame;
+    uint64_t pc;
     uint64_t sp; /* the frame's memory runs from here to the next frame's */
 };
 
@@ -42,3 +43,6 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
 
 /* The stack of a thread of which nothing could be read. */
 uint32_t walker_unknown_stack(struct walker *walker);
+
+/* Whether, in the latest walk, the innermost managed frame had called into the runtime. */
+bool walker_in_runtime(const struct walker *walker);

@@ -205,3 +205,38 @@ public static class Waits
         Task.Delay(1).Wait();
     }
 }
+
+/// <summary>A thread that ends while it holds a Monitor, which another then waits for.</summary>
+public static class Abandoned
+{
+    public static void Start(string[] args)
+    {
+        var account = new Account();
+        Program.Spawn("careless", () => Monitor.Enter(account)).Join();
+        Program.AwaitBlocked(Program.Spawn("waiter", () => Deadlock.Transfer(account, () => { })));
+    }
+}
+
+/// <summary>Threads that take two locks in one order, over and over: contention, but no deadlock.</summary>
+public static class OrderedLocks
+{
+    public static void Start(string[] args)
+    {
+        Account[] accounts = [new(), new(), new()];
+        for (int i = 0; i < 6; i++)
+        {
+            (Account first, Account second) = (accounts[i % 2], accounts[i % 2 + 1]);
+            Work.Forever("teller", () => Deadlock.Transfer(first, () => Deadlock.Transfer(second, () => Thread.Sleep(1))));
+        }
+    }
+}
+
+/// <summary>Idle until a line comes; then a thread spins for that many milliseconds.</summary>
+public static class Episode
+{
+    public static void Start(string[] args) => Program.OnLine += line =>
+    {
+        Program.Spawn("episode", () => Work.Spin(int.Parse(line))).Join();
+        Console.WriteLine("done");
+    };
+}

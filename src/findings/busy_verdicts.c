@@ -1,0 +1,100 @@
+/* A thread spins if it never blocks and never leaves one method. A worker that is just as busy
+ * with one request after another has nothing in common to all its stacks but its loop. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/detectors.h"
+
+#define SPINNING_FOR (300 * MILLISECOND)
+
+enum { FEWEST_STACKS = 2, FEWEST_TO_RANK = 16 };
+
+static bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name)
+{
+    while (stack && tables_frame(tables, tables_stack(tables, stack).frame).name != name)
+        stack = tables_stack(tables, stack).caller;
+    return stack != 0;
+}
+
+/* The innermost frame that every stack has: one of the application's, if the first has any. */
+static uint32_t common_frame(const struct tables *tables, const uint32_t *stacks, size_t count)
+{
+    uint32_t telling = telling_frame(tables, stacks[0]);
+    for (uint32_t at = stacks[0]; at; at = tables_stack(tables, at).caller) {
+        uint32_t id = tables_stack(tables, at).frame;
+        struct frame frame = tables_frame(tables, id);
+        size_t sharing = 0;
+        while ((id == telling || frame.application) && sharing < count &&
+               stack_has_method(tables, stacks[sharing], frame.name))
+            sharing++;
+        if (sharing == count)
+            return id;
+    }
+    return 0;
+}
+
+/* One that has wanted a CPU for most of its life needs no long watch. */
+static bool busy_since_birth(const struct sampled_thread *thread)
+{
+    return thread->times.cpu_ns >= 100 * MILLISECOND &&
+           thread->times.cpu_ns + thread->times.queued_ns >=
+               thread_age_ns(&thread->status) / 10 * 7;
+}
+
+static void detect_busy_thread(struct sampler *sampler, const struct sampled_thread *thread,
+                               struct verdict **verdicts)
+{
+    const struct tables *tables = tables_of(sampler);
+    uint32_t stacks[RECENT_STACKS];
+    size_t count = MIN(thread->recent_count - thread->recent_at_wait, RECENT_STACKS);
+    for (size_t i = 0; i < count; i++)
+        stacks[i] = thread->recent_stacks[(thread->recent_count - 1 - i) % RECENT_STACKS];
+    uint32_t loop = count >= FEWEST_STACKS ? common_frame(tables, stacks, count) : 0;
+    if (!loop)
+        return;
+    bool pool_worker = strcmp(thread->status.name, POOL_WORKER_NAME) == 0;
+    struct verdict verdict = {
+        .kind = FINDING_BUSY_THREAD,
+        .subject = thread->waited_slot << 22 | (uint64_t)thread->files.tid,
+        .hold_for = busy_since_birth(thread) && !pool_worker ? 0 : SPINNING_FOR,
+        .known_age = (sampler->context.slot - thread->waited_slot) * sampler->context.interval_ns,
+    };
+    AUTO(array_release) struct tally *methods = NULL;
+    for (size_t i = 0; i < count; i++)
+        tally_add(&methods, tables_frame(tables, telling_frame(tables, stacks[i])).name);
+    /* A few stacks cannot tell which of the loop's callees is the hottest. */
+    bool ranked = methods->count == count || count >= FEWEST_TO_RANK;
+    uint32_t hottest = loop;
+    for (size_t i = count; ranked && i-- > 0;)
+        if (tables_frame(tables, telling_frame(tables, stacks[i])).name == methods->value)
+            hottest = telling_frame(tables, stacks[i]);
+
+    arrput(verdict.threads, (uint32_t)thread->files.tid);
+    append_thread(&verdict.summary, thread);
+    verdict.summary[0] = 'T';
+    text_append(&verdict.summary, " spins in ");
+    append_place(&verdict.summary, tables, hottest);
+    text_append(&verdict.summary, ".");
+    text_append(&verdict.evidence, "it has used %s of CPU time, and was not seen to wait\n",
+                duration_format(thread->times.cpu_ns).text);
+    text_append(&verdict.evidence, "its last %zu stacks are all under ", count);
+    append_place(&verdict.evidence, tables, loop);
+    text_append(&verdict.evidence, ", %u of them in %s\n", methods->count,
+                tables_string(tables, methods->value));
+    text_append(&verdict.method, "%s", tables_frame_name(tables, hottest));
+    arrput(*verdicts, verdict);
+}
+
+void detect_busy_threads(struct sampler *sampler, struct verdict **verdicts)
+{
+    /* The thread that tries to suspend the others spins too, but it is not the cause. */
+    const struct gc_watch *gc = &sampler->gc;
+    bool stalled = gc->suspender && gc->last_poll > gc->paused_at + SPINNING_FOR / 3;
+    pid_t suspender =
+        stalled ? managed_thread_by_os_id(&sampler->context.walker.managed, gc->suspender) : 0;
+    ARRAY_EACH (thread, sampler->hot)
+        if ((*thread)->files.tid != suspender)
+            detect_busy_thread(sampler, *thread, verdicts);
+}

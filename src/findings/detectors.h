@@ -1,0 +1,21 @@
+/* Each takes one look at a process, and appends its verdicts to a growing array. */
+#pragma once
+#include "findings/verdict.h"
+
+/* Deadlocks and contention. */
+void detect_locks(struct sampler *sampler, struct verdict **verdicts);
+
+void detect_pool_starvation(struct sampler *sampler, struct verdict **verdicts);
+void detect_busy_threads(struct sampler *sampler, struct verdict **verdicts);
+
+/* What the GC detectors keep from look to look. Zero it, then set `window_ns`. */
+struct gc_history {
+    uint64_t window_ns; /* the share of time paused is judged over this long */
+    uint64_t window_start, paused_before_window;
+    uint64_t heavy_ns, heavy_paused_ns; /* the heavy windows in a row that ended last */
+    bool inconclusive;                  /* the first window is still open */
+};
+
+/* A stall, or else a heavy share of pauses. */
+void detect_gc_trouble(struct sampler *sampler, struct gc_history *history, uint64_t now,
+                       struct verdict **verdicts);

@@ -1,0 +1,227 @@
+/* Each blocked thread waits for one lock, and each lock has one owner, so following waiter to
+ * owner either ends or runs into a cycle. */
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/detectors.h"
+#include "os/system_calls.h"
+
+enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8 };
+
+#define LONE_WAITER_PATIENCE (50 * MILLISECOND)
+
+struct waiter {
+    struct sampled_thread *thread;
+    struct lock lock;
+    const struct waiter *visited_from;
+    struct waiter *cycle; /* the first of the cycle that it is in or stuck behind */
+    bool in_cycle;
+};
+
+static int by_tid(const void *left, const void *right)
+{
+    return ORDER(((const struct waiter *)left)->thread->files.tid,
+                 ((const struct waiter *)right)->thread->files.tid);
+}
+
+static struct waiter *find_waiters(struct sampler *sampler)
+{
+    struct managed_threads *managed = &sampler->context.walker.managed;
+    struct waiter *waiters = NULL;
+    bool listed = false;
+    SAMPLER_EACH (entry, sampler) {
+        struct waiter waiter = {.thread = entry->value};
+        const struct wait *wait = &waiter.thread->wait;
+        if (!waiter.thread->parked || !wait->lock)
+            continue;
+        if (!listed)
+            managed_threads_list(managed);
+        listed = true;
+        if (lock_read(heap_of(sampler), managed, entry->key, wait->lock, wait->frames,
+                      &waiter.lock))
+            arrput(waiters, waiter);
+    }
+    ARRAY_SORT(waiters, by_tid);
+    return waiters;
+}
+
+/* A wait with a timeout ends by itself, so it is no link of a deadlock. */
+static struct waiter *blocker_of(struct sampler *sampler, struct waiter *waiters,
+                                 const struct waiter *waiter)
+{
+    struct waiter key = {.thread = thread_of(sampler, waiter->lock.owner)};
+    bool stuck = key.thread && system_call_waits_forever(&waiter->thread->call);
+    return stuck ? ARRAY_FIND(waiters, &key, by_tid) : NULL;
+}
+
+/* If none of a cycle's threads has run since it was seen blocked, then what was read of their
+ * locks in between was all true at once. */
+static bool still_blocked(struct sampled_thread *thread)
+{
+    struct thread_times now;
+    return thread_read_times(&thread->files, &now) && now.slices == thread->times.slices;
+}
+
+static void mark_cycle(struct sampler *sampler, struct waiter *waiters, struct waiter *entrance)
+{
+    struct waiter *first = entrance, *at = entrance;
+    do {
+        if (!still_blocked(at->thread))
+            return;
+        first = MIN(first, at);
+    } while ((at = blocker_of(sampler, waiters, at)) != entrance);
+    do {
+        at->cycle = first;
+        at->in_cycle = true;
+    } while ((at = blocker_of(sampler, waiters, at)) != entrance);
+}
+
+static void mark_cycles(struct sampler *sampler, struct waiter *waiters)
+{
+    ARRAY_EACH (start, waiters) {
+        struct waiter *end = start;
+        for (; end && !end->visited_from; end = blocker_of(sampler, waiters, end))
+            end->visited_from = start;
+        if (end && end->visited_from == start)
+            mark_cycle(sampler, waiters, end);
+        for (struct waiter *at = start; end && at != end; at = blocker_of(sampler, waiters, at))
+            at->cycle = end->cycle;
+    }
+}
+
+static void append_lock(char **text, struct sampler *sampler, const struct lock *lock)
+{
+    AUTO(heap_release) char *description = lock_describe(heap_of(sampler), sampler->clr, lock);
+    AUTO(heap_release) char *escaped = text_escape(description);
+    text_append(text, "%s", escaped);
+}
+
+static uint32_t place_of(const struct sampler *sampler, const struct sampled_thread *thread)
+{
+    return telling_frame(tables_of(sampler), sampled_thread_stack(thread));
+}
+
+static void append_link(char **text, struct sampler *sampler, const struct waiter *waiter)
+{
+    append_thread(text, waiter->thread);
+    text_append(text, ", in ");
+    append_place(text, tables_of(sampler), place_of(sampler, waiter->thread));
+    text_append(text, ", waits for ");
+    append_lock(text, sampler, &waiter->lock);
+    if (waiter->lock.kind != LOCK_JOIN) {
+        text_append(text, ", held by ");
+        append_thread(text, thread_of(sampler, waiter->lock.owner));
+    }
+    text_append(text, "\n");
+}
+
+static struct verdict deadlock_verdict(struct sampler *sampler, struct waiter *waiters,
+                                       struct waiter *first)
+{
+    struct verdict verdict = {.kind = FINDING_DEADLOCK,
+                              .subject = (uint64_t)first->thread->files.tid};
+    AUTO(array_release) char *ring = NULL;
+    const struct waiter *at = first;
+    do {
+        if (arrlenu(verdict.threads) < MOST_LINKS_TOLD) {
+            append_link(&verdict.evidence, sampler, at);
+            text_append(&ring, "%d -> ", at->thread->files.tid);
+        }
+        arrput(verdict.threads, (uint32_t)at->thread->files.tid);
+    } while ((at = blocker_of(sampler, waiters, at)) != first);
+    size_t length = arrlenu(verdict.threads), behind = 0;
+    ARRAY_EACH (waiter, waiters)
+        behind += waiter->cycle == first && !waiter->in_cycle;
+    if (behind)
+        text_append(&verdict.evidence, "%zu more %s stuck behind them\n", behind,
+                    behind == 1 ? "thread is" : "threads are");
+    text_append(&verdict.summary, "%zu threads wait for each other, and none can go on: %s%s%d.",
+                length, ring, length > MOST_LINKS_TOLD ? "... -> " : "", first->thread->files.tid);
+    text_append(&verdict.method, "%s",
+                tables_frame_name(tables_of(sampler), place_of(sampler, first->thread)));
+    return verdict;
+}
+
+/* The waiters of one lock. */
+struct queue {
+    const struct waiter *first;
+    size_t count;
+};
+
+static struct verdict contention_verdict(struct sampler *sampler, struct queue queue)
+{
+    const struct tables *tables = tables_of(sampler);
+    const struct lock *lock = &queue.first->lock;
+    const struct sampled_thread *owner = thread_of(sampler, lock->owner);
+    struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
+                              .subject = lock->address,
+                              .hold_for = queue.count > 1 ? 0 : LONE_WAITER_PATIENCE};
+    text_append(&verdict.summary, "%zu %s for ", queue.count,
+                queue.count == 1 ? "thread waits" : "threads wait");
+    append_lock(&verdict.summary, sampler, lock);
+    if (owner) {
+        text_append(&verdict.summary, ", held by ");
+        append_thread(&verdict.summary, owner);
+        arrput(verdict.threads, (uint32_t)lock->owner);
+        text_append(
+            &verdict.evidence, "the owner is %s\n",
+            state_describe(owner->parked ? STATE_BLOCKED : STATE_RUNNING, owner->wait.reason));
+        append_stack(&verdict.evidence, tables, sampled_thread_stack(owner));
+    }
+    text_append(&verdict.summary,
+                lock->abandoned ? ", whose owner ended without releasing it." : ".");
+
+    AUTO(array_release) struct tally *places = NULL;
+    for (const struct waiter *waiter = queue.first; waiter < queue.first + queue.count; waiter++) {
+        tally_add(&places, place_of(sampler, waiter->thread));
+        if (waiter->thread != owner)
+            arrput(verdict.threads, (uint32_t)waiter->thread->files.tid);
+    }
+    for (size_t i = 0; i < MIN(arrlenu(places), 3); i++) {
+        text_append(&verdict.evidence, "%u waiting in ", places[i].count);
+        append_place(&verdict.evidence, tables, places[i].value);
+        text_append(&verdict.evidence, "\n");
+    }
+    text_append(&verdict.method, "%s",
+                tables_frame_name(tables, owner ? place_of(sampler, owner) : places->value));
+    return verdict;
+}
+
+/* Among one lock's waiters, one that saw an owner comes first: it may have changed hands. */
+static int by_lock(const void *left, const void *right)
+{
+    const struct lock *a = &((const struct waiter *)left)->lock;
+    const struct lock *b = &((const struct waiter *)right)->lock;
+    if (a->address != b->address)
+        return ORDER(a->address, b->address);
+    return !a->owner != !b->owner ? ORDER(!a->owner, !b->owner) : by_tid(left, right);
+}
+
+static int by_length(const void *left, const void *right)
+{
+    return ORDER(((const struct queue *)right)->count, ((const struct queue *)left)->count);
+}
+
+void detect_locks(struct sampler *sampler, struct verdict **verdicts)
+{
+    AUTO(array_release) struct waiter *waiters = find_waiters(sampler);
+    AUTO(array_release) struct waiter *contenders = NULL;
+    mark_cycles(sampler, waiters);
+    ARRAY_EACH (waiter, waiters) {
+        if (waiter->cycle == waiter)
+            arrput(*verdicts, deadlock_verdict(sampler, waiters, waiter));
+        if (!waiter->cycle && waiter->lock.kind != LOCK_JOIN)
+            arrput(contenders, *waiter);
+    }
+    ARRAY_SORT(contenders, by_lock);
+    AUTO(array_release) struct queue *queues = NULL;
+    ARRAY_EACH (waiter, contenders) {
+        if (!queues || arrlast(queues).first->lock.address != waiter->lock.address)
+            arrput(queues, ((struct queue){waiter, 0}));
+        arrlast(queues).count++;
+    }
+    ARRAY_SORT(queues, by_length);
+    for (size_t i = 0; i < MIN(arrlenu(queues), MOST_CONTENDED_LOCKS); i++)
+        arrput(*verdicts, contention_verdict(sampler, queues[i]));
+}

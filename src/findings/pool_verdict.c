@@ -1,0 +1,99 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/detectors.h"
+#include "runtime/thread_pool.h"
+
+#define STARVED_FOR (150 * MILLISECOND)
+
+enum { BLOCKED_FOR_EACH_RUNNING = 3, MOST_PLACES_TOLD = 5 };
+
+/* How source code spells the wait on a task that a stack shows. */
+static const char *task_wait_spelling(const struct tables *tables, uint32_t stack)
+{
+    static const struct {
+        const char *part, *spelling;
+    } spellings[] = {
+        {"Task.GetResultCore", ".Result"},
+        {"Task.get_Result", ".Result"},
+        {"TaskAwaiter.", ".GetAwaiter().GetResult()"},
+        {"Task.WaitAll", "Task.WaitAll()"},
+        {"Task.WaitAny", "Task.WaitAny()"},
+    };
+    for (; stack; stack = tables_stack(tables, stack).caller) {
+        struct frame frame = tables_frame(tables, tables_stack(tables, stack).frame);
+        if (frame.application)
+            break;
+        for (size_t i = 0; i < COUNT_OF(spellings); i++)
+            if (strstr(tables_string(tables, frame.name), spellings[i].part))
+                return spellings[i].spelling;
+    }
+    return ".Wait()";
+}
+
+static void append_blocking_call(char **text, const struct tables *tables,
+                                 const struct sampled_thread *thread)
+{
+    uint32_t stack = sampled_thread_stack(thread);
+    text_append(text, "%s", state_describe(STATE_BLOCKED, thread->wait.reason));
+    if (thread->wait.reason == WAIT_TASK)
+        text_append(text, ", by %s", task_wait_spelling(tables, stack));
+    text_append(text, " in ");
+    append_place(text, tables, telling_frame(tables, stack));
+}
+
+static void describe(struct sampler *sampler, struct verdict *verdict, uint64_t queued,
+                     size_t workers)
+{
+    const struct tables *tables = tables_of(sampler);
+    AUTO(interner_deinit) struct interner calls = {0};
+    AUTO(array_release) struct tally *tallies = NULL;
+    AUTO(array_release) uint32_t *places = NULL;
+    ARRAY_EACH (tid, verdict->threads) {
+        const struct sampled_thread *thread = thread_of(sampler, (pid_t)*tid);
+        AUTO(array_release) char *call = NULL;
+        append_blocking_call(&call, tables, thread);
+        uint32_t index = interner_add(&calls, call);
+        if (index == arrlenu(places))
+            arrput(places, telling_frame(tables, sampled_thread_stack(thread)));
+        tally_add(&tallies, index);
+    }
+    text_append(&verdict->summary,
+                "%zu of %zu thread pool workers are blocked while %" PRIu64
+                " work %s queued; most are %s.",
+                arrlenu(verdict->threads), workers, queued, queued == 1 ? "item is" : "items are",
+                (const char *)interner_key(&calls, tallies->value));
+    for (size_t i = 0; i < MIN(arrlenu(tallies), MOST_PLACES_TOLD); i++)
+        text_append(&verdict->evidence, "%u %s\n", tallies[i].count,
+                    (const char *)interner_key(&calls, tallies[i].value));
+    text_append(&verdict->method, "%s", tables_frame_name(tables, places[tallies->value]));
+}
+
+void detect_pool_starvation(struct sampler *sampler, struct verdict **verdicts)
+{
+    struct verdict verdict = {.kind = FINDING_POOL_STARVATION, .hold_for = STARVED_FOR};
+    size_t workers = 0, running = 0;
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        if (!thread->wait.pool_worker && strcmp(thread->status.name, POOL_WORKER_NAME) != 0)
+            continue;
+        workers++;
+        /* Waits inside the runtime, as for the GC or the JIT, are not the work item's doing. */
+        enum wait_reason reason = thread->wait.reason;
+        if (!thread->parked || reason == WAIT_UNKNOWN || reason == WAIT_GC)
+            running++;
+        else if (!thread->wait.pool_idle)
+            arrput(verdict.threads, (uint32_t)entry->key);
+    }
+    bool blocked = arrlenu(verdict.threads) >= MAX(1, BLOCKED_FOR_EACH_RUNNING * running);
+    uint64_t queued = blocked ? thread_pool_queued(heap_of(sampler)) : 0;
+    if (!queued) {
+        verdict_deinit(&verdict);
+        return;
+    }
+    describe(sampler, &verdict, queued, workers);
+    arrput(*verdicts, verdict);
+}

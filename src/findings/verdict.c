@@ -1,0 +1,89 @@
+#include "findings/verdict.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void verdict_deinit(struct verdict *verdict)
+{
+    arrfree(verdict->summary);
+    arrfree(verdict->evidence);
+    arrfree(verdict->method);
+    arrfree(verdict->threads);
+}
+
+struct sampled_thread *thread_of(struct sampler *sampler, pid_t tid)
+{
+    return hmget(sampler->threads, tid);
+}
+
+struct heap heap_of(struct sampler *sampler)
+{
+    return (struct heap){&sampler->clr->process.memory, sampler->context.walker.sites.names};
+}
+
+/* Evidence is one fact a line, so a name must not break one. */
+static void append_name(char **text, const char *name)
+{
+    AUTO(heap_release) char *escaped = text_escape(name);
+    text_append(text, "%s", escaped);
+}
+
+void append_thread(char **text, const struct sampled_thread *thread)
+{
+    text_append(text, "thread %d \"", thread->files.tid);
+    append_name(text, thread->status.name);
+    text_append(text, "\"");
+}
+
+uint32_t telling_frame(const struct tables *tables, uint32_t stack)
+{
+    uint32_t managed = 0;
+    for (uint32_t at = stack; at; at = tables_stack(tables, at).caller) {
+        uint32_t id = tables_stack(tables, at).frame;
+        struct frame frame = tables_frame(tables, id);
+        if (frame.application && frame.kind == FRAME_MANAGED)
+            return id;
+        if (!managed && frame.kind == FRAME_MANAGED &&
+            !text_starts_with(tables_string(tables, frame.name), "System.Threading."))
+            managed = id;
+    }
+    return managed ? managed : tables_stack(tables, stack).frame;
+}
+
+void append_place(char **text, const struct tables *tables, uint32_t id)
+{
+    struct frame frame = tables_frame(tables, id);
+    append_name(text, id ? tables_string(tables, frame.name) : FRAME_UNKNOWN);
+    if (!frame.line)
+        return;
+    text_append(text, " (");
+    append_name(text, source_file_name(tables_string(tables, frame.file)));
+    text_append(text, ":%u)", frame.line);
+}
+
+void append_stack(char **text, const struct tables *tables, uint32_t stack)
+{
+    enum { MOST_FRAMES = 10 };
+    for (int shown = 0; stack && shown < MOST_FRAMES; stack = tables_stack(tables, stack).caller) {
+        uint32_t frame = tables_stack(tables, stack).frame;
+        if (tables_frame(tables, frame).kind != FRAME_MANAGED)
+            continue;
+        text_append(text, "  at ");
+        append_place(text, tables, frame);
+        text_append(text, "\n");
+        shown++;
+    }
+}
+
+void tally_add(struct tally **tallies, uint32_t value)
+{
+    size_t at = 0;
+    while (at < arrlenu(*tallies) && (*tallies)[at].value != value)
+        at++;
+    if (at == arrlenu(*tallies))
+        arrput(*tallies, ((struct tally){value, 0}));
+    struct tally raised = {value, (*tallies)[at].count + 1};
+    for (; at > 0 && (*tallies)[at - 1].count < raised.count; at--)
+        (*tallies)[at] = (*tallies)[at - 1];
+    (*tallies)[at] = raised;
+}

@@ -1,0 +1,50 @@
+/* What one look at a process suggests. It becomes a finding only if later looks agree. */
+#pragma once
+#include "sampler/sampler.h"
+
+/* The gravest first. */
+enum finding_kind {
+    FINDING_DEADLOCK,
+    FINDING_GC_STALL,
+    FINDING_POOL_STARVATION,
+    FINDING_LOCK_CONTENTION,
+    FINDING_GC_HEAVY,
+    FINDING_BUSY_THREAD,
+};
+
+/* The texts and `threads` are growing arrays. */
+struct verdict {
+    enum finding_kind kind;
+    uint64_t subject;   /* tells it from others of its kind, from look to look */
+    uint64_t hold_for;  /* how long looks must agree */
+    uint64_t known_age; /* how long it is known to have held already */
+    char *summary, *evidence, *method;
+    uint32_t *threads;
+};
+
+void verdict_deinit(struct verdict *verdict);
+
+/* For writing verdicts. */
+
+struct sampled_thread *thread_of(struct sampler *sampler, pid_t tid);
+struct heap heap_of(struct sampler *sampler);
+
+/* Appends `thread 12 "worker"`. */
+void append_thread(char **text, const struct sampled_thread *thread);
+
+/* The frame to look at in a stack: the application's innermost, or else the innermost managed one
+ * outside System.Threading, or else the leaf. */
+uint32_t telling_frame(const struct tables *tables, uint32_t stack);
+
+/* Appends a frame's name and, if known, " (File.cs:12)". */
+void append_place(char **text, const struct tables *tables, uint32_t frame);
+
+/* Appends one line for each of the innermost managed frames of a stack. */
+void append_stack(char **text, const struct tables *tables, uint32_t stack);
+
+/* Counts how often each of a few values comes; a growing array, the most frequent first. */
+struct tally {
+    uint32_t value, count;
+};
+
+void tally_add(struct tally **tallies, uint32_t value);

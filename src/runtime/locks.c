@@ -1,0 +1,204 @@
+#include "runtime/locks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+enum { MOST_FRAME_BYTES = 8192 };
+
+/* The start of a sync block, on .NET 8 to 10. */
+struct sync_block {
+    uint32_t state, recursion;
+    uint64_t owner; /* a Thread; from .NET 10, a managed thread id */
+    uint64_t owner_os_id;
+    uint32_t transient, table_index;
+};
+
+/* What the runtime links from a Thread, for debuggers, while it waits in a Monitor. */
+struct blocking_item {
+    uint64_t sync_block, domain;
+    uint32_t is_wait; /* Monitor.Wait, not Monitor.Enter */
+};
+
+uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
+                              struct address_range stack)
+{
+    struct memory *memory = &threads->clr->process.memory;
+    uint64_t thread =
+        threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
+    uint64_t address = thread ? memory_u64(memory, thread + threads->layout.blocking_item) : 0;
+    struct blocking_item item;
+    bool entering = range_holds(stack, address) &&
+                    memory_read(memory, address, &item, sizeof item) && !item.is_wait;
+    return entering ? item.sync_block : 0;
+}
+
+static void set_owner(struct lock *lock, bool held, pid_t owner)
+{
+    lock->owner = held ? owner : 0;
+    lock->abandoned = held && !owner;
+}
+
+static bool read_monitor(struct managed_threads *threads, pid_t tid, struct address_range frames,
+                         struct lock *lock)
+{
+    enum { STATE_HELD = 1 };
+    struct sync_block block;
+    lock->address = lock_awaited_monitor(threads, tid, frames);
+    if (!memory_read(&threads->clr->process.memory, lock->address, &block, sizeof block))
+        return false;
+    bool by_id = threads->clr->identity.major >= 10;
+    set_owner(lock, block.state & STATE_HELD && (uint32_t)block.owner,
+              by_id ? managed_thread_by_id(threads, (uint32_t)block.owner)
+                    : managed_thread_by_address(threads, block.owner));
+    return true;
+}
+
+static uint64_t *read_words(struct memory *memory, struct address_range frames)
+{
+    uint64_t *words = NULL;
+    arrsetlen(words, MIN(frames.end - frames.start, MOST_FRAME_BYTES) / 8);
+    if (words)
+        memory_read(memory, frames.start, words, arrlenu(words) * 8);
+    return words;
+}
+
+/* Lock keeps a record on the stack for debuggers: the address of a local that holds the object,
+ * then the kind 2. It clears the record when the wait ends. */
+static bool read_lock(struct heap heap, struct managed_threads *threads,
+                      struct address_range frames, struct lock *lock)
+{
+    enum { KIND_LOCK = 2 };
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    uint64_t type = names_core_type(heap.names, "System.Threading.Lock");
+    for (size_t i = 0; type && i + 1 < arrlenu(words); i++) {
+        if (!range_holds(frames, words[i]) || (uint32_t)words[i + 1] != KIND_LOCK)
+            continue;
+        lock->address = memory_u64(heap.memory, words[i]);
+        if (object_type(heap, lock->address) != type)
+            continue;
+        uint32_t id = (uint32_t)object_int(heap, lock->address, "_owningThreadId");
+        set_owner(lock, id != 0,
+                  threads->clr->identity.major <= 10 ? managed_thread_by_os_id(threads, id)
+                                                     : managed_thread_by_id(threads, id));
+        return true;
+    }
+    return false;
+}
+
+/* Frames also hold stale words, so several different candidates mean that none is certain. */
+static bool choose_only(uint64_t candidate, uint64_t *chosen)
+{
+    bool consistent = !*chosen || *chosen == candidate;
+    *chosen = candidate;
+    return consistent;
+}
+
+static bool is_awaited_reader_writer(struct heap heap, uint64_t object)
+{
+    static const char *const counts[] = {"_numReadWaiters", "_numWriteWaiters",
+                                         "_numUpgradeWaiters", "_numWriteUpgradeWaiters"};
+    uint64_t type = object_type(heap, object);
+    AUTO(heap_release) char *name = object_type(heap, type) ? names_type(heap.names, type) : NULL;
+    if (!name || strcmp(name, "System.Threading.ReaderWriterLockSlim") != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (object_int(heap, object, counts[i]) > 0)
+            return true;
+    return false;
+}
+
+/* Its readers are known only to their own threads, so only a writer or upgrader can be named. */
+static bool read_reader_writer(struct heap heap, struct managed_threads *threads, pid_t tid,
+                               struct address_range frames, struct lock *lock)
+{
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    ARRAY_EACH (word, words)
+        if (!range_holds(frames, *word) && *word != lock->address &&
+            is_awaited_reader_writer(heap, *word) && !choose_only(*word, &lock->address))
+            return false;
+    int32_t id = object_int(heap, lock->address, "_writeLockOwnerId");
+    if (id <= 0 && lock->kind == LOCK_WRITING)
+        id = object_int(heap, lock->address, "_upgradeLockOwnerId");
+    pid_t owner = managed_thread_by_id(threads, (uint32_t)id);
+    set_owner(lock, id > 0 && owner != tid, owner);
+    return lock->address != 0;
+}
+
+static bool holds_word(const uint64_t *words, uint64_t wanted)
+{
+    ARRAY_EACH (word, words)
+        if (*word == wanted)
+            return true;
+    return false;
+}
+
+/* Join's frames hold both the Thread object and the runtime's Thread behind it. */
+static bool read_join(struct heap heap, struct managed_threads *threads, pid_t tid,
+                      struct address_range frames, struct lock *lock)
+{
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    uint64_t type = names_core_type(heap.names, "System.Threading.Thread");
+    ARRAY_EACH (word, words) {
+        if (!type || range_holds(frames, *word) || object_type(heap, *word) != type)
+            continue;
+        uint64_t thread = object_pointer(heap, *word, "_DONT_USE_InternalThread");
+        pid_t owner = managed_thread_by_address(threads, thread);
+        if (!owner || owner == tid || !holds_word(words, thread))
+            continue;
+        if (!choose_only(thread, &lock->address))
+            return false;
+        lock->owner = owner;
+    }
+    return lock->address != 0;
+}
+
+bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enum lock_kind kind,
+               struct address_range frames, struct lock *lock)
+{
+    *lock = (struct lock){.kind = kind};
+    switch (kind) {
+    case LOCK_MONITOR:
+        return read_monitor(threads, tid, frames, lock);
+    case LOCK_LOCK:
+        return read_lock(heap, threads, frames, lock);
+    case LOCK_READING:
+    case LOCK_WRITING:
+        return read_reader_writer(heap, threads, tid, frames, lock);
+    case LOCK_JOIN:
+        return read_join(heap, threads, tid, frames, lock);
+    case LOCK_NONE:
+        break;
+    }
+    return false;
+}
+
+/* The sync table's entries are {sync block, object}. Its slot in g_dacTable moves between patch
+ * releases, so it is recognised by its entry for this block. */
+static uint64_t monitor_object(struct clr *clr, uint64_t sync_block)
+{
+    enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
+    struct memory *memory = &clr->process.memory;
+    struct sync_block block;
+    memory_read(memory, sync_block, &block, sizeof block);
+    for (uint32_t slot = FIRST_SLOT; slot <= LAST_SLOT; slot++) {
+        uint64_t table =
+            memory_u64(memory, layout_global(&clr->source, "SyncTableEntries", slot, slot));
+        uint64_t entry = table + (uint64_t)(block.table_index & INDEX_BITS) * 16;
+        if (memory_u64(memory, entry) == sync_block)
+            return memory_u64(memory, entry + 8);
+    }
+    return 0;
+}
+
+char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock)
+{
+    if (lock->kind == LOCK_JOIN)
+        return xasprintf("the end of thread %d (Thread.Join)", lock->owner);
+    uint64_t object =
+        lock->kind == LOCK_MONITOR ? monitor_object(clr, lock->address) : lock->address;
+    AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));
+    return xasprintf("the %s%s at 0x%" PRIx64, lock->kind == LOCK_MONITOR ? "Monitor of the " : "",
+                     type ? type : "object", object);
+}

@@ -1,0 +1,20 @@
+/* GC pauses, found by polling whether the runtime is suspended. Their edges are only as exact as
+ * the polls are frequent, but their total is unbiased. */
+#pragma once
+#include "capture/record.h"
+#include "runtime/threads.h"
+
+/* Zero it to start. Times are of the monotonic clock. */
+struct gc_watch {
+    uint32_t suspender; /* at the last poll, as managed_threads_suspender gives it */
+    uint64_t paused_at; /* when that last changed; 0 until a pause is seen */
+    uint64_t paused_total, sent_until;
+    uint64_t last_poll;
+};
+
+/* `start` is the capture's. A pause that has ended goes to `sink`. */
+void gc_watch_poll(struct gc_watch *watch, struct managed_threads *threads, uint64_t start,
+                   struct sink *sink);
+
+/* Sends the part of the current pause, if any, that has not been sent. */
+void gc_watch_flush(struct gc_watch *watch, pid_t pid, uint64_t start, struct sink *sink);

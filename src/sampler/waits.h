@@ -1,0 +1,26 @@
+/* What a blocked thread waits for, told from its frames and its system call. */
+#pragma once
+#include "capture/record.h"
+#include "os/thread.h"
+#include "runtime/locks.h"
+#include "sampler/walker.h"
+
+struct wait {
+    enum wait_reason reason;
+    enum lock_kind lock;
+    struct address_range frames; /* the part of the stack that tells which lock */
+    bool pool_worker, pool_idle;
+};
+
+#define POOL_WORKER_NAME ".NET TP Worker"
+
+/* Zero it to start, and again when the tables are replaced. */
+struct wait_rules {
+    uint8_t *by_frame; /* a growing array: which rule each frame id matches */
+};
+
+void wait_rules_deinit(struct wait_rules *rules);
+
+/* For the thread that `walker` has just walked. */
+struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
+                          const char *thread_name, const struct thread_call *call);

@@ -1,0 +1,267 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import {
+  CLRLENS,
+  RUNTIMES,
+  clrlens,
+  launch,
+  published,
+  scratch,
+  sleep,
+  stacksOf,
+  startScenario,
+  startTarget,
+  until,
+} from "./harness.ts";
+import { assertNear, readCapture, record, sum, threadFile, threadIds } from "./samples.ts";
+
+const GRAVE = ["deadlock", "gc-stall", "pool-starvation"];
+const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
+
+/** The findings, with thread names in place of ids. */
+async function diagnose(pid) {
+  const { findings, threads } = await stacksOf(pid);
+  const nameOf = (tid) => threads.find((thread) => thread.tid === tid).name;
+  return findings.map((finding) => ({
+    ...finding,
+    threads: finding.threads.map(nameOf),
+    evidence: finding.evidence.join("\n"),
+  }));
+}
+
+const kinds = (findings) => findings.map((finding) => finding.kind);
+
+/** A managed thread counts as waiting a moment before it blocks in the kernel. */
+const allBlocked = (pid) =>
+  until("every thread to block", async () => {
+    const look = () =>
+      threadIds(pid)
+        .map((tid) => threadFile(pid, tid, "syscall"))
+        .join();
+    const before = look();
+    await sleep(30);
+    return !before.includes("running") && before === look();
+  });
+
+async function startHung(t, runtime, args, options = {}) {
+  const target = await startScenario(t, runtime, args, options);
+  await allBlocked(target.pid);
+  return target;
+}
+
+/** The culprit is in place at once; the GC that it holds up comes a little later. */
+const stalled = (pid) =>
+  until("the victim to be suspended", () =>
+    threadIds(pid).some(
+      (tid) =>
+        threadFile(pid, tid, "comm") === "victim\n" &&
+        threadFile(pid, tid, "syscall").startsWith("202 "),
+    ),
+  );
+
+for (const runtime of RUNTIMES) {
+  test(`.NET ${runtime}: a deadlock through every kind of lock`, async (t) => {
+    const links = ["monitor", "rwlock", "join", ...(runtime >= 9 ? ["lock"] : []), "monitor"];
+    const { pid } = await startHung(t, runtime, ["Deadlock", ...links]);
+    const [finding, ...others] = await diagnose(pid);
+    assert.deepEqual([finding.kind, others], ["deadlock", []]);
+    assert.deepEqual(
+      finding.threads,
+      links.map((_, i) => `cycle-${i}`),
+    );
+    assert.equal(finding.method, "Scenarios.Deadlock.Read");
+    assert.match(
+      finding.evidence,
+      /"cycle-0".* waits for the System.Threading.ReaderWriterLockSlim .* held by .*"cycle-1"/,
+    );
+    assert.match(finding.evidence, /"cycle-1".* waits for the end of thread/);
+    assert.match(
+      finding.evidence,
+      /Transfer \(Hangs.cs:\d+\), waits for the Monitor of the Scenarios.Account .* held by .*"cycle-0"/,
+    );
+    assert.equal(/System.Threading.Lock at/.test(finding.evidence), runtime >= 9);
+    assert.match(finding.evidence, /1 more thread is stuck behind them/);
+  });
+
+  test(`.NET ${runtime}: contention names the lock, its owner's stack and the waiters`, async (t) => {
+    const { pid } = await startHung(t, runtime, ["Contention", 5]);
+    const [finding, ...others] = await diagnose(pid);
+    assert.deepEqual([finding.kind, others], ["lock-contention", []]);
+    assert.deepEqual(finding.threads, ["owner", ...Array(5).fill("waiter")]);
+    assert.match(finding.summary, /^5 threads wait for the Monitor of the Scenarios.Account/);
+    assert.match(finding.evidence, /blocked in a sleep[^]*at Scenarios.Contention.SlowQuery/);
+    assert.equal(finding.method, "Scenarios.Contention.SlowQuery");
+  });
+
+  for (const [gc, env] of Object.entries(GCS)) {
+    test(`.NET ${runtime}, ${gc} GC: a stall names the thread that holds it up`, async (t) => {
+      const { pid } = await startScenario(t, runtime, ["GcStall"], { env });
+      await stalled(pid);
+      const findings = await diagnose(pid);
+      assert.deepEqual(kinds(findings), ["gc-stall"]);
+      assert.equal(findings[0].threads[0], "culprit");
+      assert.ok(findings[0].threads.includes("victim"), "the victim is named");
+      assert.equal(findings[0].method, "Scenarios.GcStall.CallWithoutTransition");
+    });
+
+    test(`.NET ${runtime}, ${gc} GC: the share of time paused is the runtime's own`, async (t) => {
+      const target = await startScenario(t, runtime, ["Allocate", "heavy"], {
+        env: { ...env, DOTNET_gcConcurrent: "0" },
+      });
+      const paused = async () => ({ ms: Number(await target.ask("")), at: Date.now() });
+      const file = join(scratch(t), "gc.lens");
+      const before = await paused();
+      await clrlens(
+        "record",
+        target.pid,
+        "--interval",
+        "1ms",
+        "--duration",
+        "2s",
+        "--no-report",
+        "-o",
+        file,
+      );
+      const after = await paused();
+      const capture = await readCapture(file);
+      const ours = sum(capture.of("gc").map((pause) => pause.duration_ns)) / 2e9;
+      assertNear(ours, (after.ms - before.ms) / (after.at - before.at), 0.15, "share paused");
+      const heavy = capture.of("finding").find((finding) => finding.kind === "gc-heavy");
+      assert.match(heavy.summary, /paused for the GC \d+% of the time/);
+      assert.match(heavy.method, /^Scenarios\.(Allocate|Work)/);
+    });
+  }
+
+  test(`.NET ${runtime}: a starved pool, with the call that blocks it`, async (t) => {
+    const target = await startScenario(t, runtime, ["Starvation", 500]);
+    const [finding] = await diagnose(target.pid);
+    assert.equal(finding.kind, "pool-starvation");
+    assert.match(
+      finding.summary,
+      new RegExp(`while ${await target.ask("")} work items are queued.* by \\.Result`),
+    );
+    assert.equal(finding.method, "Scenarios.Starvation.FetchPrice");
+    assert.deepEqual([...new Set(finding.threads)], [".NET TP Worker"]);
+  });
+
+  test(`.NET ${runtime}: a thread that spins, and where`, async (t) => {
+    const { pid } = await startScenario(t, runtime, ["Crowd", 1]);
+    const [finding, ...others] = await diagnose(pid);
+    assert.deepEqual([finding.kind, finding.threads, others], ["busy-thread", ["spinner"], []]);
+    assert.equal(finding.method, "Scenarios.Work.Spin");
+  });
+
+  test(`.NET ${runtime}: each blocked thread says what it waits for`, async (t) => {
+    const { pid } = await startHung(t, runtime, ["Waits"]);
+    const { threads } = await stacksOf(pid);
+    const waitOf = (name) => threads.find((thread) => thread.name === name).wait;
+    for (const name of [
+      "lock",
+      "sleep",
+      "task",
+      "io",
+      "thread",
+      "signal",
+      "signal event",
+      "signal pulse",
+      "work",
+    ]) {
+      assert.equal(waitOf(name), name.split(" ")[0], name);
+    }
+    for (const { name, wait } of threads.filter((thread) => thread.name.startsWith(".NET "))) {
+      assert.equal(wait, "work", name);
+    }
+    const text = await clrlens("stacks", pid);
+    assert.ok(text.includes(String.raw`"\x1b[31m\x07\x0a</b>"`), text);
+    assert.ok(![..."\x1b\x07"].some((control) => text.includes(control)), "controls are escaped");
+  });
+}
+
+test("stacks says when the GC takes much of the time", async (t) => {
+  const { pid } = await startScenario(t, 10, ["Allocate", "heavy"]);
+  await sleep(500);
+  assert.equal((await diagnose(pid))[0].kind, "gc-heavy");
+});
+
+test("a cycle of fifty, printed first", async (t) => {
+  const { pid } = await startHung(t, 10, ["Deadlock", ...Array(50).fill("monitor")]);
+  assert.equal((await diagnose(pid))[0].threads.length, 50);
+  assert.match(await clrlens("stacks", pid), /^.*\n\ndeadlock: 50 threads wait for each other/);
+});
+
+test("near misses: a wait with a timeout, an abandoned lock, a pool with nothing queued", async (t) => {
+  const timed = await startHung(t, 10, ["Deadlock", "monitor", "timed"]);
+  assert.deepEqual(kinds(await diagnose(timed.pid)), ["lock-contention", "lock-contention"]);
+  const abandoned = await startHung(t, 10, ["Abandoned"]);
+  assert.match(
+    (await diagnose(abandoned.pid))[0].summary,
+    /whose owner ended without releasing it/,
+  );
+  const pool = await startScenario(t, 10, ["Starvation", 4]);
+  assert.deepEqual(await diagnose(pool.pid), []);
+});
+
+test("record keeps findings, with the time for which each held", async (t) => {
+  const deadlocked = await startHung(t, 10, ["Deadlock"]);
+  const capture = await record(t, [deadlocked.pid, "--duration", "1500ms"]);
+  assert.match(capture.summary, /deadlock/);
+  const [deadlock, ...others] = capture.of("finding");
+  assert.deepEqual([deadlock.kind, others], ["deadlock", []]);
+  assertNear(deadlock.duration_ns / 1e6, 1400, 200, "ms of deadlock");
+
+  const target = await startScenario(t, 10, ["Episode"]);
+  const file = join(scratch(t), "episode.lens");
+  const recorder = launch([
+    CLRLENS,
+    "record",
+    target.pid,
+    "--duration",
+    "1m",
+    "--no-report",
+    "-o",
+    file,
+  ]);
+  await until("the first chunk", () => existsSync(file));
+  await target.ask("1000");
+  await sleep(700);
+  recorder.child.kill("SIGINT");
+  await recorder.done;
+  const episode = await readCapture(file);
+  const [busy] = episode.of("finding");
+  assert.equal(busy.kind, "busy-thread");
+  assertNear(busy.time_ns / 1e6, episode.samplesOf("episode")[0].time_ns / 1e6, 50, "start");
+  assertNear(busy.duration_ns / 1e6, 950, 200, "ms of spinning");
+});
+
+/** Several looks at a time: the strain makes a false alarm likelier, and the test quicker. */
+async function assertNoAlarm(pid) {
+  const lookOften = async () => {
+    for (let i = 0; i < 25; i++) {
+      const { findings } = await stacksOf(pid);
+      assert.deepEqual(
+        findings.filter((finding) => GRAVE.includes(finding.kind)),
+        [],
+      );
+    }
+  };
+  await Promise.all(Array.from({ length: 8 }, lookOften));
+}
+
+for (const scenario of [["Idle", 10], ["Allocate", "light"], ["OrderedLocks"]]) {
+  test(`no false alarm in 200 looks at ${scenario.join(" ")}`, async (t) => {
+    await assertNoAlarm((await startScenario(t, 10, scenario)).pid);
+  });
+}
+
+test("no false alarm in 200 looks at Kestrel under load", async (t) => {
+  const shop = await startTarget(t, ["dotnet", published("shop/Shop.dll")], { env: GCS.Server });
+  const load = launch(["wrk", "-t1", "-c16", "-d100s", `${shop.ready.split(" ")[1]}/cart`]);
+  t.after(() => load.child.kill("SIGKILL"));
+  await assertNoAlarm(shop.pid);
+  load.child.kill("SIGINT");
+  const { stdout } = await load.done;
+  assert.match(stdout, /\d{4,} requests in/);
+  assert.doesNotMatch(stdout, /Non-2xx/);
+});
