@@ -5,7 +5,7 @@ export DOTNET_CLI_TELEMETRY_OPTOUT := 1
 export DOTNET_NOLOGO := 1
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized programs test lint format clean
+.PHONY: all sanitized programs test demo bench lint format clean
 
 all:
 	@scripts/setup build
@@ -30,6 +30,17 @@ test: programs
 	cd build/sanitized && ctest --output-on-failure
 	scripts/e2e build/clrlens $(ONLY)
 	scripts/e2e build/sanitized/clrlens $(ONLY)
+
+demo: all
+	@scripts/setup demo
+	@$(MAKE) -f tests/dotnet.mk build/programs/demo/.published
+	@mkdir -p build/demo
+	build/clrlens record -o build/demo/orders.lens -- dotnet build/programs/demo/Orders.dll
+
+# `make bench ONLY=stacks` runs bench/stacks.ts alone.
+bench: programs
+	@$(MAKE) -f tests/dotnet.mk peers
+	@for bench in bench/$(ONLY)*.ts; do echo; echo "== $$bench"; node --import tsx $$bench || exit; done
 
 C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 

@@ -2,7 +2,10 @@ using System.Runtime.CompilerServices;
 
 namespace Scenarios;
 
-/// <summary>`Busy PARKED`: one thread splits its time 75:25 between two call-free leaves.</summary>
+/// <summary>
+/// `Busy PARKED`: one thread splits its time 75:25 between two call-free leaves. Any line is
+/// answered with the number of rounds done and the time in nanoseconds.
+/// </summary>
 public static class Busy
 {
     private static long rounds;
@@ -14,7 +17,7 @@ public static class Busy
         int parked = args.Length > 0 ? int.Parse(args[0]) : 0;
         Program.AwaitBlocked([.. Enumerable.Range(0, parked).Select(i => Program.Spawn($"parked-{i}", Park, 256 << 10))]);
         Program.Spawn("busy", Work);
-        Program.OnLine += _ => Console.WriteLine(Volatile.Read(ref rounds));
+        Program.OnLine += _ => Console.WriteLine($"{Volatile.Read(ref rounds)} {System.Diagnostics.Stopwatch.GetTimestamp()}");
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
