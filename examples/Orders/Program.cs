@@ -1,5 +1,7 @@
 // What `make demo` records: for four seconds, a service with a hot method and a lock that is held
 // across a slow call.
+using System.Runtime.CompilerServices;
+
 namespace Orders;
 
 public static class Program
@@ -31,6 +33,7 @@ public static class Pricing
 
     public static void Reprice() => Total = FindBestDiscount(300_000) + AddTax(100_000);
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     private static double FindBestDiscount(int offers)
     {
         double best = 0;
@@ -41,6 +44,7 @@ public static class Pricing
         return best;
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     private static double AddTax(int lines)
     {
         double total = 0;
@@ -63,5 +67,6 @@ public sealed class Inventory
         Thread.Sleep(5);
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     private static void QueryWarehouse() => Thread.Sleep(150);
 }
