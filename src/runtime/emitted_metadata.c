@@ -1,7 +1,7 @@
 /* The runtime's writable database (CMiniMdRW) holds a row count, a definition and a pool for each
  * table, and a pool for each heap. A pool is a list of segments: {data, next, capacity, used}.
- * No descriptor covers it. The offsets are the same on .NET 8, 9 and 10, and are trusted only if
- * every table's row size comes out as ECMA-335 says. */
+ * The offsets are the same from .NET 8 to 11, and are trusted only if every
+ * table's row size comes out as ECMA-335 says. */
 #include "runtime/emitted_metadata.h"
 
 #include "base/alloc.h"

@@ -16,8 +16,7 @@
 enum {
     HAS_PATCHPOINTS = 1,
     HAS_INLINE_TREE = 2,
-    PATCHPOINT_LOCALS_AT = 8,
-    PATCHPOINTS_SIZE = 32, /* and 4 for each local */
+    PATCHPOINT_FIELDS = 24, /* from the number of locals on; then 4 bytes for each local */
 
     R2R_SECTION_COUNT_AT = 12,
     R2R_SECTIONS_AT = 16,
@@ -65,8 +64,10 @@ static uint64_t jit_debug_info(const struct clr *clr, struct memory *memory, uin
     if (!info || clr->identity.major > 10)
         return info;
     uint8_t blocks = memory_u8(memory, info++);
-    if (blocks & HAS_PATCHPOINTS)
-        info += PATCHPOINTS_SIZE + UINT64_C(4) * memory_u32(memory, info + PATCHPOINT_LOCALS_AT);
+    if (blocks & HAS_PATCHPOINTS) {
+        info += clr->identity.major == 10 ? 16 : 8;
+        info += PATCHPOINT_FIELDS + UINT64_C(4) * memory_u32(memory, info);
+    }
     if (blocks & HAS_INLINE_TREE)
         info += UINT64_C(4) + memory_u32(memory, info);
     return info;

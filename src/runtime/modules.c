@@ -137,7 +137,8 @@ static bool open_image(struct modules *modules, struct module *module, uint64_t 
         !metadata_open(&module->metadata, images, module->image.metadata))
         return false;
     read_build(modules, module, module->build);
-    module->path = read_path(live, member_pointer(live, image, modules->layout.image_path));
+    uint64_t path = member_pointer(live, module->address, modules->layout.module_path);
+    module->path = read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
     return true;
 }
 

@@ -9,6 +9,7 @@
 
 static const struct layout_row rows[] = {
     ROW(module_name, "Module", "SimpleName", 264, 264, 192),
+    ROW(module_path, "Module", "Path", NONE, 272, NONE),
     ROW(module_file, "Module", "PEAssembly", 272, 280, NONE),
     ROW(module_types, "Module", "TypeDefToMethodTableMap", 752, 624, NONE),
     ROW(module_statics, "Module", "DomainLocalModule", 1224, NONE, NONE),
@@ -17,7 +18,7 @@ static const struct layout_row rows[] = {
     ROW(map_count, "ModuleLookupMap", "Count", 16, 16, NONE),
     ROW(file_image, "PEAssembly", "PEImage", 8, 8, NONE),
     ROW(file_importer, "PEAssembly", "MDImport", 24, 24, 24),
-    ROW(image_path, "PEImage", "Path", 16, 16, 16),
+    ROW(image_path, "PEImage", "Path", 16, NONE, NONE),
     ROW(image_layout, "PEImage", "LoadedImageLayout", 120, 120, NONE),
     ROW(layout_base, "PEImageLayout", "Base", 8, 8, NONE),
 

@@ -3,7 +3,7 @@
 #include "runtime/layout.h"
 
 struct type_layout {
-    uint32_t module_name, module_file, module_types, module_statics;
+    uint32_t module_name, module_path, module_file, module_types, module_statics;
     uint32_t map_next, map_table, map_count;
     uint32_t file_image, file_importer;
     uint32_t image_path, image_layout, layout_base;

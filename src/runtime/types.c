@@ -119,6 +119,9 @@ static bool add_defined(struct modules *modules, uint64_t method_table, enum typ
     type_text_name(metadata, type.row, style, text);
     if (metadata->failed)
         return false;
+    /* Only the open type, which a signature goes on to instantiate, has parameters as arguments. */
+    if (member(modules, arguments.handles, 0) & HANDLE_IS_DESCRIPTION)
+        return true;
     for (uint32_t i = 0; i < arguments.count; i++) {
         text_add(text, i ? ", " : "<");
         size_t start = arrlenu(*text);

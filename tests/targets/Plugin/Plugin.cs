@@ -14,5 +14,7 @@ public static class Other
 {
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
     public static void Omega(Action park) => park();
+
+    internal static int Added() => 1;
 }
 #endif

@@ -8,7 +8,30 @@ public static class Plugins
 {
     private static readonly Dictionary<string, (Thread Thread, WeakReference Context)> Running = [];
 
-    public static string Obey(string[] words) => words[0] == "unload" ? Unload(words[1]) : Load(words[0], words[1], words[2]);
+    public static string Obey(string[] words) => words[0] switch
+    {
+        "age" => Age(),
+        "unload" => Unload(words[1]),
+        _ => Load(words[0], words[1], words[2]),
+    };
+
+    /// <summary>The runtime reuses addresses only once its first reservation, under 2 GB, is spent.</summary>
+    private static string Age()
+    {
+        for (int count = 1; count <= 32_768; count++)
+        {
+            new AssemblyLoadContext(null, isCollectible: true).Unload();
+            if (count % 64 == 0)
+            {
+                Collect();
+            }
+        }
+        for (int round = 0; round < 4; round++)
+        {
+            Collect();
+        }
+        return "aged";
+    }
 
     /// <summary>Answers with the address of the method's MethodDesc.</summary>
     [MethodImpl(Parking.Kept)]

@@ -1,7 +1,9 @@
 // Parks a thread in every shape of method, and prints "ready" with the frames that the runtime's
-// own StackTrace gives for each thread. Each line of input then starts one more:
-//   file|memory|collectible THREAD PATH   in the only method of that assembly
+// own StackTrace gives for each thread. Then it obeys lines of input:
+//   file|memory|collectible THREAD PATH   parks a thread in the method of that assembly
 //   unload THREAD                         ends that thread and unloads its assembly
+//   age                                   loads and unloads until addresses get reused
+//   types                                 answers with the addresses of some types
 using Shapes;
 
 Source.Start();
@@ -14,7 +16,7 @@ Parking.Start("top-level", () => Helper());
 Console.WriteLine($"ready {Parking.Describe()}");
 while (Console.ReadLine() is { } line)
 {
-    Console.WriteLine(Plugins.Obey(line.Split(' ', 3)));
+    Console.WriteLine(line == "types" ? Types.Describe() : Plugins.Obey(line.Split(' ', 3)));
 }
 
 [System.Runtime.CompilerServices.MethodImpl(Parking.Kept)]

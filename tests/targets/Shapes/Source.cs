@@ -60,7 +60,7 @@ public static unsafe class Source
         }
         catch (InvalidOperationException)
         {
-            return Park() + 1;
+            return Park() + 1; // catch waits here
         }
     }
 
