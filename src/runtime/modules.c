@@ -138,7 +138,8 @@ static bool open_image(struct modules *modules, struct module *module, uint64_t 
         return false;
     read_build(modules, module, module->build);
     uint64_t path = member_pointer(live, module->address, modules->layout.module_path);
-    module->path = read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
+    module->path =
+        read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
     return true;
 }
 

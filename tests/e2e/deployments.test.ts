@@ -133,7 +133,9 @@ for (const runtime of ["8.0.22", "9.0.23", "10.0.15"]) {
 
     const seen = new Set();
     const records = jsonLines(await clrlens("export", capture, "--format", "jsonl"));
-    const threads = new Map(records.filter(({ type }) => type === "thread").map(({ tid, name }) => [tid, name]));
+    const threads = new Map(
+      records.filter(({ type }) => type === "thread").map(({ tid, name }) => [tid, name]),
+    );
     for (const record of records) {
       const frame = record.frames?.find(({ name }) => name.startsWith("Plugin."));
       if (frame) seen.add(`${threads.get(record.tid)} ${frame.name}:${frame.line}`);

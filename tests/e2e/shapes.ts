@@ -9,7 +9,12 @@ export function startShapes(t, build, { runtime = undefined, env = {} } = {}) {
   const root = runtime && { DOTNET_ROOT_X64: published(`runtimes/${runtime}`) };
   return startTarget(t, [published(`shapes-${build}/Shapes`)], {
     // Without a delay, hot methods are compiled again at once.
-    env: { DOTNET_TC_BackgroundWorkerTimeoutMs: "0", DOTNET_TC_CallCountingDelayMs: "0", ...root, ...env },
+    env: {
+      DOTNET_TC_BackgroundWorkerTimeoutMs: "0",
+      DOTNET_TC_CallCountingDelayMs: "0",
+      ...root,
+      ...env,
+    },
   });
 }
 
@@ -47,7 +52,9 @@ const SOURCE = {
     "Shapes.Machines.Closures.lambda#1(string text)",
     "Shapes.Machines.Closures(int captured)",
   ],
-  explicit: ["Shapes.Box.System.Collections.Generic.IEnumerable<System.Int32>.GetEnumerator<int>()"],
+  explicit: [
+    "Shapes.Box.System.Collections.Generic.IEnumerable<System.Int32>.GetEnumerator<int>()",
+  ],
   constructor: ["Shapes.Source+Built..ctor()"],
   callback: ["Shapes.Source.Compare(int* left, int* right)", "Shapes.Source.Sort()"],
   "top-level": ["Program.Main.Helper()", "Program.Main.lambda#0()"],
@@ -66,7 +73,11 @@ function checkSource(snapshot, trimmed) {
     const found = framesOf(snapshot, thread)
       .filter((frame) => frame.application)
       .map((frame) => shape(spell(frame)));
-    assert.deepEqual([...new Set(found)].filter((text) => wanted.includes(text)), wanted, `${thread}: ${found.join("\n")}`);
+    assert.deepEqual(
+      [...new Set(found)].filter((text) => wanted.includes(text)),
+      wanted,
+      `${thread}: ${found.join("\n")}`,
+    );
   }
 }
 

@@ -18,8 +18,7 @@ static struct managed_code *find_methods(struct clr *clr)
             bool found = code.kind == CODE_JIT || code.kind == CODE_PRECOMPILED;
             if (found && code.function.start == code.method_start)
                 arrput(methods, code);
-            at = MAX(at + CODE_ALIGNMENT,
-                     roundup(code.function.end, CODE_ALIGNMENT));
+            at = MAX(at + CODE_ALIGNMENT, roundup(code.function.end, CODE_ALIGNMENT));
         }
     }
     return methods;

@@ -60,7 +60,8 @@ static struct pdb *open_pdb(const struct pe_image *image, const uint8_t *bytes, 
     return pdb_open_file(fd, info.id);
 }
 
-static void read_all(struct holed assembly, const uint8_t *symbols, size_t size, struct reading *all)
+static void read_all(struct holed assembly, const uint8_t *symbols, size_t size,
+                     struct reading *all)
 {
     *all = (struct reading){0};
     assembly.memory.read = read_holed;
@@ -77,7 +78,8 @@ static void read_all(struct holed assembly, const uint8_t *symbols, size_t size,
         if (!method_text_read(&metadata, metadata_method_owner(&metadata, row), row, NULL, &text))
             continue;
         all->names += snprintf(method->name, sizeof method->name, "%s", text.name) > 0;
-        snprintf(method->exact, sizeof method->exact, "%s", text.metadata_name ? text.metadata_name : text.name);
+        snprintf(method->exact, sizeof method->exact, "%s",
+                 text.metadata_name ? text.metadata_name : text.name);
         if (text.signature)
             all->signatures +=
                 snprintf(method->signature, sizeof method->signature, "%s", text.signature) > 0;
@@ -205,13 +207,14 @@ TEST(a_signature_that_nests_without_end_is_refused)
 TEST(random_debug_information_neither_crashes_nor_hangs)
 {
     srandom(2);
+    srand48(2);
     unsigned decoded = 0;
     for (int round = 0; round < 100 * ROUNDS; round++) {
         /* A pointer to what follows it: for ReadyToRun, a header with one section. */
         uint32_t words[64] = {8, 0, 0, 0, 0, 1, 105, 36};
         bool jit = round / 4 % 2;
         for (size_t i = jit ? 2 : 9; i < COUNT_OF(words); i++)
-            words[i] = random() & (random() | random());
+            words[i] = (uint32_t)mrand48() & ~(0x88888888U & random());
         struct buffer_memory buffer = buffer_memory_over(0, words, sizeof words);
         struct clr clr = {.identity.major = 8 + round % 4};
         struct managed_code code = {.kind = jit ? CODE_JIT : CODE_PRECOMPILED};
