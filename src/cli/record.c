@@ -70,6 +70,8 @@ static void draw_progress(struct recording *recording)
     size_t threads = 0;
     ARRAY_EACH (process, recorder->processes)
         threads += hmlenu(process->sampler->threads);
+    ARRAY_EACH (fallback, recorder->fallbacks)
+        threads += (size_t)MAX(process_status_number(&(*fallback)->process, "Threads"), 0);
     char bar[WIDTH + 4] = "";
     int filled = (int)(recorder->slots_done * WIDTH / limit);
     if (limit != UINT64_MAX)
@@ -98,8 +100,15 @@ static void add_followed_processes(struct recording *recording)
         return;
     AUTO(array_release)
     struct clr **attached = follower_scan(follower, !recording->recorder.start);
-    ARRAY_EACH (clr, attached)
-        recorder_add(&recording->recorder, *clr, &follower->refusal);
+    ARRAY_EACH (clr, attached) {
+        struct refusal refusal = {.pid = (*clr)->process.pid};
+        if (!recorder_add(&recording->recorder, *clr, &refusal.error))
+            arrput(follower->refused, refusal);
+    }
+    ARRAY_EACH (refusal, follower->refused)
+        if (!recorder_add_fallback(&recording->recorder, refusal->pid, &refusal->error))
+            follower->refusal = refusal->error;
+    ARRAY_CLEAR(follower->refused);
     if (recording->recorder.start && follower->refusal.message[0]) {
         warn_and_note(recording, follower->refusal.message);
         follower->refusal.message[0] = 0;
@@ -112,7 +121,10 @@ static bool add_process(struct recording *recording, pid_t pid, struct error *er
     struct clr *clr = clr_attach(pid, &failure);
     if (!clr)
         *err = failure.error;
-    return clr && recorder_add(&recording->recorder, clr, err);
+    if (clr && recorder_add(&recording->recorder, clr, err))
+        return true;
+    return (clr || fallback_applies(failure.kind)) &&
+           recorder_add_fallback(&recording->recorder, pid, err);
 }
 
 /* Waits until something that is followed can be recorded. */
@@ -194,7 +206,8 @@ static const char *reason_to_end(struct recording *recording)
     if (options->command && !options->keep && child_has_ended(&recording->child))
         return "command ended";
     bool following = recording->follower.name || recording->follower.ancestor;
-    return following || arrlenu(recording->recorder.processes) ? NULL : "target exited";
+    bool any = arrlenu(recording->recorder.processes) || arrlenu(recording->recorder.fallbacks);
+    return following || any ? NULL : "target exited";
 }
 
 static void report_command(struct recording *recording)
@@ -213,7 +226,7 @@ static void report_command(struct recording *recording)
 static bool sample_until_end(struct recording *recording, struct error *err)
 {
     struct recorder *recorder = &recording->recorder;
-    if (!recorder->probes.perf) {
+    if (!recorder->probes.perf && recorder->processes) {
         AUTO(heap_release)
         char *text = xasprintf("Sampled with ptrace, which stops each running thread for some "
                                "microseconds, because perf is not available (%s).",
@@ -252,9 +265,9 @@ static bool record(const struct record_options *options, const char *path, struc
         return false;
     lens_writer_init(&recording.writer, &recording.tables, recording.output.file);
     interrupt_watch();
-    return recorder_init(&recording.recorder, &recording.tables, &recording.writer.sink,
-                         options->interval_ns, RECORDER_CAPTURE, err) &&
-           (options->target ? start_on_target(&recording, err)
+    recorder_init(&recording.recorder, &recording.tables, &recording.writer.sink,
+                  options->interval_ns, RECORDER_CAPTURE);
+    return (options->target ? start_on_target(&recording, err)
                             : start_on_command(&recording, err)) &&
            sample_until_end(&recording, err);
 }

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "export/snapshot_json.h"
+#include "recorder/fallback.h"
 #include "recorder/glance.h"
 #include "report/snapshot_text.h"
 
@@ -18,9 +19,9 @@ static bool take_snapshot(pid_t pid, struct snapshot *snapshot, struct error *er
     struct attach_failure failure;
     struct clr *clr = clr_attach(pid, &failure);
     if (clr)
-        return glance_at(clr, snapshot, err);
+        return glance_at(clr, snapshot, err) || fallback_glance(pid, snapshot, err);
     *err = failure.error;
-    return false;
+    return fallback_applies(failure.kind) && fallback_glance(pid, snapshot, err);
 }
 
 static bool show(pid_t pid, const struct stacks_options *options, struct error *err)

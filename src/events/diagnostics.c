@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "base/utf16.h"
+#include "runtime/discover.h"
 
 /* A message is  magic:14 size:2 set:1 command:1 0:2 payload;  its size includes this header. */
 static const char magic[14] = "DOTNET_IPC_V1";
@@ -27,20 +28,6 @@ pid_t innermost_id(const struct process *process, const char *status_file)
     for (at = at ? strchr(at, '\t') : NULL; at && *at == '\t';)
         id = (pid_t)strtol(at, &at, 10);
     return id;
-}
-
-/* The variable by which the process was told to have no socket, or NULL. */
-static const char *switched_off_by(char *const *environment)
-{
-    static const char *const switches[] = {"DOTNET_EnableDiagnostics", "COMPlus_EnableDiagnostics",
-                                           "DOTNET_EnableDiagnostics_IPC",
-                                           "COMPlus_EnableDiagnostics_IPC"};
-    for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        const char *value = environment_value(environment, switches[i]);
-        if (value && strcmp(value, "0") == 0)
-            return switches[i];
-    }
-    return NULL;
 }
 
 /* The path that the runtime wanted for its socket. */
@@ -82,7 +69,9 @@ bool diagnostics_open(struct diagnostics *diagnostics, const struct process *pro
     if (fstat(diagnostics->socket_file, &status) == 0 && S_ISSOCK(status.st_mode))
         return true;
     diagnostics_close(diagnostics);
-    const char *off = switched_off_by(environment);
+    AUTO(dotnet_process_release) struct dotnet_process facts;
+    dotnet_process_read(process->pid, &facts);
+    const char *off = facts.diagnostics_off;
     if (!process_alive(process))
         return error_set(err, "it has ended");
     if (off)

@@ -25,6 +25,7 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
     }
     *session = EVENT_SESSION_NONE;
     session->diagnostics = diagnostics;
+    session->requested_ns = clock_now();
     nettrace_init(&session->trace, listener);
     session->stream =
         diagnostics_send(diagnostics, COMMAND_COLLECT_TRACING_2, payload, arrlenu(payload), err);
@@ -67,6 +68,13 @@ bool event_session_read(struct event_session *session, struct error *err)
                error_set(err, "it closed its diagnostics socket without an answer");
     }
     return true;
+}
+
+uint64_t event_session_time(const struct event_session *session, const struct nettrace_event *event)
+{
+    /* The runtime's clock is ours, unless it has a time namespace of its own. */
+    uint64_t start = session->trace.info.start_ticks;
+    return MIN(MAX(start, session->requested_ns), session->accepted_ns) + event->time_ns;
 }
 
 bool event_session_request_stop(struct event_session *session, struct error *err)

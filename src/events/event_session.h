@@ -19,9 +19,10 @@ struct session_options {
 
 struct event_session {
     const struct diagnostics *diagnostics;
-    int stream;           /* -1 once the session is over */
-    int stop_connection;  /* -1 until a stop is requested */
-    uint64_t accepted_ns; /* by clock_now; 0 until the runtime has answered */
+    int stream;            /* -1 once the session is over */
+    int stop_connection;   /* -1 until a stop is requested */
+    uint64_t requested_ns; /* this and the next: by clock_now */
+    uint64_t accepted_ns;  /* 0 until the runtime has answered */
     uint64_t id;
     uint8_t *reply;
     struct nettrace trace;
@@ -36,6 +37,10 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
 
 /* Passes a bounded amount of what has arrived to the listener. A failure ends the session. */
 bool event_session_read(struct event_session *session, struct error *err);
+
+/* An event's time by clock_now. */
+uint64_t event_session_time(const struct event_session *session,
+                            const struct nettrace_event *event);
 
 /* Once it is accepted, asks the runtime to send what it holds and to end the stream. */
 bool event_session_request_stop(struct event_session *session, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "events/diagnostics.h"
 #include "events/runtime_events.h"
+#include "os/thread.h"
 
 enum {
     MOST_BYTES = 16 << 20,
@@ -20,7 +21,7 @@ struct held_thread {
     uint32_t inner_tid; /* as the runtime knows it */
     uint32_t tid;       /* 0 if it ended before it could be looked up */
     uint64_t next_tick, cpu_ns;
-    char name[16];
+    struct thread_status status;
     struct held_run *runs;
 };
 
@@ -103,23 +104,17 @@ void held_samples_add(struct held_samples *held, const struct nettrace_event *ev
     arrput(thread->runs, run);
 }
 
-static char *read_thread_file(const struct held_samples *held, uint32_t tid, const char *name)
-{
-    AUTO(heap_release) char *path = xasprintf("task/%u/%s", tid, name);
-    return process_read_file(held->process, path);
-}
-
 /* Renews the thread's name, and returns the CPU time that it has used since the last call. */
 static uint64_t look_at(const struct held_samples *held, struct held_thread *thread)
 {
-    AUTO(array_release) char *name = read_thread_file(held, thread->tid, "comm");
-    AUTO(array_release) char *times = read_thread_file(held, thread->tid, "schedstat");
-    if (arrlenu(name))
-        snprintf(thread->name, sizeof thread->name, "%.*s", (int)arrlenu(name) - 1, name);
-    uint64_t before = thread->cpu_ns;
-    if (times)
-        thread->cpu_ns = strtoull(times, NULL, 10);
-    return thread->cpu_ns - MIN(before, thread->cpu_ns);
+    AUTO(thread_files_close)
+    struct thread_files files = thread_files_of(held->process, (pid_t)thread->tid);
+    struct thread_times times;
+    if (!thread_read_status(&files, &thread->status) || !thread_read_times(&files, &times))
+        return 0;
+    uint64_t used = times.cpu_ns - MIN(thread->cpu_ns, times.cpu_ns);
+    thread->cpu_ns = times.cpu_ns;
+    return used;
 }
 
 struct id_pair {
@@ -177,14 +172,45 @@ static void share_cpu_time(struct held_run *runs, size_t count, uint64_t cpu_ns)
     }
 }
 
+/* Cuts the first `count` samples off a run. */
+static struct sample take_front(struct held_run *run, uint32_t count, uint64_t interval_ns)
+{
+    struct sample front = run->sample;
+    front.count = count;
+    front.cpu_ns = run->sample.cpu_ns * count / run->sample.count;
+    run->sample.count -= count;
+    run->sample.cpu_ns -= front.cpu_ns;
+    run->taken_ns = run->sample.time_ns += count * interval_ns;
+    return front;
+}
+
+/* How many runs were taken before a time; one that goes on past it is made two. */
+static size_t runs_before(struct held_samples *held, struct held_thread *thread, uint64_t time_ns)
+{
+    size_t count = 0;
+    while (count < arrlenu(thread->runs) && thread->runs[count].taken_ns < time_ns)
+        count++;
+    if (!count)
+        return 0;
+    struct held_run *last = &thread->runs[count - 1], rest = {.sample = last->sample};
+    uint64_t due = (time_ns - last->sample.time_ns) / held->interval_ns + 1;
+    if (due < last->sample.count) {
+        last->sample = take_front(&rest, (uint32_t)due, held->interval_ns);
+        bytes_append(&rest.addresses, last->addresses, arrlenu(last->addresses));
+        held->bytes += run_bytes(&rest);
+        arrins(thread->runs, count, rest);
+    }
+    return count;
+}
+
 static void send_runs(struct held_samples *held, struct held_thread *thread, size_t count,
                       struct traced_code *code, struct tables *tables, struct sink *sink)
 {
     uint32_t pid = (uint32_t)held->process->pid;
     share_cpu_time(thread->runs, count, look_at(held, thread));
     SINK_PUT(sink, RECORD_THREAD,
-             .thread = {pid, thread->tid, tables_add_string(tables, thread->name)});
-    for (const struct held_run *run = thread->runs; run < thread->runs + count; run++) {
+             .thread = {pid, thread->tid, tables_add_string(tables, thread->status.name)});
+    for (struct held_run *run = thread->runs; run < thread->runs + count;) {
         struct traced_stack stack = {
             .addresses = cursor_over(run->addresses, arrlenu(run->addresses)),
             .pointer_size = POINTER_SIZE,
@@ -192,11 +218,15 @@ static void send_runs(struct held_samples *held, struct held_thread *thread, siz
             .time_ns = run->taken_ns,
             .truncated = arrlenu(run->addresses) == LARGEST_STACK,
         };
-        struct sample sample = run->sample;
+        bool timeless = true;
+        uint32_t named = traced_code_stack(code, tables, &stack, &timeless);
+        /* Where addresses have been reused, equal ones need not be the same code. */
+        struct sample sample = take_front(run, timeless ? run->sample.count : 1, held->interval_ns);
         sample.pid = pid;
         sample.tid = thread->tid;
-        sample.stack = traced_code_stack(code, tables, &stack, &(bool){true});
+        sample.stack = named;
         SINK_PUT(sink, RECORD_SAMPLE, .sample = sample);
+        run += !run->sample.count;
     }
 }
 
@@ -208,9 +238,9 @@ void held_samples_send(struct held_samples *held, uint64_t before_ns, struct tra
     held->threads = NULL;
     interner_deinit(&held->thread_ids);
     ARRAY_EACH (thread, threads) {
-        size_t count = 0;
-        for (; count < arrlenu(thread->runs) && thread->runs[count].taken_ns < before_ns; count++)
-            held->samples_lost += thread->tid ? 0 : thread->runs[count].sample.count;
+        size_t count = runs_before(held, thread, before_ns);
+        for (size_t i = 0; i < count && !thread->tid; i++)
+            held->samples_lost += thread->runs[i].sample.count;
         if (count && thread->tid)
             send_runs(held, thread, count, code, tables, sink);
         /* A thread that the sampler has stopped seeing is forgotten. */

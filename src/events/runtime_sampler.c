@@ -38,13 +38,15 @@ struct runtime_sampler {
     struct error failure;
 };
 
-/* Gives an event the capture's clock and our process id. */
+/* Gives an event our process id and the capture's clock, which shows 0 for all before it began. */
 static struct nettrace_event localised(const struct runtime_sampler *sampler,
                                        const struct event_session *session,
                                        const struct nettrace_event *event)
 {
     struct nettrace_event own = *event;
-    own.time_ns += session->accepted_ns - MIN(sampler->origin_ns, session->accepted_ns);
+    uint64_t time = event_session_time(session, event);
+    uint64_t origin = sampler->origin_ns ? sampler->origin_ns : sampler->sampling.accepted_ns;
+    own.time_ns = time - MIN(origin, time);
     own.pid = (uint32_t)sampler->diagnostics.process->pid;
     return own;
 }
@@ -63,7 +65,7 @@ static void on_sampling_event(struct nettrace_listener *self, const struct nettr
         sampler->settled_ns = event.time_ns;
     if (event_kind(&event) != EVENT_SAMPLE)
         learn(sampler, &event);
-    else if (event.time_ns < sampler->end_ns)
+    else if (event.time_ns && event.time_ns < sampler->end_ns)
         held_samples_add(&sampler->held, &event);
 }
 
@@ -190,9 +192,9 @@ struct runtime_sampler *runtime_sampler_start(const struct process *process, uin
     return sampler;
 }
 
-bool runtime_sampler_pump(struct runtime_sampler *sampler, uint64_t until_ns)
+bool runtime_sampler_pump(struct runtime_sampler *sampler)
 {
-    read_until(sampler, is_over, until_ns);
+    read_sessions(sampler);
     return !is_over(sampler);
 }
 
@@ -246,13 +248,12 @@ void runtime_sampler_flush(struct runtime_sampler *sampler, struct tables *table
         begin_rundown(sampler);
 }
 
-void runtime_sampler_stop(struct runtime_sampler *sampler)
+void runtime_sampler_stop(struct runtime_sampler *sampler, uint64_t end_ns)
 {
-    uint64_t now = clock_now();
-    sampler->end_ns = now - MIN(sampler->origin_ns, now);
+    sampler->end_ns = end_ns;
     struct error ignored;
     if (event_session_request_stop(&sampler->sampling, &ignored))
-        read_until(sampler, is_over, now + STOP_WITHIN);
+        read_until(sampler, is_over, clock_now() + STOP_WITHIN);
     event_session_close(&sampler->sampling);
     if (!has_names(sampler))
         end_rundown(sampler);
@@ -276,7 +277,7 @@ bool runtime_sampler_snapshot(const struct process *process, struct tables *tabl
 {
     /* All of the session falls into one interval. */
     AUTO(runtime_sampler_release)
-    struct runtime_sampler *sampler = runtime_sampler_start(process, clock_now(), UINT64_MAX, err);
+    struct runtime_sampler *sampler = runtime_sampler_start(process, 0, UINT64_MAX, err);
     if (!sampler)
         return false;
     if (!read_until(sampler, has_samples, clock_now() + ANSWER_WITHIN))
@@ -288,7 +289,7 @@ bool runtime_sampler_snapshot(const struct process *process, struct tables *tabl
     struct error ignored;
     event_session_request_stop(&sampler->sampling, &ignored);
     read_until(sampler, has_names, sampler->rundown_deadline);
-    runtime_sampler_stop(sampler);
+    runtime_sampler_stop(sampler, UINT64_MAX);
     runtime_sampler_flush(sampler, tables, sink);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "recorder/fallback.h"
 #include "runtime/discover.h"
 
 /* A program that has loaded no runtime by then is taken not to be .NET, until it runs another. */
@@ -21,6 +22,7 @@ struct candidate {
 void follower_deinit(struct follower *follower)
 {
     arrfree(follower->candidates);
+    arrfree(follower->refused);
 }
 
 static int by_pid(const void *left, const void *right)
@@ -70,12 +72,11 @@ static struct clr *try_candidate(struct follower *follower, struct candidate *ca
         return NULL;
     struct attach_failure failure = {0};
     struct clr *clr = clr_attach(candidate->pid, &failure);
-    bool refused =
-        !clr && (failure.kind == ATTACH_DENIED || failure.kind == ATTACH_UNKNOWN_RUNTIME);
+    bool refused = !clr && fallback_applies(failure.kind);
     /* A runtime that is starting can look unknown for a moment. */
     candidate->settled = clr || (refused && now > candidate->since + SECOND);
     if (refused && candidate->settled)
-        follower->refusal = failure.error;
+        arrput(follower->refused, ((struct refusal){candidate->pid, failure.error}));
     return clr;
 }
 

@@ -2,13 +2,19 @@
 #pragma once
 #include "runtime/clr.h"
 
+struct refusal {
+    pid_t pid;
+    struct error error;
+};
+
 /* Zero it, then set `name` or `ancestor`. */
 struct follower {
     const char *name;
     pid_t ancestor;
     struct candidate *candidates; /* every process seen, by pid */
     uint64_t next_scan;
-    struct error refusal; /* why the latest .NET process could not be attached to, if any */
+    struct refusal *refused; /* .NET processes that cannot be attached to; the caller empties it */
+    struct error refusal;    /* the caller's: why the latest could not be recorded, if any */
 };
 
 void follower_deinit(struct follower *follower);

@@ -90,10 +90,7 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     pid_t pid = clr->process.pid;
     struct sink nowhere = {discard};
     AUTO(recorder_deinit) struct recorder recorder;
-    if (!recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_GLANCE, err)) {
-        clr_release(&clr);
-        return false;
-    }
+    recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_GLANCE);
     if (!recorder_add(&recorder, clr, err))
         return false;
     uint64_t deadline = clock_now() + PATIENCE;

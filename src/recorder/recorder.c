@@ -26,8 +26,8 @@ enum {
 #define QUICK_DRAIN_PERIOD (300 * MICROSECOND)
 #define QUICK_DRAIN_SPAN (2 * SECOND)
 
-bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
-                   uint64_t interval_ns, enum recorder_purpose purpose, struct error *err)
+void recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
+                   uint64_t interval_ns, enum recorder_purpose purpose)
 {
     *recorder = (struct recorder){
         .tables = tables, .sink = sink, .interval_ns = interval_ns, .purpose = purpose};
@@ -38,6 +38,10 @@ bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink
     if (purpose == RECORDER_CAPTURE || !recorder->probes.tracer)
         recorder->probes.perf =
             perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
+}
+
+static bool check_probes(const struct recorder *recorder, struct error *err)
+{
     return recorder->probes.perf || recorder->probes.tracer ||
            error_set(err,
                      "no permission to sample running threads: a seccomp filter denies ptrace, "
@@ -61,6 +65,9 @@ void recorder_deinit(struct recorder *recorder)
     ARRAY_EACH (process, recorder->processes)
         release_process(process);
     arrfree(recorder->processes);
+    ARRAY_EACH (fallback, recorder->fallbacks)
+        fallback_release(fallback);
+    arrfree(recorder->fallbacks);
     perf_destroy(recorder->probes.perf);
 }
 
@@ -85,10 +92,46 @@ static void submit_traces(struct recorder *recorder)
         tracer_submit(recorder->probes.tracer);
 }
 
+static void start_clock(struct recorder *recorder)
+{
+    if (recorder->start)
+        return;
+    recorder->start = clock_now();
+    recorder->start_utc_ns = clock_read(CLOCK_REALTIME);
+    schedule_tick(recorder);
+}
+
+bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err)
+{
+    struct fallback *fallback = fallback_start(pid, recorder->start, recorder->interval_ns, err);
+    if (!fallback)
+        return false;
+    arrput(recorder->fallbacks, fallback);
+    start_clock(recorder);
+    return true;
+}
+
+/* Drops those whose samples have ended. */
+static void pump_fallbacks(struct recorder *recorder)
+{
+    for (size_t i = arrlenu(recorder->fallbacks); i-- > 0;) {
+        struct fallback *fallback = recorder->fallbacks[i];
+        if (runtime_sampler_pump(fallback->sampler))
+            continue;
+        fallback_flush(fallback, recorder->tables, recorder->sink);
+        AUTO(heap_release)
+        char *text = xasprintf("%s (process %d) exited, or its runtime stopped sampling.",
+                               fallback->facts.name, fallback->process.pid);
+        recorder_note(recorder, fallback->process.pid, text);
+        fallback_release(&fallback);
+        arrdel(recorder->fallbacks, i);
+    }
+}
+
 bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
 {
     pid_t pid = clr->process.pid;
-    if (!threads_check_access(&clr->process, err)) {
+    if (!check_probes(recorder, err) || !threads_check_access(&clr->process, err)) {
         clr_release(&clr);
         return false;
     }
@@ -103,11 +146,7 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     };
     process.cpu_counted = clock_read(process.sampler->cpu_clock);
     submit_traces(recorder);
-    if (!recorder->start) {
-        recorder->start = clock_now();
-        recorder->start_utc_ns = clock_read(CLOCK_REALTIME);
-        schedule_tick(recorder);
-    }
+    start_clock(recorder);
     diagnoser_init(&process.diagnoser, process.sampler, recorder->start,
                    MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns));
     arrput(recorder->processes, process);
@@ -133,6 +172,7 @@ static void on_perf_copy(void *context, const struct thread_copy *copy)
 
 static void collect_copies(struct recorder *recorder)
 {
+    pump_fallbacks(recorder);
     if (recorder->probes.perf)
         recorder->perf_lost += perf_drain(recorder->probes.perf, on_perf_copy, recorder);
     struct trace_result result;
@@ -224,8 +264,9 @@ static bool sleep_until_tick(struct recorder *recorder)
         quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
     }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
+        uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : SECOND;
         uint64_t until =
-            MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : SECOND));
+            MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : longest));
         clock_sleep_until(until);
         if (clock_now() < until || until == now + SECOND)
             return false;
@@ -297,6 +338,11 @@ void recorder_flush(struct recorder *recorder, bool final)
             flush_process(recorder, &recorder->processes[i], final);
         else
             drop_process(recorder, i);
+    }
+    ARRAY_EACH (fallback, recorder->fallbacks) {
+        if (final)
+            runtime_sampler_stop((*fallback)->sampler, recorder_time(recorder));
+        fallback_flush(*fallback, recorder->tables, recorder->sink);
     }
     submit_traces(recorder);
     if (recorder->perf_lost)

@@ -1,6 +1,7 @@
 /* Samples any number of processes on one clock, and sends their records to a sink. */
 #pragma once
 #include "findings/diagnoser.h"
+#include "recorder/fallback.h"
 
 struct recorded_process {
     struct sampler *sampler;
@@ -23,6 +24,7 @@ struct recorder {
     struct probes probes;
     struct error perf_failure; /* why perf is not used, if it was wanted */
     struct recorded_process *processes;
+    struct fallback **fallbacks; /* processes that their own runtime samples */
 
     uint64_t start, start_utc_ns; /* 0 until the first process is added */
     uint64_t slots_done;
@@ -30,9 +32,8 @@ struct recorder {
     uint64_t perf_lost;
 };
 
-/* Fails if neither perf nor ptrace may be used. Deinitialise it either way. */
-bool recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
-                   uint64_t interval_ns, enum recorder_purpose purpose, struct error *err);
+void recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
+                   uint64_t interval_ns, enum recorder_purpose purpose);
 void recorder_deinit(struct recorder *recorder);
 
 struct process_info recorder_process_info(const struct recorder *recorder,
@@ -40,6 +41,9 @@ struct process_info recorder_process_info(const struct recorder *recorder,
 
 /* Takes over `clr`. The first process starts the capture's clock. */
 bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err);
+
+/* For a process that could not be attached to or added, for the reason that `err` holds. */
+bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err);
 
 /* Sleeps until the next interval's turn, then samples it; never goes past `slot_limit` intervals.
  * A signal ends the sleep, and the call, early. Processes that have ended are dropped. */

@@ -11,10 +11,12 @@ import {
   refuses,
   run,
   scratch,
+  startScenario,
   succeed,
   tool,
   until,
 } from "./harness.ts";
+import { record } from "./samples.ts";
 import * as viewers from "./viewers.ts";
 
 const { exportedLines, folded, readCollapsed, readJsonl, samplesOf, tally } = viewers;
@@ -115,6 +117,17 @@ test("jsonl has every record, in time order, with exact CPU time", async (t) => 
     line: 12,
     application: true,
   });
+});
+
+test("every viewer finds the same stacks and totals in a real capture", async (t) => {
+  const { pid } = await startScenario(t, 10, ["Busy", "3"]);
+  const { file } = await record(t, [pid, "--samples", 60]);
+  for (const mode of ["wall", "cpu"]) {
+    const { expected, collapsed } = await checkViewers(file, mode);
+    assert.deepEqual(collapsed, expected);
+    const has = (name) => [...expected.keys()].some((stack) => stack.includes(name));
+    assert.deepEqual([has("Busy.Heavy"), has("Busy.Park")], [true, mode === "wall"]);
+  }
 });
 
 test("an awkward name stays one name in every format", async (t) => {

@@ -49,7 +49,6 @@ public static class Program
                 Spawn("stall", HoldUpGC);
                 SpinWait.SpinUntil(() => stalling);
                 Thread.Sleep(100);
-                Console.WriteLine("stalling");
                 GC.Collect();
                 break;
         }

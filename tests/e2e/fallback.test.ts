@@ -1,0 +1,241 @@
+// The runtime's own sampler, for processes that cannot be read from outside.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { test } from "node:test";
+import {
+  CLRLENS,
+  launch,
+  published,
+  refuses,
+  scratch,
+  sleep,
+  stacksOf,
+  startTarget,
+  succeed,
+  tool,
+  until,
+} from "./harness.ts";
+import { assertNear, names, readCapture, record, sum, threadFile, threadIds } from "./samples.ts";
+
+const LEGACY = published("legacy-6/Legacy");
+// LeakSanitizer itself needs ptrace.
+const NO_LEAK_CHECK = ["env", "ASAN_OPTIONS=exitcode=99:detect_leaks=0"];
+const LOCKED_OUT = [...NO_LEAK_CHECK, tool("deny"), "process_vm_readv,ptrace,perf_event_open"];
+
+const tidOf = (pid, name) =>
+  threadIds(pid).find((tid) => threadFile(pid, tid, "comm") === `${name}\n`);
+const framesOf = (snapshot, name) =>
+  names(snapshot.threads.find((thread) => thread.name === name).frames);
+
+/** Leaves the runtime stuck suspending: its busy thread is paused, and stays so. */
+async function stall({ pid, child }) {
+  child.stdin.write("stall\n");
+  const turns = () => threadFile(pid, tidOf(pid, "busy"), "schedstat");
+  await until("the runtime to stall", async () => {
+    const before = turns();
+    await sleep(200);
+    return tidOf(pid, "stall") && turns() === before;
+  });
+}
+
+/** Starts a recording with no end in sight, and waits until it is under way. */
+async function startRecording(t, pid, prefix = []) {
+  const file = join(scratch(t), "capture.lens");
+  const recording = launch([
+    ...prefix,
+    CLRLENS,
+    "record",
+    pid,
+    "--duration",
+    "1m",
+    "--no-report",
+    "-o",
+    file,
+  ]);
+  t.after(() => recording.child.kill("SIGKILL"));
+  const seen = (name) =>
+    until(
+      `samples of ${name}`,
+      async () => existsSync(file) && (await readCapture(file)).samplesOf(name).length,
+    );
+  await seen("parked");
+  return { ...recording, file, seen };
+}
+
+for (const [what, runtime, prefix, reason] of [
+  ["an unknown runtime", 6, [], /unknown runtime version, 6\.0\./],
+  ["memory that may not be read", 10, LOCKED_OUT, /no permission to read .*seccomp/],
+]) {
+  const start = (t) => startTarget(t, [published(`legacy-${runtime}/Legacy`)]);
+
+  test(`stacks falls back for ${what}`, async (t) => {
+    const { pid } = await start(t);
+    const snapshot = JSON.parse(await succeed([...prefix, CLRLENS, "stacks", pid, "--json"]));
+    assert.equal(snapshot.sampler, "eventpipe");
+    assert.match(snapshot.notes[0], reason);
+    assert.match(snapshot.notes[1], /safe point.*100 frames.*pauses every managed thread/);
+    assert.ok(framesOf(snapshot, "busy").includes("Legacy.Program.Spin"));
+    assert.deepEqual(framesOf(snapshot, "parked").slice(-3), [
+      "Legacy.Shelf.Park",
+      "Legacy.Program.Main.lambda#0",
+      "System.Threading.Thread.StartCallback",
+    ]);
+    assert.deepEqual(framesOf(snapshot, "deep").slice(99), [
+      "Legacy.Program.Descend",
+      "[truncated]",
+    ]);
+    assert.equal(snapshot.threads.find((thread) => thread.name === "busy").tid, tidOf(pid, "busy"));
+  });
+
+  test(`record falls back for ${what}`, async (t) => {
+    const { pid } = await start(t);
+    const cpuNow = () => parseInt(threadFile(pid, tidOf(pid, "busy"), "schedstat"));
+    const before = cpuNow();
+    const capture = await record(t, [pid, "--interval", "50ms", "--samples", 30], prefix);
+    const used = cpuNow() - before;
+    assert.equal(capture.header.sampler, "eventpipe");
+    assert.match(capture.summary, reason);
+
+    const parked = capture.samplesOf("parked");
+    assert.equal(new Set(parked.map((sample) => sample.time_ns / 50e6)).size, parked.length);
+    assertNear(
+      parked.length + sum(capture.of("lost").map((loss) => loss.count)),
+      29,
+      1,
+      "intervals",
+    );
+    assert.ok(parked.every((sample) => names(sample.frames).includes("Legacy.Shelf.Park")));
+    const busy = capture.samplesOf("busy");
+    assert.ok(busy.filter((sample) => sample.state === "running").length > busy.length / 2);
+    assertNear(sum(busy.map((sample) => sample.cpu_ns)) / used, 0.8, 0.2, "share of its CPU time");
+  });
+
+  test(`with ${what}, new code has its names although the target is killed`, async (t) => {
+    const target = await start(t);
+    const recording = await startRecording(t, target.pid, prefix);
+    await target.ask("churn");
+    await target.ask("late");
+    await recording.seen("late");
+    target.child.kill("SIGKILL");
+    assert.equal((await recording.done).status, 0);
+
+    const capture = await readCapture(recording.file);
+    const { frames } = capture.samplesOf("late").at(-1);
+    const caller = names(frames).indexOf("Legacy.Program.CompiledLate");
+    assert.deepEqual(
+      [frames[caller - 1].name, frames[caller - 1].module],
+      ["System.Threading.Barrier.SignalAndWait", "System.Threading.dll"],
+    );
+    assert.ok(!names(frames).includes("[unknown]"));
+    const rounds = capture.samples.flatMap((sample) =>
+      names(sample.frames).filter((name) => /^Round/.test(name)),
+    );
+    assert.deepEqual(rounds, [...rounds].sort());
+    assert.equal(new Set(rounds).size, 8);
+  });
+}
+
+test("a launched program falls back too", async (t) => {
+  const capture = await record(t, ["--", "sh", "-c", `sleep 3 | '${LEGACY}'`]);
+  assert.equal(capture.header.sampler, "eventpipe");
+  assert.ok(capture.samplesOf("parked").length > 10);
+});
+
+test("in a container, thread ids are those that we see", async (t) => {
+  const container = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"];
+  const outer = await startTarget(t, [
+    ...container,
+    "sh",
+    "-c",
+    'mount -t tmpfs tmp /mnt && TMPDIR=/mnt exec "$0"',
+    LEGACY,
+  ]);
+  assert.equal(outer.ready, "ready 1");
+  const pid = parseInt(readFileSync(`/proc/${outer.pid}/task/${outer.pid}/children`, "utf8"));
+  assert.ok(framesOf(await stacksOf(pid), "parked").includes("Legacy.Shelf.Park"));
+  const capture = await record(t, [pid, "--samples", 20]);
+  assert.deepEqual(
+    [...new Set(capture.samplesOf("busy").map((s) => `${s.pid} ${s.tid}`))],
+    [`${pid} ${tidOf(pid, "busy")}`],
+  );
+});
+
+test("a long TMPDIR works while the runtime can make its socket", async (t) => {
+  const withFolder = (length) => {
+    const TMPDIR = `${scratch(t)}/`.padEnd(length, "d");
+    mkdirSync(TMPDIR);
+    return startTarget(t, [LEGACY], { env: { TMPDIR } });
+  };
+  for (const length of [64, 90]) {
+    assert.equal((await stacksOf((await withFolder(length)).pid)).sampler, "eventpipe");
+  }
+  await refuses(["stacks", (await withFolder(150)).pid], 1, /TMPDIR is too long/);
+});
+
+test("a socket that is off, gone or another's is named as the cause", async (t) => {
+  const off = await startTarget(t, [LEGACY], { env: { DOTNET_EnableDiagnostics: "0" } });
+  await refuses(["stacks", off.pid], 1, /unknown runtime version.*DOTNET_EnableDiagnostics=0/);
+
+  const TMPDIR = scratch(t);
+  const { pid } = await startTarget(t, [LEGACY], { env: { TMPDIR } });
+  const path = join(
+    TMPDIR,
+    readdirSync(TMPDIR).find((name) => name.endsWith("-socket")),
+  );
+  rmSync(path);
+  await refuses(
+    ["record", pid, "-o", join(TMPDIR, "out")],
+    1,
+    /no diagnostics socket at .*removed/,
+  );
+
+  const server = createServer((connection) => connection.destroy()).listen(path);
+  t.after(() => server.close());
+  await once(server, "listening");
+  await refuses(["stacks", pid], 1, new RegExp(`another process \\(${process.pid}\\) listens`));
+});
+
+test("a target that cannot answer is given up on, and Ctrl-C ends the wait", async (t) => {
+  const [stopped, stalled] = await Promise.all([0, 1].map(() => startTarget(t, [LEGACY])));
+  const threads = threadIds(stopped.pid).length;
+  stopped.child.kill("SIGSTOP");
+  await stall(stalled);
+
+  const waiting = launch([CLRLENS, "record", stalled.pid, "-o", join(scratch(t), "out")]);
+  await until("the wait", () =>
+    /^271 /.test(readFileSync(`/proc/${waiting.child.pid}/syscall`, "utf8")),
+  );
+  waiting.child.kill("SIGINT");
+  assert.match((await waiting.done).stderr, /interrupted while waiting/);
+  await Promise.all([
+    refuses(["stacks", stopped.pid], 1, /it is stopped.*kill -CONT/),
+    refuses(["stacks", stalled.pid], 1, /did not answer within 3 s.*GC/),
+  ]);
+
+  stopped.child.kill("SIGCONT");
+  assert.equal((await stacksOf(stopped.pid)).sampler, "eventpipe");
+  await until("the abandoned session to end", () => threadIds(stopped.pid).length <= threads);
+});
+
+test("Ctrl-C keeps a recording whose target has stalled since", async (t) => {
+  const target = await startTarget(t, [LEGACY]);
+  const recording = await startRecording(t, target.pid);
+  await stall(target);
+  recording.child.kill("SIGINT");
+  assert.equal((await recording.done).status, 0);
+  const capture = await readCapture(recording.file);
+  assert.deepEqual([capture.header.cut, capture.of("end")[0].text], [false, "interrupted"]);
+});
+
+test("the runtime stops sampling when clrlens is killed", async (t) => {
+  const target = await startTarget(t, [LEGACY]);
+  const threads = threadIds(target.pid).length;
+  const recording = await startRecording(t, target.pid);
+  assert.ok(threadIds(target.pid).length > threads);
+  recording.child.kill("SIGKILL");
+  await until("the sampler's threads to end", () => threadIds(target.pid).length <= threads);
+  assert.equal(await target.ask("collect"), "done");
+});
