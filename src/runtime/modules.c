@@ -71,13 +71,19 @@ static void read_build(struct modules *modules, struct module *module, uint8_t b
                 build, 16);
 }
 
+/* An address in the module's image. The pointer to its name takes one read, and the base four. */
+static uint64_t anchor_of(const struct modules *modules, uint64_t module)
+{
+    struct memory *memory = &modules->clr->process.memory;
+    uint64_t name = member_pointer(memory, module, modules->layout.module_name);
+    return name ? name : base_of(modules, memory, image_of(modules, memory, module));
+}
+
 /* An emitted module never is, since its tables grow. */
 static bool is_unchanged(struct modules *modules, struct module *module)
 {
-    struct memory *memory = &modules->clr->process.memory;
     uint8_t build[sizeof module->build];
-    if (!module->image.base ||
-        base_of(modules, memory, image_of(modules, memory, module->address)) != module->image.base)
+    if (!module->image.base || anchor_of(modules, module->address) != module->anchor)
         return false;
     read_build(modules, module, build);
     return memcmp(build, module->build, sizeof build) == 0;
@@ -136,6 +142,7 @@ static bool open_image(struct modules *modules, struct module *module, uint64_t 
     if (!pe_open(&module->image, images, base_of(modules, live, image)) ||
         !metadata_open(&module->metadata, images, module->image.metadata))
         return false;
+    module->anchor = anchor_of(modules, module->address);
     read_build(modules, module, module->build);
     uint64_t path = member_pointer(live, module->address, modules->layout.module_path);
     module->path =

@@ -15,6 +15,7 @@ struct module {
     uint64_t checked_in; /* the last look-up that found it still loaded */
     char *path;          /* NULL if it was not loaded from a file of its own */
     struct pe_image image;
+    uint64_t anchor;
     uint8_t build[16]; /* the MVID */
     struct emitted_memory emitted;
     bool pdb_sought;

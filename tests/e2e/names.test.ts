@@ -47,6 +47,13 @@ for (const runtime of ["8.0.0", ...Object.values(LATEST), "11.0.0"]) {
   });
 }
 
+test("every method that a process has compiled or prepared gets a name", async (t) => {
+  const target = await startShapes(t, "trimmed-10");
+  const [methods, unnamed] = (await succeed([tool("name_all"), target.pid])).split(" ").map(Number);
+  assert.ok(methods > 500, `${methods} methods`);
+  assert.equal(unnamed, 0);
+});
+
 test("names, signatures and lines of whole assemblies equal System.Reflection.Metadata's", async () => {
   const framework = published("runtimes/10.0.15/shared/Microsoft.NETCore.App/10.0.15");
   const oracle = published("metadata-reader/MetadataReader.dll");
