@@ -3,9 +3,9 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { CLRLENS, ROOT, launch, scenarioCommand, sleep, tool } from "../tests/e2e/harness.ts";
+import { CLRLENS, launch, scenarioCommand, sleep, tool } from "../tests/e2e/harness.ts";
+import { median, peer, printRow } from "./lib/measure.ts";
 
-const DOTNET_TRACE = join(ROOT, "build/peers/dotnet-trace");
 const folder = mkdtempSync(join(tmpdir(), "clrlens-bench-"));
 
 /** Runs a command three times, and gives the median in seconds. */
@@ -16,7 +16,7 @@ function seconds(command: string[]): number {
     if (result.status !== 0) throw new Error(`${command.join(" ")}\n${result.stderr}`);
     return (performance.now() - start) / 1000;
   });
-  return times.sort((a, b) => a - b)[1];
+  return median(times);
 }
 
 /** Has the runtime trace a process with 200 parked threads and a busy one. */
@@ -34,55 +34,31 @@ async function traceFor(duration: number): Promise<string> {
   return file;
 }
 
-const exporting = (file: string, format: string, output: string): string[] => [
-  CLRLENS,
-  "export",
-  file,
-  "--format",
-  format,
-  "-o",
-  output,
-];
+const exportSeconds = (file: string, format: string, output: string): number =>
+  seconds([CLRLENS, "export", file, "--format", format, "-o", output]);
 
 async function compareWithDotnetTrace(): Promise<void> {
   const file = await traceFor(8);
-  console.log(`Converting ${(statSync(file).size / 1e6).toFixed(1)} MB of nettrace`);
-  for (const [ours, theirs] of [
-    ["speedscope", "Speedscope"],
-    ["chrome", "Chromium"],
-  ]) {
-    const own = seconds(exporting(file, ours, join(folder, "own")));
-    const peer = seconds([
-      DOTNET_TRACE,
-      "convert",
-      file,
-      "--format",
-      theirs,
-      "-o",
-      join(folder, "peer"),
-    ]);
-    console.log(
-      `  to ${ours}: ${own.toFixed(3)} s, dotnet-trace ${peer.toFixed(2)} s: ` +
-        `${(peer / own).toFixed(0)} times as fast (target: 3)`,
-    );
+  const size = `${(statSync(file).size / 1e6).toFixed(1)} MB`;
+  const out = join(folder, "out");
+  for (const [ours, theirs] of Object.entries({ speedscope: "Speedscope", chrome: "Chromium" })) {
+    const own = exportSeconds(file, ours, out);
+    const other = seconds([peer("dotnet-trace"), "convert", file, "--format", theirs, "-o", out]);
+    const figure = `${own.toFixed(3)} s; dotnet-trace ${other.toFixed(2)} s; ${(other / own).toFixed(0)} times`;
+    printRow(`${size} of nettrace to ${ours}`, figure, "3 times as fast", other / own >= 3);
   }
 }
 
 function measureGrowth(): void {
-  const [small, large] = ["60", "600"].map((length) => {
+  const files = ["60", "600"].map((length) => {
     const file = join(folder, `${length}.lens`);
     spawnSync(tool("make_capture"), [file, length, "200"]);
     return file;
   });
-  console.log("Exporting 1 and 10 minutes of 200 threads");
   for (const format of ["collapsed", "speedscope", "pprof", "chrome", "nettrace", "jsonl"]) {
-    const [short, long] = [small, large].map((file) =>
-      seconds(exporting(file, format, "/dev/null")),
-    );
-    console.log(
-      `  to ${format}: ${short.toFixed(3)} s and ${long.toFixed(3)} s: ` +
-        `grows ${(long / short).toFixed(1)} times (target: at most 10)`,
-    );
+    const [short, long] = files.map((file) => exportSeconds(file, format, "/dev/null"));
+    const figure = `${short.toFixed(3)} s and ${long.toFixed(3)} s; ${(long / short).toFixed(1)} times`;
+    printRow(`200 threads, 1 and 10 min, to ${format}`, figure, "10 times", long / short <= 10);
   }
 }
 

@@ -55,7 +55,8 @@ static int open_socket_file(const struct process *process, const char *path)
 static bool not_permitted(const struct process *process, struct error *err)
 {
     AUTO(heap_release) char *user = user_name((uid_t)process_status_number(process, "Uid"));
-    return error_set(err, "its diagnostics socket is open only to root and to %s", user);
+    return error_set(err, "its diagnostics socket is open only to its own user (%s) and to root",
+                     user);
 }
 
 bool diagnostics_open(struct diagnostics *diagnostics, const struct process *process,

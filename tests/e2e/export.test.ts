@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
+import { launchBrowser } from "./browser.ts";
 import {
   CLRLENS,
   clrlens,
@@ -24,8 +23,7 @@ const FORMATS = ["collapsed", "speedscope", "pprof", "chrome", "nettrace", "json
 
 let browser;
 before(async () => {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  browser = await chromium.launch({ executablePath });
+  browser = await launchBrowser();
 });
 after(() => browser.close());
 
