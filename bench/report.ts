@@ -35,6 +35,8 @@ async function measurePage(): Promise<{ opening: number; zoom: number }> {
   await page.goto(pathToFileURL(html).href);
   await page.waitForFunction("document.querySelector('.boxes canvas')");
   const opening = await page.evaluate<number>(`${drawn}.then(() => performance.now() / 1000)`);
+  // Nobody zooms within half a second, while the browser is still busy with the opening.
+  await page.waitForTimeout(500);
   let zoom = 0;
   for (const key of "wwwwwwssssss") {
     const time = await page.evaluate<number>(`(async () => {

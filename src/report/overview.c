@@ -44,7 +44,8 @@ static void warn_of_losses(struct overview *overview, const struct capture *capt
 static void add_note(struct overview *overview, const struct capture *capture, struct note note)
 {
     const char *text = tables_string(&capture->tables, note.text);
-    bool needs_pid = note.pid && arrlenu(capture->processes) > 1;
+    AUTO(heap_release) char *pid = xasprintf(" %u", note.pid);
+    bool needs_pid = note.pid && arrlenu(capture->processes) > 1 && !strstr(text, pid);
     arrput(overview->notes, needs_pid ? xasprintf("pid %u: %s", note.pid, text) : xstrdup(text));
 }
 

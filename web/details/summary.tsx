@@ -55,7 +55,8 @@ function HotMethods(): VNode {
       })}
     />
   );
-  const callsMatter = own.some((samples, method) => samples - self[method] > all / 20);
+  const callsMatter =
+    own.reduce((sum, samples, method) => sum + (samples && samples - self[method]), 0) > all / 10;
   return (
     <>
       {ranking(`Hottest methods, of ${timeOf(report, all)} on the CPU`, self)}

@@ -45,16 +45,21 @@ function counterTrack({ name, times, values }: Series): Track {
     least: 0,
   };
   const top = Math.max(largest(values), least) || 1;
+  const begins = times[0] - (times.length > 1 ? times[1] - times[0] : times[0]);
   const indexAt = (time: number): number => firstWhere(times.length, (i) => times[i] >= time);
   const valuesIn = ({ start, end }: Range): number[] =>
-    values.slice(indexAt(start), indexAt(end) + 1);
+    end < begins ? [] : values.slice(indexAt(start), indexAt(end) + 1);
   return {
     label,
-    summary: (range) => `peak ${format(largest(valuesIn(range)))}`,
+    summary(range) {
+      const found = valuesIn(range);
+      return found.length ? `peak ${format(largest(found))}` : "";
+    },
     draw({ pen, width, height, x, report }) {
       const last = Math.min(indexAt(report.view.end), times.length - 1);
       pen.fillStyle = report.palette.counter;
-      for (let i = indexAt(report.view.start), left = 0, peak = 0; i <= last; i++) {
+      let left = Math.max(Math.round(x(begins)), 0);
+      for (let i = indexAt(report.view.start), peak = 0; i <= last; i++) {
         const right = Math.min(Math.round(x(times[i])), width);
         peak = Math.max(peak, values[i]);
         if (right <= left) continue;
