@@ -51,7 +51,7 @@ test("the top says what was recorded, and a finding selects its threads and time
 
   await button(page, /^Deadlock/).click();
   await expectCounted(page, /^18 s of wall time .* in 2 threads, from 1\.0 s to 10\.0 s$/);
-  for (const text of ["right waits for a lock that left holds", "Shop.Bank.Credit()"]) {
+  for (const text of ["right waits for a lock that left holds", "Bank.Credit()"]) {
     await expectOnScreen(details(page).getByText(text));
   }
 });

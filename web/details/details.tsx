@@ -57,7 +57,7 @@ function FindingDetails({ id }: { id: number }): VNode {
           Held for {formatDuration(end - start)}, from {formatTime(start, 10)}
         </li>
         {evidence.map((line) => (
-          <li>{line}</li>
+          <li class={line.startsWith(" ") ? "continued" : ""}>{line}</li>
         ))}
       </ul>
       {groups.slice(0, MOST_STACKS).map(([activity, lanes]) => (

@@ -52,7 +52,12 @@ function frameText({ frames, methods }: Profile, id: number): string {
   const frame = frames[id];
   const { name, module } = methods[frame.method];
   const source = sourceOf(frame);
-  return withArguments(name, frame) + (module && ` in ${module}`) + (source && ` at ${source}`);
+  return (
+    withArguments(name, frame) +
+    frame.signature +
+    (module && ` in ${module}`) +
+    (source && ` at ${source}`)
+  );
 }
 
 function threadNames(lanes: Lane[]): string {
@@ -79,7 +84,10 @@ export function Stack(props: { lanes: Lane[]; activity: number; detail: Detail }
         title={frameText(profile, id)}
         onClick={() => update(choosingMethod(frame.method))}
       >
-        <span>{withArguments(method.application ? method.name : shortName(method), frame)}</span>
+        <span>
+          <span class="method">{withArguments(shortName(method), frame)}</span>
+          {frame.signature}
+        </span>
         {count > 1 && <b>× {grouped(count)}</b>}
         <small>{withoutFolder(sourceOf(frame))}</small>
       </button>

@@ -45,7 +45,8 @@ function counterTrack({ name, times, values }: Series): Track {
     least: 0,
   };
   const top = Math.max(largest(values), least) || 1;
-  const begins = times[0] - (times.length > 1 ? times[1] - times[0] : times[0]);
+  const period = (times[1] ?? Infinity) - times[0];
+  const begins = times[0] < 2 * period ? 0 : times[0] - period;
   const indexAt = (time: number): number => firstWhere(times.length, (i) => times[i] >= time);
   const valuesIn = ({ start, end }: Range): number[] =>
     end < begins ? [] : values.slice(indexAt(start), indexAt(end) + 1);

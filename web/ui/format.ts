@@ -54,12 +54,12 @@ export function splitName({ name, managed }: Method): [string, string] {
 
 export const shortName = (method: Method): string => splitName(method)[1];
 
-/** `Cart<int>.Add(string item)`, given `Cart.Add` or the whole name. */
+/** `Cart<int>.Add<string>`, given `Cart.Add` or the whole name. */
 export function withArguments(name: string, frame: Frame): string {
   const angled = (list: string): string => list && `<${list}>`;
   const dot = name.search(/\.\.?[^.]*(\.lambda#\d+)*$/);
   const cut = dot < 0 ? name.length : dot;
-  const member = name.slice(cut) + angled(frame.methodArguments) + frame.signature;
+  const member = name.slice(cut) + angled(frame.methodArguments);
   return name.slice(0, cut) + angled(frame.typeArguments) + member;
 }
 

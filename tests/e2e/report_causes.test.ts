@@ -1,0 +1,60 @@
+// Real trouble, recorded and then opened in Chromium: the cause is on screen within three clicks.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { copied, expectCounted, expectOnScreen, launchBrowser, openReport } from "./browser.ts";
+import { clrlens, scratch, stacksOf, startScenario, until } from "./harness.ts";
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+/** Records a scenario once `stacks` sees its finding, and opens the page that `record` wrote. */
+async function reportOn(t, scenario, kind) {
+  const { pid, child } = await startScenario(t, 10, scenario);
+  await until(kind, async () => (await stacksOf(pid)).findings.some((f) => f.kind === kind));
+  const folder = scratch(t);
+  const summary = await clrlens("record", pid, "--duration", "2s", "-o", join(folder, "app.lens"));
+  child.kill("SIGKILL");
+  const page = await openReport(t, browser, join(folder, "app.html"));
+  return { page, summary, details: page.getByRole("complementary") };
+}
+
+test("a deadlock: one click shows who waits for whom, and on which line", async (t) => {
+  const { page, summary, details } = await reportOn(t, ["Deadlock"], "deadlock");
+  assert.match(summary, /deadlock, for \d.*: 2 threads/);
+  assert.match(summary, /Where threads waited.*\n.*\n.* 3 +lock +Scenarios\.Deadlock\.Transfer/);
+
+  await page.getByRole("button", { name: /^Deadlock/ }).click();
+  await expectCounted(page, /of wall time .* in 2 threads/);
+  await expectOnScreen(details.getByText(/"cycle-0".*waits for.*held by.*"cycle-1"/));
+  await expectOnScreen(details.getByText(/"cycle-1".*waits for.*held by.*"cycle-0"/));
+  await expectOnScreen(details.getByRole("button", { name: /^Deadlock\.Transfer.*Hangs\.cs:\d+/ }));
+});
+
+test("a hot method: it is on screen at once, and one click shows its line and caller", async (t) => {
+  const { page, summary, details } = await reportOn(t, ["Busy", 20], "busy-thread");
+  const hottest = page.getByRole("region", { name: "Hottest methods" }).getByRole("button").first();
+  await expectOnScreen(hottest);
+  const [, share] = (await hottest.textContent()).match(/^Scenarios\.Busy\.Heavy([\d.]+)%$/);
+  const [, printed] = summary.match(/([\d.]+)% +[\d.]+% +Scenarios\.Busy\.Heavy/);
+  assert.ok(Math.abs(share - printed) < 0.11 && Math.abs(share - 75) < 15, `${share}, ${printed}`);
+
+  await hottest.click();
+  await expectOnScreen(details.getByRole("region", { name: "Lines" }).getByText(/Busy\.cs:\d+/));
+  await expectOnScreen(details.getByRole("region", { name: "Callers" }).getByText("Busy.Work"));
+
+  // The runtime's unnamed frames are folded away until they are asked for.
+  const root = async () => (await copied(page, page.locator("footer button").last())).split(";")[0];
+  assert.equal(await root(), "System.Threading.Thread.StartCallback");
+  await page.getByLabel("Fold frames").selectOption("none");
+  assert.match(await root(), /^libc\.so|clone/);
+});
+
+test("a GC stall: one click shows the thread that holds it up, and where", async (t) => {
+  const { page, details } = await reportOn(t, ["GcStall"], "gc-stall");
+  await page.getByRole("button", { name: /^GC stall/ }).click();
+  const culprit = details.locator(".stack").first();
+  await expectOnScreen(culprit.getByText(/^culprit/));
+  await expectOnScreen(culprit.getByText("GcStall.CallWithoutTransition"));
+  assert.match(await page.locator(".tracks").innerText(), /GC pauses\s+(9\d|100)\.\d% paused/);
+});
