@@ -1,7 +1,9 @@
 /* Names every method that a live process has compiled or prepared, in random order, as a long
  * capture comes to. Prints "METHODS UNNAMED NANOSECONDS".
+ * Finding them takes minutes in a large process with ReadyToRun code; that time is not counted.
  * Usage: name_all PID */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "os/clock.h"
@@ -13,7 +15,9 @@ static struct managed_code *find_methods(struct clr *clr)
 {
     struct managed_code *methods = NULL;
     ARRAY_EACH (mapping, clr->maps.all) {
-        for (uint64_t at = mapping->start; mapping->executable && at < mapping->end;) {
+        if (!mapping->executable || strstr(mapping->path, ".so"))
+            continue;
+        for (uint64_t at = mapping->start; at < mapping->end;) {
             struct managed_code code = code_map_find(clr, at);
             bool found = code.kind == CODE_JIT || code.kind == CODE_PRECOMPILED;
             if (found && code.function.start == code.method_start)
