@@ -104,6 +104,30 @@ static void put(struct sink *sink, const struct record *record)
         if (extend(capture, record->end.time_ns, 0))
             capture->end = record->end;
         break;
+    case RECORD_EXCEPTION:
+        if (extend(capture, record->exception.time_ns, 0))
+            arrput(capture->exceptions, record->exception);
+        break;
+    case RECORD_REQUEST:
+        if (extend(capture, record->request.time_ns, record->request.duration_ns))
+            arrput(capture->requests, record->request);
+        break;
+    case RECORD_EVENT:
+        if (extend(capture, record->event.time_ns, record->event.duration_ns))
+            arrput(capture->events, record->event);
+        break;
+    case RECORD_LOG:
+        if (extend(capture, record->log.time_ns, 0))
+            arrput(capture->logs, record->log);
+        break;
+    case RECORD_MARK:
+        if (extend(capture, record->mark.time_ns, 0))
+            arrput(capture->marks, record->mark);
+        break;
+    case RECORD_TRIGGER:
+        if (extend(capture, record->trigger.time_ns, 0))
+            arrput(capture->triggers, record->trigger);
+        break;
     case RECORD_TYPE_LIMIT:
         break;
     }
@@ -167,6 +191,12 @@ void capture_finish(struct capture *capture)
     ARRAY_SORT(capture->findings, by_time);
     ARRAY_SORT(capture->losses, by_time);
     ARRAY_SORT(capture->notes, by_time);
+    ARRAY_SORT(capture->exceptions, by_time);
+    ARRAY_SORT(capture->requests, by_time);
+    ARRAY_SORT(capture->events, by_time);
+    ARRAY_SORT(capture->logs, by_time);
+    ARRAY_SORT(capture->marks, by_time);
+    ARRAY_SORT(capture->triggers, by_time);
 }
 
 void capture_deinit(struct capture *capture)
@@ -182,6 +212,12 @@ void capture_deinit(struct capture *capture)
     arrfree(capture->findings);
     arrfree(capture->losses);
     arrfree(capture->notes);
+    arrfree(capture->exceptions);
+    arrfree(capture->requests);
+    arrfree(capture->events);
+    arrfree(capture->logs);
+    arrfree(capture->marks);
+    arrfree(capture->triggers);
     interner_deinit(&capture->thread_ids);
     interner_deinit(&capture->process_ids);
     interner_deinit(&capture->finding_ids);

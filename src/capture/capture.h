@@ -22,6 +22,12 @@ struct capture {
     struct finding *findings; /* the last word on each */
     struct loss *losses;
     struct note *notes;
+    struct exception *exceptions;
+    struct request *requests; /* this and the next: the last word on each */
+    struct event *events;
+    struct log_message *logs;
+    struct note *marks;
+    struct firing *triggers;
     struct note end;
     struct damage damage;
 

@@ -12,7 +12,7 @@ const struct field lens_frame_fields[] = {
     FRAME(STRING, signature), FRAME(STRING, file), FRAME(U32, line), {FIELD_END, 0},
 };
 
-static const struct field record_fields[RECORD_TYPE_LIMIT][12] = {
+static const struct field record_fields[RECORD_TYPE_LIMIT][16] = {
     [RECORD_CAPTURE] = {
         FIELD(U64, capture.start_utc_ns), FIELD(U64, capture.interval_ns),
         FIELD(STRING, capture.recorder), FIELD(STRING, capture.host),
@@ -32,10 +32,12 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][12] = {
     },
     [RECORD_COUNTER] = {
         FIELD(U32, counter.pid), FIELD(U64, counter.time_ns), FIELD(STRING, counter.name),
-        FIELD(DOUBLE, counter.value),
+        FIELD(DOUBLE, counter.value), FIELD(STRING, counter.tags), FIELD(STRING, counter.unit),
     },
     [RECORD_GC] = {
         FIELD(U32, gc.pid), FIELD(U64, gc.time_ns), FIELD(U64, gc.duration_ns),
+        FIELD(U32, gc.number), FIELD(U32, gc.generation), FIELD(STRING, gc.reason),
+        FIELD(U32, gc.blocking), FIELD(U32, gc.unfinished),
     },
     [RECORD_FINDING] = {
         FIELD(U32, finding.pid), FIELD(U32, finding.id), FIELD(U64, finding.time_ns),
@@ -52,6 +54,36 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][12] = {
     },
     [RECORD_END] = {
         FIELD(U32, end.pid), FIELD(U64, end.time_ns), FIELD(STRING, end.text),
+    },
+    [RECORD_EXCEPTION] = {
+        FIELD(U32, exception.pid), FIELD(U32, exception.tid), FIELD(U64, exception.time_ns),
+        FIELD(STRING, exception.type), FIELD(STRING, exception.message),
+        FIELD(STACK, exception.stack),
+    },
+    [RECORD_REQUEST] = {
+        FIELD(U32, request.pid), FIELD(U32, request.tid), FIELD(U64, request.id),
+        FIELD(U64, request.time_ns), FIELD(U64, request.duration_ns),
+        FIELD(STRING, request.method), FIELD(STRING, request.path), FIELD(U32, request.status),
+        FIELD(U32, request.unfinished),
+    },
+    [RECORD_EVENT] = {
+        FIELD(U32, event.pid), FIELD(U32, event.tid), FIELD(U64, event.time_ns),
+        FIELD(STRING, event.provider), FIELD(STRING, event.name), FIELD(U32, event.id),
+        FIELD(U32, event.level), FIELD(U64, event.keywords), FIELD(STRING, event.payload),
+        FIELD(STACK, event.stack), FIELD(U64, event.pair), FIELD(U64, event.duration_ns),
+        FIELD(U32, event.unfinished),
+    },
+    [RECORD_LOG] = {
+        FIELD(U32, log.pid), FIELD(U32, log.tid), FIELD(U64, log.time_ns),
+        FIELD(STRING, log.level), FIELD(STRING, log.category), FIELD(STRING, log.message),
+        FIELD(STACK, log.stack),
+    },
+    [RECORD_MARK] = {
+        FIELD(U32, mark.pid), FIELD(U64, mark.time_ns), FIELD(STRING, mark.text),
+    },
+    [RECORD_TRIGGER] = {
+        FIELD(U32, trigger.pid), FIELD(U32, trigger.tid), FIELD(U64, trigger.time_ns),
+        FIELD(STRING, trigger.trigger), FIELD(STRING, trigger.detail),
     },
 };
 // clang-format on

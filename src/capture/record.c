@@ -15,6 +15,13 @@ const char *wait_reason_name(uint32_t wait)
     return names[wait < WAIT_COUNT ? wait : WAIT_UNKNOWN];
 }
 
+const char *event_level_name(uint32_t level)
+{
+    static const char *const names[] = {"always",  "critical",      "error",
+                                        "warning", "informational", "verbose"};
+    return names[MIN(level, LEVEL_VERBOSE)];
+}
+
 const char *state_describe(uint32_t state, uint32_t wait)
 {
     static const char *const waits[WAIT_COUNT] = {

@@ -15,6 +15,12 @@ enum record_type {
     RECORD_LOST,
     RECORD_NOTE,
     RECORD_END,
+    RECORD_EXCEPTION,
+    RECORD_REQUEST,
+    RECORD_EVENT,
+    RECORD_LOG,
+    RECORD_MARK,
+    RECORD_TRIGGER,
     RECORD_TYPE_LIMIT,
 };
 
@@ -83,13 +89,84 @@ struct counter {
     uint64_t time_ns;
     double value;
     uint32_t pid;
-    uint32_t name; /* string */
+    uint32_t name; /* string: one of the above, or PROVIDER/NAME of an EventCounter or a Meter */
+    uint32_t tags; /* string: what tells the series of one Meter apart, as "key=value,key=value" */
+    uint32_t unit; /* string */
 };
 
-/* A stretch during which the runtime was suspending, or had suspended, managed code for a GC. */
+/* A stretch during which the runtime was suspending, or had suspended, managed code for a GC.
+ * The sampler finds pauses by polling, and knows only their times. The runtime's events tell of the
+ * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two. */
 struct gc_pause {
     uint64_t time_ns, duration_ns;
     uint32_t pid;
+    uint32_t number; /* counts the process's GCs from 1; if 0, nothing below is known */
+    uint32_t generation;
+    uint32_t reason;     /* string: "allocation", "induced", ... */
+    uint32_t blocking;   /* 0 for a background GC */
+    uint32_t unfinished; /* 1 if it still lasts; it is sent again, with the same time */
+};
+
+/* A throw, whether or not something caught it. */
+struct exception {
+    uint64_t time_ns;
+    uint32_t pid, tid;
+    uint32_t type, message; /* string */
+    uint32_t stack;         /* stack */
+};
+
+/* An HTTP request that the process served. A later record with the same pid and id replaces it. */
+struct request {
+    uint64_t time_ns, duration_ns;
+    uint64_t id;
+    uint32_t pid, tid;     /* the thread on which it began */
+    uint32_t method, path; /* string */
+    uint32_t status;       /* 0 if it is not known */
+    uint32_t unfinished;   /* 1 if it was still in flight after duration_ns */
+};
+
+enum event_level {
+    LEVEL_ALWAYS,
+    LEVEL_CRITICAL,
+    LEVEL_ERROR,
+    LEVEL_WARNING,
+    LEVEL_INFORMATIONAL,
+    LEVEL_VERBOSE,
+};
+
+/* "critical", "error", ... */
+const char *event_level_name(uint32_t level);
+
+/* An event of any provider, or a pair: all from a NAMEStart event to its NAMEStop, under NAME, with
+ * the fields of both. A later record of a pair, by pid and `pair`, replaces the earlier one. */
+struct event {
+    uint64_t time_ns, duration_ns;
+    uint64_t keywords;
+    uint64_t pair; /* 0 for a single event, which has no duration */
+    uint32_t pid, tid;
+    uint32_t provider, name; /* string */
+    uint32_t id;             /* the provider's number for it */
+    uint32_t level;          /* enum event_level */
+    uint32_t payload;        /* string: a JSON object */
+    uint32_t stack;          /* stack */
+    uint32_t unfinished;     /* 1 for a pair that had not stopped after duration_ns */
+};
+
+/* An ILogger message. */
+struct log_message {
+    uint64_t time_ns;
+    uint32_t pid, tid;
+    uint32_t level;             /* string: "trace", "debug", "information", ... "critical" */
+    uint32_t category, message; /* string */
+    uint32_t stack;             /* stack */
+};
+
+/* The moment at which a trigger's condition was met. */
+struct firing {
+    uint64_t time_ns;
+    uint32_t pid, tid; /* 0 if it concerns no one process, or no one thread */
+    uint32_t trigger;  /* string: as the user spelled it */
+    uint32_t detail;   /* string: what met it, such as "GET /cart has run for 2.1 s" */
 };
 
 /* A finding that goes on is sent again, with the same pid and id and a longer duration. */
@@ -112,7 +189,7 @@ struct loss {
     uint32_t source; /* string: "intervals", "perf", ... */
 };
 
-/* Something that a reader of the capture should know, or why the capture ended. */
+/* Something that a reader of the capture should know, why the capture ended, or a user's mark. */
 struct note {
     uint64_t time_ns;
     uint32_t pid;  /* 0 if it concerns no one process */
@@ -130,7 +207,12 @@ struct record {
         struct gc_pause gc;
         struct finding finding;
         struct loss lost;
-        struct note note, end;
+        struct note note, end, mark;
+        struct exception exception;
+        struct request request;
+        struct event event;
+        struct log_message log;
+        struct firing trigger;
     };
 };
 

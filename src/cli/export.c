@@ -22,13 +22,13 @@ static const struct format {
     {"nettrace", export_nettrace, true},    {"jsonl", export_jsonl, false},
 };
 
-struct request {
+struct export_request {
     const char *input, *output;
     const struct format *format;
     enum time_mode mode;
 };
 
-static bool parse_format(const char *name, struct request *request, struct error *err)
+static bool parse_format(const char *name, struct export_request *request, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (strcasecmp(name, formats[i].name) == 0) {
@@ -39,14 +39,14 @@ static bool parse_format(const char *name, struct request *request, struct error
     return error_set(err, "unknown format '%s'; use --format " FORMAT_NAMES, name);
 }
 
-static bool parse_mode(const char *name, struct request *request, struct error *err)
+static bool parse_mode(const char *name, struct export_request *request, struct error *err)
 {
     request->mode = strcasecmp(name, "cpu") == 0 ? MODE_CPU : MODE_WALL;
     return request->mode == MODE_CPU || strcasecmp(name, "wall") == 0 ||
            error_set(err, "unknown mode '%s'; use --mode wall|cpu", name);
 }
 
-static bool parse_request(int argc, char **argv, struct request *request, struct error *err)
+static bool parse_request(int argc, char **argv, struct export_request *request, struct error *err)
 {
     enum { FORMAT = 256, MODE };
     static const struct option options[] = {
@@ -90,7 +90,7 @@ static void discard_and_end(int signal_number)
     raise(signal_number);
 }
 
-static bool write_export(const struct request *request, const struct capture *capture,
+static bool write_export(const struct export_request *request, const struct capture *capture,
                          struct output *out, struct error *err)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
@@ -109,7 +109,7 @@ static bool write_export(const struct request *request, const struct capture *ca
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    struct request request = {.output = "-"};
+    struct export_request request = {.output = "-"};
     if (!parse_request(argc, argv, &request, err))
         return EXIT_USAGE;
     AUTO(capture_deinit) struct capture capture;

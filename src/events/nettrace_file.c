@@ -197,7 +197,8 @@ static void replay(struct nettrace_listener *listener, const struct nettrace_eve
     } else if (kind == EVENT_RESTART) {
         uint64_t *since = &lane_of(import, event)->suspend_ns;
         if (*since && *since <= event->time_ns)
-            SINK_PUT(import->sink, RECORD_GC, .gc = {*since, event->time_ns - *since, event->pid});
+            SINK_PUT(import->sink, RECORD_GC,
+                     .gc = {*since, event->time_ns - *since, .pid = event->pid});
         *since = 0;
     }
 }

@@ -1,6 +1,7 @@
 /* The runtime's own events. A stream gives no names or fields for them: those come from
  * ClrEtwAll.man in dotnet/runtime. */
 #pragma once
+#include "capture/record.h"
 #include "events/nettrace.h"
 
 #define PROVIDER_RUNTIME "Microsoft-Windows-DotNETRuntime"
@@ -12,8 +13,6 @@
 #define KEYWORD_LOADER UINT64_C(0x8)
 #define KEYWORD_JIT UINT64_C(0x10)
 #define KEYWORD_PRECOMPILED UINT64_C(0x2000000000)
-
-enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE };
 
 enum {
     RUNTIME_RESTART_END = 3,

@@ -183,6 +183,11 @@ static void collect_copies(struct recorder *recorder)
     }
 }
 
+void recorder_poll(struct recorder *recorder)
+{
+    collect_copies(recorder);
+}
+
 void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
 {
     struct tracer *tracer = recorder->probes.tracer;

@@ -1,5 +1,6 @@
 /* Samples any number of processes on one clock, and sends their records to a sink. */
 #pragma once
+#include "events/event_feed.h"
 #include "findings/diagnoser.h"
 #include "recorder/fallback.h"
 
@@ -25,6 +26,9 @@ struct recorder {
     struct error perf_failure; /* why perf is not used, if it was wanted */
     struct recorded_process *processes;
     struct fallback **fallbacks; /* processes that their own runtime samples */
+    const struct event_wants
+        *wants;                /* the caller's, set before a process is added; NULL for none */
+    struct event_feed **feeds; /* one for each process of either kind, if there are `wants` */
 
     uint64_t start, start_utc_ns; /* 0 until the first process is added */
     uint64_t slots_done;
@@ -48,6 +52,9 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
 /* Sleeps until the next interval's turn, then samples it; never goes past `slot_limit` intervals.
  * A signal ends the sleep, and the call, early. Processes that have ended are dropped. */
 void recorder_step(struct recorder *recorder, uint64_t slot_limit);
+
+/* Takes in the copies of threads and the events that have arrived, without sleeping. */
+void recorder_poll(struct recorder *recorder);
 
 /* Waits until the tracer has answered for every thread, or until `deadline`. */
 void recorder_await_copies(struct recorder *recorder, uint64_t deadline);

@@ -5,9 +5,9 @@
 void gc_watch_flush(struct gc_watch *watch, pid_t pid, uint64_t start, struct sink *sink)
 {
     if (watch->suspender && watch->last_poll > watch->sent_until)
-        SINK_PUT(
-            sink, RECORD_GC,
-            .gc = {watch->sent_until - start, watch->last_poll - watch->sent_until, (uint32_t)pid});
+        SINK_PUT(sink, RECORD_GC,
+                 .gc = {watch->sent_until - start, watch->last_poll - watch->sent_until,
+                        .pid = (uint32_t)pid});
     watch->sent_until = watch->last_poll;
 }
 

@@ -92,11 +92,12 @@ static void begin_second(uint64_t second)
         uint64_t end = time + SECOND / 4;
         double wave = sin((double)time / SECOND);
         SINK_PUT(&writer.sink, RECORD_COUNTER,
-                 .counter = {end, 100 + 20 * wave, PID, string(COUNTER_CPU)});
+                 .counter = {end, 100 + 20 * wave, PID, .name = string(COUNTER_CPU)});
         SINK_PUT(&writer.sink, RECORD_COUNTER,
-                 .counter = {end, 2e8 + 3e7 * wave, PID, string(COUNTER_RSS)});
+                 .counter = {end, 2e8 + 3e7 * wave, PID, .name = string(COUNTER_RSS)});
     }
-    SINK_PUT(&writer.sink, RECORD_GC, .gc = {second * SECOND + SECOND / 2, 20 * MILLISECOND, PID});
+    SINK_PUT(&writer.sink, RECORD_GC,
+             .gc = {second * SECOND + SECOND / 2, 20 * MILLISECOND, .pid = PID});
 }
 
 static uint32_t idle_stack(void)

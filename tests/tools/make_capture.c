@@ -49,9 +49,10 @@ static void put_events(struct sink *sink, struct tables *tables, uint32_t name)
 {
     AUTO(array_release) uint32_t *tids = NULL;
     arrput(tids, PID);
-    SINK_PUT(sink, RECORD_COUNTER,
-             .counter = {50 * MILLISECOND, 40.5, PID, tables_add_string(tables, COUNTER_CPU)});
-    SINK_PUT(sink, RECORD_GC, .gc = {150 * MILLISECOND, 2 * MILLISECOND, PID});
+    SINK_PUT(
+        sink, RECORD_COUNTER,
+        .counter = {50 * MILLISECOND, 40.5, PID, .name = tables_add_string(tables, COUNTER_CPU)});
+    SINK_PUT(sink, RECORD_GC, .gc = {150 * MILLISECOND, 2 * MILLISECOND, .pid = PID});
     SINK_PUT(sink, RECORD_FINDING,
              .finding = {.time_ns = 250 * MILLISECOND,
                          .duration_ns = 100 * MILLISECOND,

@@ -1,0 +1,38 @@
+/* Which event sources a recording switches on. docs/events.md gives the cost of each. */
+#pragma once
+#include "events/event_spec.h"
+
+enum event_source {
+    SOURCE_GC,         /* RECORD_GC with its details */
+    SOURCE_EXCEPTIONS, /* RECORD_EXCEPTION */
+    SOURCE_COUNTERS,   /* RECORD_COUNTER for System.Runtime's EventCounters */
+    SOURCE_REQUESTS,   /* RECORD_REQUEST */
+    SOURCE_STATUS,     /* the same, with `status`; it implies SOURCE_REQUESTS */
+    SOURCE_LOG,        /* RECORD_LOG */
+    SOURCE_COUNT,
+};
+
+/* Start from event_wants_default. */
+struct event_wants {
+    bool sources[SOURCE_COUNT];
+    struct event_spec *specs; /* RECORD_EVENT for what matches any of them */
+    char **counters;          /* PROVIDER/NAME */
+};
+
+/* The sources that are cheap enough to be always on. */
+struct event_wants event_wants_default(void);
+void event_wants_deinit(struct event_wants *wants);
+
+/* Takes the value of `--event`: a SPEC; a source's name, such as `requests`; `counter:PROVIDER` or
+ * `counter:PROVIDER/NAME`; or `none`, which drops the defaults and all that came before. */
+bool event_wants_add(struct event_wants *wants, const char *text, struct error *err);
+
+/* Takes a SPEC alone. */
+bool event_wants_add_spec(struct event_wants *wants, const char *text, struct error *err);
+
+/* Takes PROVIDER/NAME or PROVIDER, of an EventCounter or a Meter. The values come once a second, as
+ * RECORD_COUNTER named PROVIDER/NAME in the target's letter case, one for each set of tags. */
+bool event_wants_add_counter(struct event_wants *wants, const char *text, struct error *err);
+
+/* "gc", "exceptions", "counters", "requests", "status" or "log". */
+const char *event_source_name(enum event_source source);
