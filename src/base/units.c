@@ -34,6 +34,26 @@ bool duration_parse(const char *text, uint64_t *ns, struct error *err)
     return error_set(err, "'%s' is not a duration; write it like 500us, 10ms, 2s, 5m or 1h", text);
 }
 
+static const char *const size_units[] = {"B", "KB", "MB", "GB", "TB"};
+
+bool size_parse(const char *text, uint64_t *bytes, struct error *err)
+{
+    char *unit;
+    double number = strtod(text, &unit);
+    bool decimal = unit > text && unit == text + strspn(text, "0123456789.");
+    if (decimal && !*unit)
+        return error_set(err, "'%s' needs a unit, as in %sMB or %sGB", text, text, text);
+    for (size_t i = 0; decimal && i < COUNT_OF(size_units); i++, number *= KILOBYTE) {
+        if (strcasecmp(unit + strspn(unit, " "), size_units[i]) != 0)
+            continue;
+        if (number > 0x1p50)
+            return error_set(err, "'%s' is larger than the limit of 1024TB", text);
+        *bytes = (uint64_t)number;
+        return true;
+    }
+    return error_set(err, "'%s' is not a size; write it like 512KB, 250MB or 1GB", text);
+}
+
 bool count_parse(const char *text, uint64_t *count, struct error *err)
 {
     errno = 0;
@@ -54,5 +74,17 @@ struct short_text duration_format(uint64_t ns)
     else
         snprintf(result.text, sizeof result.text, ns < 100 * SECOND ? "%.3g s" : "%.0f s",
                  value / SECOND);
+    return result;
+}
+
+struct short_text size_format(uint64_t bytes)
+{
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= KILOBYTE && unit + 1 < COUNT_OF(size_units); unit++)
+        value /= KILOBYTE;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, value < 100 ? "%.3g %s" : "%.0f %s", value,
+             size_units[unit]);
     return result;
 }

@@ -1,5 +1,3 @@
-#include <ctype.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,61 +6,44 @@
 #include "capture/lens_writer.h"
 #include "cli/capture_file.h"
 #include "cli/record_options.h"
+#include "cli/source.h"
 #include "cli/target.h"
-#include "os/child.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
 #include "os/output.h"
-#include "recorder/follower.h"
-#include "recorder/recorder.h"
 #include "report/report.h"
 #include "runtime/discover.h"
 
 struct recording {
+    struct source source;
     const struct record_options *options;
     struct output output;
     struct tables tables;
     struct lens_writer writer;
-    struct recorder recorder;
-    struct follower follower;
-    struct child child;
     uint64_t next_flush, next_progress;
 };
 
 static void recording_deinit(struct recording *recording)
 {
-    follower_deinit(&recording->follower);
-    recorder_deinit(&recording->recorder);
+    source_deinit(&recording->source);
     lens_writer_deinit(&recording->writer);
     tables_deinit(&recording->tables);
     output_release(&recording->output);
 }
 
-/* NAME-DATE-TIME-PID.lens, where the PID is ours, so that two recordings never share it. */
-static char *default_path(const struct record_options *options)
+static char *default_path(const struct source_options *options)
 {
     AUTO(dotnet_process_release) struct dotnet_process process = {0};
     const char *subject = options->target ? options->target : options->command[0];
     if (options->target && dotnet_process_read(target_pid(subject), &process))
         subject = process.name;
-    char name[48], date[32];
-    snprintf(name, sizeof name, "%s", path_file_name(subject));
-    for (char *letter = name; *letter; letter++)
-        if (!isalnum((unsigned char)*letter))
-            *letter = '_';
-    strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
-    char *path = xasprintf("%s-%s-%d.lens", name, date, getpid());
-    for (int copy = 2; access(path, F_OK) == 0; copy++) {
-        free(path);
-        path = xasprintf("%s-%s-%d-%d.lens", name, date, getpid(), copy);
-    }
-    return path;
+    return source_capture_path(NULL, subject);
 }
 
 static void draw_progress(struct recording *recording)
 {
     enum { WIDTH = 24 };
-    const struct recorder *recorder = &recording->recorder;
+    const struct recorder *recorder = &recording->source.recorder;
     uint64_t limit = recording->options->slot_limit;
     if (clock_now() < recording->next_progress)
         return;
@@ -86,105 +67,15 @@ static void erase_progress(const struct recording *recording)
         fputs("\r\033[K", stderr);
 }
 
-static void warn_and_note(struct recording *recording, const char *text)
+static void warn(struct source *source, const char *text)
 {
-    erase_progress(recording);
+    erase_progress((struct recording *)source);
     cli_warn("%s", text);
-    recorder_note(&recording->recorder, 0, text);
-}
-
-static void add_followed_processes(struct recording *recording)
-{
-    struct follower *follower = &recording->follower;
-    if (!follower->name && !follower->ancestor)
-        return;
-    AUTO(array_release)
-    struct clr **attached = follower_scan(follower, !recording->recorder.start);
-    ARRAY_EACH (clr, attached) {
-        struct refusal refusal = {.pid = (*clr)->process.pid};
-        if (!recorder_add(&recording->recorder, *clr, &refusal.error))
-            arrput(follower->refused, refusal);
-    }
-    ARRAY_EACH (refusal, follower->refused)
-        if (!recorder_add_fallback(&recording->recorder, refusal->pid, &refusal->error))
-            follower->refusal = refusal->error;
-    ARRAY_CLEAR(follower->refused);
-    if (recording->recorder.start && follower->refusal.message[0]) {
-        warn_and_note(recording, follower->refusal.message);
-        follower->refusal.message[0] = 0;
-    }
-}
-
-static bool add_process(struct recording *recording, pid_t pid, struct error *err)
-{
-    struct attach_failure failure;
-    struct clr *clr = clr_attach(pid, &failure);
-    if (!clr)
-        *err = failure.error;
-    if (clr && recorder_add(&recording->recorder, clr, err))
-        return true;
-    return (clr || fallback_applies(failure.kind)) &&
-           recorder_add_fallback(&recording->recorder, pid, err);
-}
-
-/* Waits until something that is followed can be recorded. */
-static bool await_first_process(struct recording *recording, struct error *err)
-{
-    const char *command = recording->follower.ancestor ? recording->options->command[0] : NULL;
-    for (;; clock_sleep_until(clock_now() + MILLISECOND)) {
-        add_followed_processes(recording);
-        if (recording->recorder.start)
-            return true;
-        if (recording->follower.refusal.message[0])
-            return error_set(err, "%s", recording->follower.refusal.message);
-        if (interrupt_seen())
-            return error_set(err, "interrupted before anything was recorded");
-        if (command && child_has_ended(&recording->child)) {
-            AUTO(heap_release) char *end = child_describe_end(&recording->child);
-            return error_set(err, "nothing was recorded: %s %s before any .NET process was seen",
-                             command, end);
-        }
-    }
-}
-
-static bool wait_out_delay(struct recording *recording, struct error *err)
-{
-    uint64_t end = clock_now() + recording->options->delay_ns;
-    while (clock_now() < end && !interrupt_seen() &&
-           !(recording->child.pid && child_has_ended(&recording->child)))
-        clock_sleep_until(MIN(end, clock_now() + 50 * MILLISECOND));
-    return !interrupt_seen() || error_set(err, "interrupted before anything was recorded");
-}
-
-static bool start_on_command(struct recording *recording, struct error *err)
-{
-    if (!child_start(&recording->child, recording->options->command, err))
-        return false;
-    recording->follower.ancestor = recording->child.pid;
-    return wait_out_delay(recording, err) && await_first_process(recording, err);
-}
-
-static bool start_on_target(struct recording *recording, struct error *err)
-{
-    const struct record_options *options = recording->options;
-    bool follow = options->all && !target_pid(options->target);
-    AUTO(array_release) pid_t *pids = target_resolve(options->target, options->all, err);
-    if ((!pids && !follow) || !wait_out_delay(recording, err))
-        return false;
-    if (follow && !pids && !options->command)
-        cli_warn("waiting for a .NET process named '%s' to start", options->target);
-    recording->follower.name = follow ? options->target : NULL;
-    /* With --all, the command may be what starts the first match. */
-    bool command_first = options->command && !pids;
-    return (!command_first || child_start(&recording->child, options->command, err)) &&
-           (follow ? await_first_process(recording, err) : add_process(recording, pids[0], err)) &&
-           (!options->command || command_first ||
-            child_start(&recording->child, options->command, err));
 }
 
 static bool write_chunk(struct recording *recording, const char *end_reason, struct error *err)
 {
-    struct recorder *recorder = &recording->recorder;
+    struct recorder *recorder = &recording->source.recorder;
     recorder_flush(recorder, end_reason != NULL);
     if (end_reason)
         SINK_PUT(
@@ -198,34 +89,13 @@ static bool write_chunk(struct recording *recording, const char *end_reason, str
 /* NULL while the recording goes on. */
 static const char *reason_to_end(struct recording *recording)
 {
-    const struct record_options *options = recording->options;
-    if (interrupt_seen())
-        return "interrupted";
-    if (recording->recorder.slots_done >= options->slot_limit)
-        return "time limit";
-    if (options->command && !options->keep && child_has_ended(&recording->child))
-        return "command ended";
-    bool following = recording->follower.name || recording->follower.ancestor;
-    bool any = arrlenu(recording->recorder.processes) || arrlenu(recording->recorder.fallbacks);
-    return following || any ? NULL : "target exited";
-}
-
-static void report_command(struct recording *recording)
-{
-    const char *name = recording->options->command[0];
-    if (!child_has_ended(&recording->child)) {
-        if (!interrupt_seen())
-            cli_warn("%s is still running, as process %d", name, recording->child.pid);
-    } else if (recording->child.status) {
-        AUTO(heap_release) char *end = child_describe_end(&recording->child);
-        AUTO(heap_release) char *text = xasprintf("%s %s", name, end);
-        warn_and_note(recording, text);
-    }
+    bool time_is_up = recording->source.recorder.slots_done >= recording->options->slot_limit;
+    return time_is_up && !interrupt_seen() ? "time limit" : source_end(&recording->source);
 }
 
 static bool sample_until_end(struct recording *recording, struct error *err)
 {
-    struct recorder *recorder = &recording->recorder;
+    struct recorder *recorder = &recording->source.recorder;
     if (!recorder->probes.perf && recorder->processes) {
         AUTO(heap_release)
         char *text = xasprintf("Sampled with ptrace, which stops each running thread for some "
@@ -239,7 +109,7 @@ static bool sample_until_end(struct recording *recording, struct error *err)
     const char *reason;
     while (!(reason = reason_to_end(recording))) {
         recorder_step(recorder, recording->options->slot_limit);
-        add_followed_processes(recording);
+        source_follow(&recording->source);
         draw_progress(recording);
         if (clock_now() < recording->next_flush)
             continue;
@@ -252,24 +122,26 @@ static bool sample_until_end(struct recording *recording, struct error *err)
         }
     }
     erase_progress(recording);
-    if (recording->options->command)
-        report_command(recording);
+    source_report_command(&recording->source);
     return write_chunk(recording, reason, err);
 }
 
 static bool record(const struct record_options *options, const char *path, struct error *err)
 {
     AUTO(recording_deinit) struct recording recording = {.options = options};
+    struct source *source = &recording.source;
+    *source = (struct source){.options = &options->source, .warn = warn};
     tables_init(&recording.tables);
     if (!output_open(&recording.output, path, err))
         return false;
     lens_writer_init(&recording.writer, &recording.tables, recording.output.file);
     interrupt_watch();
-    recorder_init(&recording.recorder, &recording.tables, &recording.writer.sink,
-                  options->interval_ns, RECORDER_CAPTURE);
-    return (options->target ? start_on_target(&recording, err)
-                            : start_on_command(&recording, err)) &&
-           sample_until_end(&recording, err);
+    recorder_init(&source->recorder, &recording.tables, &recording.writer.sink,
+                  options->source.interval_ns, RECORDER_CAPTURE);
+    bool opened = source_open(source, err);
+    while (opened && !source->recorder.start)
+        opened = source_await(source, err);
+    return opened && source_drive(source, err) && sample_until_end(&recording, err);
 }
 
 static bool present(const struct record_options *options, const char *path, struct error *err)
@@ -301,7 +173,7 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     if (!record_options_parse(argc, argv, &options, err))
         return EXIT_USAGE;
     AUTO(heap_release)
-    char *path = options.output ? xstrdup(options.output) : default_path(&options);
+    char *path = options.output ? xstrdup(options.output) : default_path(&options.source);
     return record(&options, path, err) && present(&options, path, err) ? EXIT_DONE : EXIT_FAILED;
 }
 

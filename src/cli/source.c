@@ -1,0 +1,170 @@
+#include "cli/source.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/target.h"
+#include "os/clock.h"
+#include "os/interrupt.h"
+
+void source_deinit(struct source *source)
+{
+    follower_deinit(&source->follower);
+    recorder_deinit(&source->recorder);
+}
+
+static void warn_and_note(struct source *source, const char *text)
+{
+    source->warn(source, text);
+    recorder_note(&source->recorder, 0, text);
+}
+
+static bool is_following(const struct source *source)
+{
+    return source->follower.name || source->follower.ancestor;
+}
+
+void source_follow(struct source *source)
+{
+    struct follower *follower = &source->follower;
+    if (!is_following(source))
+        return;
+    AUTO(array_release) struct clr **attached = follower_scan(follower, !source->recorder.start);
+    ARRAY_EACH (clr, attached) {
+        struct refusal refusal = {.pid = (*clr)->process.pid};
+        if (!recorder_add(&source->recorder, *clr, &refusal.error))
+            arrput(follower->refused, refusal);
+    }
+    ARRAY_EACH (refusal, follower->refused)
+        if (!recorder_add_fallback(&source->recorder, refusal->pid, &refusal->error))
+            follower->refusal = refusal->error;
+    ARRAY_CLEAR(follower->refused);
+    if (source->recorder.start && follower->refusal.message[0]) {
+        warn_and_note(source, follower->refusal.message);
+        follower->refusal.message[0] = 0;
+    }
+}
+
+static bool add_process(struct source *source, pid_t pid, struct error *err)
+{
+    struct attach_failure failure;
+    struct clr *clr = clr_attach(pid, &failure);
+    if (!clr)
+        *err = failure.error;
+    if (clr && recorder_add(&source->recorder, clr, err))
+        return true;
+    return (clr || fallback_applies(failure.kind)) &&
+           recorder_add_fallback(&source->recorder, pid, err);
+}
+
+bool source_await(struct source *source, struct error *err)
+{
+    source_follow(source);
+    if (source->recorder.start)
+        return true;
+    if (source->follower.refusal.message[0])
+        return error_set(err, "%s", source->follower.refusal.message);
+    if (interrupt_seen())
+        return error_set(err, "interrupted before anything was recorded");
+    if (source->follower.ancestor && child_has_ended(&source->child)) {
+        AUTO(heap_release) char *end = child_describe_end(&source->child);
+        return error_set(err, "nothing was recorded: %s %s before any .NET process was seen",
+                         source->options->command[0], end);
+    }
+    clock_sleep_until(clock_now() + MILLISECOND);
+    return true;
+}
+
+static bool wait_out_delay(struct source *source, struct error *err)
+{
+    uint64_t end = clock_now() + source->options->delay_ns;
+    while (clock_now() < end && !interrupt_seen() &&
+           !(source->child.pid && child_has_ended(&source->child)))
+        clock_sleep_until(MIN(end, clock_now() + 50 * MILLISECOND));
+    return !interrupt_seen() || error_set(err, "interrupted before anything was recorded");
+}
+
+bool source_drive(struct source *source, struct error *err)
+{
+    char **command = source->options->command;
+    return !command || source->child.pid || child_start(&source->child, command, err);
+}
+
+static bool open_command(struct source *source, struct error *err)
+{
+    if (!child_start(&source->child, source->options->command, err))
+        return false;
+    source->follower.ancestor = source->child.pid;
+    return wait_out_delay(source, err);
+}
+
+static bool open_target(struct source *source, struct error *err)
+{
+    const struct source_options *options = source->options;
+    bool follow = options->all && !target_pid(options->target);
+    AUTO(array_release) pid_t *pids = target_resolve(options->target, options->all, err);
+    if ((!pids && !follow) || !wait_out_delay(source, err))
+        return false;
+    if (!follow)
+        return add_process(source, pids[0], err);
+    source->follower.name = options->target;
+    source->awaits_start = !pids && !options->command;
+    if (source->awaits_start) {
+        AUTO(heap_release)
+        char *text = xasprintf("waiting for a .NET process named '%s' to start", options->target);
+        source->warn(source, text);
+    }
+    /* The command may be what starts the first match. */
+    return pids || source_drive(source, err);
+}
+
+bool source_open(struct source *source, struct error *err)
+{
+    return source->options->target ? open_target(source, err) : open_command(source, err);
+}
+
+const char *source_end(struct source *source)
+{
+    if (interrupt_seen())
+        return "interrupted";
+    if (source->child.pid && child_has_ended(&source->child) && !source->options->keep)
+        return "command ended";
+    bool any = arrlenu(source->recorder.processes) || arrlenu(source->recorder.fallbacks);
+    return is_following(source) || any ? NULL : "target exited";
+}
+
+void source_report_command(struct source *source)
+{
+    if (!source->child.pid)
+        return;
+    const char *name = source->options->command[0];
+    if (!child_has_ended(&source->child)) {
+        if (!interrupt_seen())
+            cli_warn("%s is still running, as process %d", name, source->child.pid);
+    } else if (source->child.status) {
+        AUTO(heap_release) char *end = child_describe_end(&source->child);
+        AUTO(heap_release) char *text = xasprintf("%s %s", name, end);
+        warn_and_note(source, text);
+    }
+}
+
+char *source_capture_path(const char *folder, const char *subject)
+{
+    char name[48], date[32];
+    snprintf(name, sizeof name, "%s", path_file_name(subject));
+    for (char *letter = name; *letter; letter++)
+        if (!isalnum((unsigned char)*letter))
+            *letter = '_';
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    AUTO(heap_release)
+    char *stem =
+        xasprintf("%s%s%s-%s-%d", folder ? folder : "", folder ? "/" : "", name, date, getpid());
+    char *path = xasprintf("%s.lens", stem);
+    for (int copy = 2; access(path, F_OK) == 0; copy++) {
+        free(path);
+        path = xasprintf("%s_%d.lens", stem, copy);
+    }
+    return path;
+}

@@ -1,0 +1,42 @@
+#include "cli/source_options.h"
+
+#include "base/units.h"
+
+#define LONGEST_INTERVAL (3600 * SECOND)
+
+bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err)
+{
+    if (duration_parse(optarg, ns, err) &&
+        (*ns >= least ||
+         error_set(err, "'%s' is too short; the least is %s", optarg, duration_format(least).text)))
+        return true;
+    return error_wrap(err, "%s", name);
+}
+
+bool source_options_take(struct source_options *options, int option, struct error *err)
+{
+    switch (option) {
+    case OPTION_WORD:
+        return option_only_word(&options->target, err);
+    case OPTION_INTERVAL:
+        return option_duration("--interval", SHORTEST_INTERVAL, &options->interval_ns, err);
+    default:
+        options->all |= option == OPTION_ALL;
+        options->keep |= option == OPTION_KEEP;
+        return option != OPTION_BAD;
+    }
+}
+
+bool source_options_finish(struct source_options *options, int argc, char **argv, struct error *err)
+{
+    options->command = optind < argc ? argv + optind : NULL;
+    if (!options->interval_ns)
+        options->interval_ns = 10 * MILLISECOND;
+    if (!options->target && !options->command)
+        return error_set(err, "say what to record: a PID, a name, or -- and a command");
+    if (options->keep && !(options->target && options->command))
+        return error_set(err, "--keep needs both a TARGET and a command that drives it");
+    if (options->interval_ns > LONGEST_INTERVAL)
+        return error_set(err, "--interval: the longest is 1h");
+    return true;
+}

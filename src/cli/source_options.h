@@ -1,0 +1,35 @@
+/* The options that `record` and `watch` share: what to follow, and how closely. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#include "cli/cli.h"
+
+struct source_options {
+    const char *target; /* NULL if the command is what is recorded */
+    char **command;     /* NULL if there is none */
+    bool all, keep;
+    uint64_t interval_ns, delay_ns;
+};
+
+enum { OPTION_INTERVAL = 256, OPTION_ALL, OPTION_KEEP, OPTION_OWN };
+
+/* Entries for a command's table of options. Its own values begin at OPTION_OWN. */
+// clang-format off
+#define SOURCE_OPTIONS                                                                             \
+    {"interval", required_argument, NULL, OPTION_INTERVAL},                                        \
+    {"all", no_argument, NULL, OPTION_ALL},                                                        \
+    {"keep", no_argument, NULL, OPTION_KEEP}
+// clang-format on
+
+#define SHORTEST_INTERVAL (100 * MICROSECOND)
+
+/* Takes what option_next gave, if the command has no use for it. Zero `options` first. */
+bool source_options_take(struct source_options *options, int option, struct error *err);
+
+/* After OPTION_END: takes the command, fills in defaults, and checks the whole. */
+bool source_options_finish(struct source_options *options, int argc, char **argv,
+                           struct error *err);
+
+/* Parses `optarg` as the value of the option `name`. */
+bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err);
