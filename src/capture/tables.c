@@ -67,23 +67,27 @@ void tables_stack_frames(const struct tables *tables, uint32_t stack, uint32_t *
     }
 }
 
+uint32_t tables_copy_frame(struct tables *into, const struct tables *from, uint32_t id)
+{
+    struct frame frame = tables_frame(from, id);
+    uint32_t *strings[] = {&frame.name,
+                           &frame.module,
+                           &frame.metadata_name,
+                           &frame.type_arguments,
+                           &frame.method_arguments,
+                           &frame.signature,
+                           &frame.file};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = tables_add_string(into, tables_string(from, *strings[i]));
+    return tables_add_frame(into, &frame);
+}
+
 uint32_t tables_copy_stack(struct tables *into, const struct tables *from, uint32_t stack)
 {
     AUTO(array_release) uint32_t *frames = NULL;
     tables_stack_frames(from, stack, &frames);
     uint32_t copy = 0;
-    while (arrlenu(frames)) {
-        struct frame frame = tables_frame(from, arrpop(frames));
-        uint32_t *strings[] = {&frame.name,
-                               &frame.module,
-                               &frame.metadata_name,
-                               &frame.type_arguments,
-                               &frame.method_arguments,
-                               &frame.signature,
-                               &frame.file};
-        for (size_t i = 0; i < COUNT_OF(strings); i++)
-            *strings[i] = tables_add_string(into, tables_string(from, *strings[i]));
-        copy = tables_add_stack(into, copy, tables_add_frame(into, &frame));
-    }
+    while (arrlenu(frames))
+        copy = tables_add_stack(into, copy, tables_copy_frame(into, from, arrpop(frames)));
     return copy;
 }

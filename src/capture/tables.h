@@ -69,5 +69,6 @@ static inline const char *tables_frame_name(const struct tables *tables, uint32_
 /* Replaces the contents of the growing array `*frames` with the stack's frame ids, leaf first. */
 void tables_stack_frames(const struct tables *tables, uint32_t stack, uint32_t **frames);
 
-/* The id in `into` of a stack of `from`. */
+/* The id in `into` of a frame or stack of `from`. */
+uint32_t tables_copy_frame(struct tables *into, const struct tables *from, uint32_t id);
 uint32_t tables_copy_stack(struct tables *into, const struct tables *from, uint32_t stack);

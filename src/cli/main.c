@@ -6,11 +6,12 @@
 #include "cli/cli.h"
 
 /* Each is defined in the file of its name. */
-extern const struct command ps_command, stacks_command, record_command, report_command,
+extern const struct command ps_command, stacks_command, top_command, record_command, report_command,
     export_command;
 
 static const struct command *const commands[] = {
-    &ps_command, &stacks_command, &record_command, &report_command, &export_command, NULL,
+    &ps_command,     &stacks_command, &top_command, &record_command,
+    &report_command, &export_command, NULL,
 };
 
 static void print_overview(FILE *out)

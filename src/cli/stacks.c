@@ -54,7 +54,7 @@ static enum exit_status run(int argc, char **argv, struct error *err)
         options.style.every_frame |= option == FULL;
     }
     if (!options.target || optind < argc)
-        return usage_error(err, "say which process: a PID or a name, as 'clrlens ps' lists them");
+        return usage_error(err, TARGET_MISSING);
 
     AUTO(array_release) pid_t *pids = target_resolve(options.target, options.all, err);
     size_t failures = 0;

@@ -23,7 +23,8 @@ static pid_t process_of(pid_t id)
     return owner > 0 ? (pid_t)owner : id;
 }
 
-pid_t *target_resolve(const char *target, bool all, struct error *err)
+/* `remedy` is NULL if several are welcome. */
+static pid_t *resolve(const char *target, const char *remedy, struct error *err)
 {
     pid_t *pids = NULL;
     if (target_pid(target)) {
@@ -41,10 +42,21 @@ pid_t *target_resolve(const char *target, bool all, struct error *err)
     if (!pids) {
         error_set(err, "no such process: no .NET process is named '%s'; 'clrlens ps' lists them",
                   target);
-    } else if (arrlenu(pids) > 1 && !all) {
-        error_set(err, "'%s' is ambiguous; give one PID, or --all for these %zu processes: %s",
-                  target, arrlenu(pids), matches);
+    } else if (arrlenu(pids) > 1 && remedy) {
+        error_set(err, "'%s' is ambiguous; %s these %zu processes: %s", target, remedy,
+                  arrlenu(pids), matches);
         arrfree(pids);
     }
     return pids;
+}
+
+pid_t *target_resolve(const char *target, bool all, struct error *err)
+{
+    return resolve(target, all ? NULL : "give one PID, or --all for", err);
+}
+
+pid_t target_resolve_one(const char *target, struct error *err)
+{
+    AUTO(array_release) pid_t *pids = resolve(target, "give the PID of one of", err);
+    return pids ? pids[0] : 0;
 }

@@ -8,3 +8,8 @@ pid_t target_pid(const char *target);
 /* The processes that it means, as a growing array; NULL with `err` set if there is none, or if
  * there are several and not `all`. */
 pid_t *target_resolve(const char *target, bool all, struct error *err);
+
+/* For a command that has no --all; 0 with `err` set. */
+pid_t target_resolve_one(const char *target, struct error *err);
+
+#define TARGET_MISSING "say which process: a PID or a name, as 'clrlens ps' lists them"

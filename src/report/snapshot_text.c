@@ -60,14 +60,22 @@ void frame_describe(const struct tables *tables, uint32_t id, char **text)
     }
 }
 
+bool frame_is_unnamed(const struct tables *tables, uint32_t id)
+{
+    struct frame frame = tables_frame(tables, id);
+    const char *name = tables_string(tables, frame.name);
+    const char *module = tables_string(tables, frame.module);
+    return frame.kind == FRAME_NATIVE && text_starts_with(name, module) &&
+           text_starts_with(name + strlen(module), "+0x");
+}
+
 /* How many frames from `at` on are unnamed and of one module. */
 static size_t unnamed_run(const struct tables *tables, const uint32_t *frames, size_t at)
 {
     uint32_t module = tables_frame(tables, frames[at]).module;
-    AUTO(heap_release) char *prefix = xasprintf("%s+0x", tables_string(tables, module));
     size_t end = at;
-    while (end < arrlenu(frames) &&
-           text_starts_with(tables_frame_name(tables, frames[end]), prefix))
+    while (end < arrlenu(frames) && frame_is_unnamed(tables, frames[end]) &&
+           tables_frame(tables, frames[end]).module == module)
         end++;
     return end - at;
 }
@@ -103,19 +111,27 @@ static size_t fold(const struct tables *tables, const uint32_t *frames, size_t a
     return 0;
 }
 
+size_t frames_describe(const struct tables *tables, const uint32_t *frames, size_t at, bool folding,
+                       char **line, bool *application)
+{
+    size_t folded = folding ? fold(tables, frames, at, line) : 0;
+    *application = !folded && tables_frame(tables, frames[at]).application;
+    if (folded)
+        return folded;
+    text_append(line, *application ? "    > " : "      ");
+    frame_describe(tables, frames[at], line);
+    return 1;
+}
+
 static void print_stack(const struct printer *printer, uint32_t stack)
 {
     AUTO(array_release) uint32_t *frames = NULL;
-    AUTO(array_release) char *line = NULL;
     tables_stack_frames(printer->tables, stack, &frames);
-    for (size_t at = 0, folded; at < arrlenu(frames); at += MAX(folded, 1)) {
-        ARRAY_CLEAR(line);
-        folded = printer->style.every_frame ? 0 : fold(printer->tables, frames, at, &line);
-        bool own = !folded && tables_frame(printer->tables, frames[at]).application;
-        if (!folded) {
-            text_append(&line, own ? "    > " : "      ");
-            frame_describe(printer->tables, frames[at], &line);
-        }
+    for (size_t at = 0; at < arrlenu(frames);) {
+        AUTO(array_release) char *line = NULL;
+        bool own;
+        at +=
+            frames_describe(printer->tables, frames, at, !printer->style.every_frame, &line, &own);
         print_line(printer, own ? BOLD : DIM, line);
     }
 }
