@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "capture/repeats.h"
 
 /* A record that claims more is damaged. The limits also keep sums of times from overflowing. */
 #define LONGEST_CAPTURE (UINT64_C(10) * 366 * 24 * 3600 * SECOND)
@@ -182,6 +183,7 @@ static void finish_thread(struct capture *capture, struct capture_thread *thread
 
 void capture_finish(struct capture *capture)
 {
+    capture_merge_repeats(capture);
     ARRAY_SORT(capture->processes, by_pid);
     ARRAY_SORT(capture->threads, by_pid_and_tid);
     ARRAY_EACH (thread, capture->threads)

@@ -82,8 +82,9 @@ struct sample {
     uint32_t stack; /* stack */
 };
 
-#define COUNTER_CPU "cpu" /* percent of one core, since the counter's previous record */
-#define COUNTER_RSS "rss" /* bytes */
+#define COUNTER_CPU "cpu"         /* percent of one core, since the counter's previous record */
+#define COUNTER_RSS "rss"         /* bytes */
+#define COUNTER_GC_HEAP "gc-heap" /* bytes, just after a GC */
 
 struct counter {
     uint64_t time_ns;

@@ -120,6 +120,10 @@ static bool connect_to_target(const struct diagnostics *diagnostics, int connect
 int diagnostics_send(const struct diagnostics *diagnostics, enum diagnostics_command command,
                      const void *payload, size_t size, struct error *err)
 {
+    if (HEADER_SIZE + size > UINT16_MAX) {
+        error_set(err, "the providers and their arguments are too long for one command");
+        return -1;
+    }
     AUTO(array_release) uint8_t *message = NULL;
     bytes_append(&message, magic, sizeof magic);
     bytes_append_uint(&message, HEADER_SIZE + size, 2);

@@ -15,7 +15,11 @@ bool diagnostics_open(struct diagnostics *diagnostics, const struct process *pro
 void diagnostics_close(struct diagnostics *diagnostics);
 
 /* The command set, then the command. */
-enum diagnostics_command { COMMAND_STOP_TRACING = 0x0201, COMMAND_COLLECT_TRACING_2 = 0x0203 };
+enum diagnostics_command {
+    COMMAND_STOP_TRACING = 0x0201,
+    COMMAND_COLLECT_TRACING_2 = 0x0203,
+    COMMAND_COLLECT_TRACING_3,
+};
 
 /* Returns a non-blocking connection on which the reply will come, or -1. */
 int diagnostics_send(const struct diagnostics *diagnostics, enum diagnostics_command command,

@@ -1,13 +1,42 @@
 /* The events of one process, as records. The recorder starts, pumps and ends a feed; others ask it
- * what is in flight and how its sources are. No call waits for the target.
+ * what is in flight and how its sources are. Only event_feed_finish waits for the target.
  *
  * Records reach the sink about 100 ms after what they tell of, and not in time order. */
 #pragma once
 #include <sys/types.h>
 
 #include "events/event_wants.h"
+#include "sampler/walker.h"
 
 struct event_feed;
+
+struct feed_target {
+    const struct process *process; /* these must outlive the feed */
+    struct walker *walker;         /* which names stacks; NULL if the memory cannot be read */
+    unsigned runtime_major;        /* 0 if unknown */
+};
+
+/* `origin_ns` is the capture's start, by clock_now. A failure shows in its health and as a note. */
+struct event_feed *event_feed_start(const struct event_wants *wants,
+                                    const struct feed_target *target, struct tables *tables,
+                                    struct sink *sink, uint64_t origin_ns);
+void event_feed_destroy(struct event_feed *feed);
+
+/* Does a bounded amount of work. Call it again within the period. */
+void event_feed_pump(struct event_feed *feed);
+uint64_t event_feed_pump_period(const struct event_feed *feed);
+
+/* Sends what is in flight, and the losses so far. */
+void event_feed_flush(struct event_feed *feed);
+
+/* The first asks the runtime for the rest of the events up to `end_ns` of the capture. The second
+ * waits for them, for as long as they keep coming, and flushes; the target may then go. */
+void event_feed_stop(struct event_feed *feed, uint64_t end_ns);
+void event_feed_finish(struct event_feed *feed);
+bool event_feed_is_finished(const struct event_feed *feed);
+
+/* Call this when the tables have been emptied. */
+void event_feed_forget_ids(struct event_feed *feed);
 
 pid_t event_feed_pid(const struct event_feed *feed);
 

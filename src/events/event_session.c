@@ -1,6 +1,7 @@
 #include "events/event_session.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -16,20 +17,31 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
     bytes_append_uint(&payload, options->buffer_mb, 4);
     bytes_append_uint(&payload, FORMAT_NETTRACE, 4);
     bytes_append_uint(&payload, options->rundown, 1);
+    if (options->no_stacks)
+        arrput(payload, false);
     bytes_append_uint(&payload, options->provider_count, 4);
     for (size_t i = 0; i < options->provider_count; i++) {
         bytes_append_uint(&payload, options->providers[i].keywords, 8);
         bytes_append_uint(&payload, options->providers[i].level, 4);
         diagnostics_append_string(&payload, options->providers[i].name);
-        diagnostics_append_string(&payload, ""); /* arguments */
+        const char *arguments = options->providers[i].arguments;
+        diagnostics_append_string(&payload, arguments ? arguments : "");
     }
     *session = EVENT_SESSION_NONE;
     session->diagnostics = diagnostics;
     session->requested_ns = clock_now();
     nettrace_init(&session->trace, listener);
-    session->stream =
-        diagnostics_send(diagnostics, COMMAND_COLLECT_TRACING_2, payload, arrlenu(payload), err);
+    session->stream = diagnostics_send(
+        diagnostics, options->no_stacks ? COMMAND_COLLECT_TRACING_3 : COMMAND_COLLECT_TRACING_2,
+        payload, arrlenu(payload), err);
     return session->stream >= 0;
+}
+
+/* The guard may hold the stream too. */
+static void end_stream(struct event_session *session)
+{
+    shutdown(session->stream, SHUT_RDWR);
+    fd_release(&session->stream);
 }
 
 /* The reply comes first, and the trace follows it on the same connection. */
@@ -51,23 +63,30 @@ static bool take_bytes(struct event_session *session, const uint8_t *data, size_
            error_wrap(err, "cannot read the trace that its runtime sends");
 }
 
+size_t event_session_read_once(struct event_session *session, bool *failed, struct error *err)
+{
+    *failed = false;
+    if (session->stream < 0)
+        return 0;
+    uint8_t data[READ_SIZE];
+    ssize_t size = read(session->stream, data, sizeof data);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    *failed = size > 0 ? !take_bytes(session, data, (size_t)size, err)
+                       : !session->accepted_ns &&
+                             !error_set(err, "it closed its diagnostics socket without an answer");
+    if (size <= 0 || *failed || session->trace.ended)
+        end_stream(session);
+    return (size_t)MAX(size, 0);
+}
+
 bool event_session_read(struct event_session *session, struct error *err)
 {
-    for (int reads = 0; reads < READS_AT_A_TIME && session->stream >= 0; reads++) {
-        uint8_t data[READ_SIZE];
-        ssize_t size = read(session->stream, data, sizeof data);
-        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    bool failed = false;
+    for (int reads = 0; reads < READS_AT_A_TIME; reads++)
+        if (!event_session_read_once(session, &failed, err) || failed)
             break;
-        bool taken = size > 0 && take_bytes(session, data, (size_t)size, err);
-        if (taken && !session->trace.ended)
-            continue;
-        fd_release(&session->stream);
-        if (size > 0)
-            return taken;
-        return session->accepted_ns ||
-               error_set(err, "it closed its diagnostics socket without an answer");
-    }
-    return true;
+    return !failed;
 }
 
 uint64_t event_session_time(const struct event_session *session, const struct nettrace_event *event)
@@ -88,7 +107,7 @@ bool event_session_request_stop(struct event_session *session, struct error *err
 
 void event_session_close(struct event_session *session)
 {
-    fd_release(&session->stream);
+    end_stream(session);
     fd_release(&session->stop_connection);
     arrfree(session->reply);
     nettrace_deinit(&session->trace);

@@ -8,6 +8,7 @@ struct event_provider {
     const char *name;
     uint64_t keywords;
     uint32_t level;
+    const char *arguments; /* KEY=VALUE;..., or NULL */
 };
 
 struct session_options {
@@ -15,6 +16,7 @@ struct session_options {
     size_t provider_count;
     uint32_t buffer_mb; /* the most that the target keeps for us; past that it drops events */
     bool rundown;       /* on stopping, list all loaded code, which can hold up a GC for seconds */
+    bool no_stacks;     /* which makes events cheaper; .NET 9 and later can do without */
 };
 
 struct event_session {
@@ -37,6 +39,9 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
 
 /* Passes a bounded amount of what has arrived to the listener. A failure ends the session. */
 bool event_session_read(struct event_session *session, struct error *err);
+
+/* The same, for one read of the stream: returns its size. */
+size_t event_session_read_once(struct event_session *session, bool *failed, struct error *err);
 
 /* An event's time by clock_now. */
 uint64_t event_session_time(const struct event_session *session,

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 
 #include "base/pattern.h"
 #include "base/text.h"
@@ -292,11 +291,10 @@ static bool passes(const struct field_test *test, json_t *payload)
     return test->passes == (equal ? PASS_EQUAL : PASS_LESS | PASS_MORE);
 }
 
-bool event_spec_accepts(const struct event_spec *spec, const char *payload)
+bool event_spec_accepts(const struct event_spec *spec, json_t *payload)
 {
-    json_auto_t *fields = spec->tests ? json_loads(payload, 0, NULL) : NULL;
     ARRAY_EACH (test, spec->tests)
-        if (!passes(test, fields))
+        if (!passes(test, payload))
             return false;
     return true;
 }
@@ -312,8 +310,11 @@ bool event_spec_selects(const struct event_spec *spec, const char *provider, con
 bool event_spec_matches(const struct event_spec *spec, const struct tables *tables,
                         const struct event *event)
 {
-    return (spec->pairs ? event->pair && event->duration_ns > spec->over_ns : !event->pair) &&
-           event_spec_selects(spec, tables_string(tables, event->provider),
-                              tables_string(tables, event->name), event->level, event->keywords) &&
-           event_spec_accepts(spec, tables_string(tables, event->payload));
+    if (!(spec->pairs ? event->pair && event->duration_ns > spec->over_ns : !event->pair) ||
+        !event_spec_selects(spec, tables_string(tables, event->provider),
+                            tables_string(tables, event->name), event->level, event->keywords))
+        return false;
+    json_auto_t *payload =
+        spec->tests ? json_loads(tables_string(tables, event->payload), 0, NULL) : NULL;
+    return event_spec_accepts(spec, payload);
 }

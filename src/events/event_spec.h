@@ -3,6 +3,8 @@
  *     PROVIDER[/EVENT][;level=error][;keywords=0x4][;.FIELD OP VALUE]...[;over=500ms]
  *     PROVIDER:KEYWORDS[:LEVEL[:KEY=VALUE;...]]      as dotnet-trace takes it */
 #pragma once
+#include <jansson.h>
+
 #include "base/error.h"
 #include "capture/record.h"
 #include "capture/tables.h"
@@ -32,7 +34,7 @@ bool event_spec_selects(const struct event_spec *spec, const char *provider, con
                         uint32_t level, uint64_t keywords);
 
 /* Whether a JSON object passes the spec's tests of fields. */
-bool event_spec_accepts(const struct event_spec *spec, const char *payload);
+bool event_spec_accepts(const struct event_spec *spec, json_t *payload);
 
 /* The runtime tells providers apart by letter case: this corrects it in those that .NET ships. */
 void provider_name_correct(char *name);

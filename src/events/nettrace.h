@@ -15,7 +15,10 @@ struct nettrace_info {
 struct event_type {
     char *provider, *name; /* the runtime's own events have no name */
     uint32_t id;
-    uint32_t tag; /* the listener's; 0 at first */
+    uint32_t level; /* this and the next two: only before version 6 */
+    uint64_t keywords;
+    uint8_t *fields; /* their description, as a growing array; payload.c reads it */
+    uint32_t tag;    /* the listener's; 0 at first */
 };
 
 struct event_stack {
@@ -30,6 +33,7 @@ struct nettrace_event {
     uint32_t pid, tid;
     const char *thread_name; /* or NULL */
     bool sorted;             /* no event that follows is earlier */
+    const uint8_t *activity; /* 16 bytes that a Start shares with its Stop; NULL or zeros if none */
     struct cursor payload;
     struct event_stack *stack; /* NULL if it has none */
     struct cursor addresses;   /* of the stack, leaf first, each of pointer_size bytes */
@@ -55,6 +59,7 @@ struct nettrace {
     struct event_thread *threads;
     struct event_stack *stacks;
     uint8_t *stack_bytes;
+    size_t description_bytes;
 };
 
 /* Whether these first bytes of a file are, or were cut from, a nettrace header. */

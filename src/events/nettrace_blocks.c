@@ -12,6 +12,9 @@ enum { MOST_TYPES = 1 << 16, MOST_THREADS = 1 << 20, MOST_STACK_BYTES = 256 << 2
 /* Before version 6 nothing says that a thread has gone, so the table is renewed at this size. */
 enum { MANY_THREADS = 1 << 14 };
 
+/* Types past this are left without fields. */
+enum { MOST_DESCRIPTION_BYTES = 2 << 20 };
+
 enum { GUID_SIZE = 16 };
 
 struct event_thread {
@@ -24,6 +27,7 @@ struct event_header {
     uint32_t type, sequence, stack, payload_size;
     uint64_t thread, writer, ticks;
     bool sorted;
+    const uint8_t *activity;
 };
 
 static bool is_version_6(const struct nettrace *trace)
@@ -36,6 +40,7 @@ static void forget_types(struct nettrace *trace)
     ARRAY_EACH (type, trace->types) {
         free(type->provider);
         free(type->name);
+        arrfree(type->fields);
     }
     arrfree(trace->types);
     interner_deinit(&trace->type_ids);
@@ -158,6 +163,18 @@ static void define_type(struct nettrace *trace, struct cursor *in)
     type->id = modern ? (uint32_t)cursor_uleb(in) : cursor_u32(in);
     type->name = modern ? read_string(in) : cursor_utf16_text(in);
     type->tag = 0;
+    if (modern)
+        return;
+    struct cursor rest = *in;
+    type->keywords = cursor_u64(&rest);
+    cursor_u32(&rest); /* version */
+    type->level = cursor_u32(&rest);
+    arrfree(type->fields);
+    size_t size = cursor_left(&rest);
+    if (trace->description_bytes + size > MOST_DESCRIPTION_BYTES)
+        return;
+    trace->description_bytes += size;
+    bytes_append(&type->fields, cursor_bytes(&rest, size), size);
 }
 
 /* Notes that a thread has numbered its events up to `sequence`, of which `seen` are new to us. */
@@ -189,10 +206,12 @@ static void read_compressed_header(const struct nettrace *trace, struct cursor *
     if (flags & HAS_STACK)
         header->stack = (uint32_t)cursor_uleb(in);
     header->ticks += cursor_uleb(in);
-    if (!is_version_6(trace))
-        cursor_bytes(in, GUID_SIZE * (!!(flags & HAS_ACTIVITY) + !!(flags & HAS_RELATED_ACTIVITY)));
-    else if (flags & HAS_ACTIVITY)
+    if (flags & HAS_ACTIVITY && is_version_6(trace))
         cursor_uleb(in);
+    else if (flags & HAS_ACTIVITY)
+        header->activity = cursor_bytes(in, GUID_SIZE);
+    if (flags & HAS_RELATED_ACTIVITY && !is_version_6(trace))
+        cursor_bytes(in, GUID_SIZE);
     header->sorted = flags & IS_SORTED;
     if (flags & HAS_PAYLOAD_SIZE)
         header->payload_size = (uint32_t)cursor_uleb(in);
@@ -238,6 +257,7 @@ static bool deliver_event(struct nettrace *trace, const struct event_header *hea
         .tid = thread->tid,
         .thread_name = thread->name,
         .sorted = header->sorted,
+        .activity = header->activity,
         .payload = payload,
     };
     struct event_stack *stack = header->stack ? stack_of(trace, header->stack) : NULL;

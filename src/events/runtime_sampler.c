@@ -89,8 +89,8 @@ static void end_rundown(struct runtime_sampler *sampler)
 static void begin_rundown(struct runtime_sampler *sampler)
 {
     /* A session must have a provider; nothing writes to this one. */
-    static const struct event_provider nobody = {"clrlens-rundown", 0, LEVEL_INFORMATIONAL};
-    static const struct session_options options = {&nobody, 1, RUNDOWN_BUFFER_MB, true};
+    static const struct event_provider nobody = {"clrlens-rundown", 0, LEVEL_INFORMATIONAL, NULL};
+    static const struct session_options options = {&nobody, 1, RUNDOWN_BUFFER_MB, .rundown = true};
     traced_code_deinit(&sampler->code);
     traced_code_init(&sampler->code);
     sampler->code.process = sampler->diagnostics.process;
@@ -155,11 +155,11 @@ static bool has_names(const struct runtime_sampler *sampler)
 static bool begin_sampling(struct runtime_sampler *sampler, struct error *err)
 {
     static const struct event_provider providers[] = {
-        {PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL},
-        {PROVIDER_RUNTIME, KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED, LEVEL_VERBOSE},
+        {PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL, NULL},
+        {PROVIDER_RUNTIME, KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED, LEVEL_VERBOSE, NULL},
     };
     static const struct session_options options = {providers, COUNT_OF(providers), SAMPLE_BUFFER_MB,
-                                                   false};
+                                                   .rundown = false};
     if (!event_session_open(&sampler->sampling, &sampler->diagnostics, &options,
                             &sampler->sampling_listener, err))
         return false;

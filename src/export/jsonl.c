@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/units.h"
+#include "export/event_json.h"
 #include "export/export.h"
 #include "export/json.h"
 #include "export/sample_walk.h"
@@ -105,13 +106,27 @@ static int by_time_then_order(const void *left, const void *right)
 static void collect_events(struct jsonl *jsonl)
 {
     const struct capture *capture = jsonl->capture;
+    const struct tables *tables = &capture->tables;
     ARRAY_EACH (counter, capture->counters)
-        add_event(
-            jsonl, "counter", counter->pid, counter->time_ns,
-            json_pack("{ss sf}", "name", string(jsonl, counter->name), "value", counter->value));
+        add_event(jsonl, "counter", counter->pid, counter->time_ns,
+                  counter_to_json(tables, counter));
     ARRAY_EACH (pause, capture->gc_pauses)
-        add_event(jsonl, "gc", pause->pid, pause->time_ns,
-                  json_pack("{sI}", "duration_ns", (json_int_t)pause->duration_ns));
+        add_event(jsonl, "gc", pause->pid, pause->time_ns, gc_to_json(tables, pause));
+    ARRAY_EACH (exception, capture->exceptions)
+        add_event(jsonl, "exception", exception->pid, exception->time_ns,
+                  exception_to_json(tables, exception));
+    ARRAY_EACH (request, capture->requests)
+        add_event(jsonl, "request", request->pid, request->time_ns,
+                  request_to_json(tables, request));
+    ARRAY_EACH (event, capture->events)
+        add_event(jsonl, "event", event->pid, event->time_ns, event_to_json(tables, event));
+    ARRAY_EACH (log, capture->logs)
+        add_event(jsonl, "log", log->pid, log->time_ns, log_to_json(tables, log));
+    ARRAY_EACH (mark, capture->marks)
+        add_event(jsonl, "mark", mark->pid, mark->time_ns,
+                  json_pack("{ss}", "text", string(jsonl, mark->text)));
+    ARRAY_EACH (firing, capture->triggers)
+        add_event(jsonl, "trigger", firing->pid, firing->time_ns, firing_to_json(tables, firing));
     ARRAY_EACH (finding, capture->findings) {
         json_t *fields = finding_to_json(&capture->tables, finding);
         json_object_set_new(fields, "duration_ns", json_integer((json_int_t)finding->duration_ns));

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "recorder/feeds.h"
 #include "runtime/discover.h"
 
 enum {
@@ -60,6 +61,7 @@ static void release_process(struct recorded_process *process)
 
 void recorder_deinit(struct recorder *recorder)
 {
+    feeds_deinit(recorder);
     if (recorder->probes.tracer)
         tracer_destroy(recorder->probes.tracer);
     ARRAY_EACH (process, recorder->processes)
@@ -108,6 +110,8 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
         return false;
     arrput(recorder->fallbacks, fallback);
     start_clock(recorder);
+    feeds_add(recorder,
+              (struct feed_target){&fallback->process, NULL, fallback->facts.identity.major});
     return true;
 }
 
@@ -118,6 +122,7 @@ static void pump_fallbacks(struct recorder *recorder)
         struct fallback *fallback = recorder->fallbacks[i];
         if (runtime_sampler_pump(fallback->sampler))
             continue;
+        feeds_end(recorder, fallback->process.pid);
         fallback_flush(fallback, recorder->tables, recorder->sink);
         AUTO(heap_release)
         char *text = xasprintf("%s (process %d) exited, or its runtime stopped sampling.",
@@ -152,6 +157,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     arrput(recorder->processes, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
+    feeds_add(recorder, (struct feed_target){&clr->process, &process.sampler->context.walker,
+                                             clr->identity.major});
     return true;
 }
 
@@ -186,6 +193,7 @@ static void collect_copies(struct recorder *recorder)
 void recorder_poll(struct recorder *recorder)
 {
     collect_copies(recorder);
+    feeds_pump(recorder);
 }
 
 void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
@@ -245,6 +253,7 @@ static void drop_process(struct recorder *recorder, size_t index)
     struct recorded_process *process = &recorder->processes[index];
     pid_t pid = process->sampler->clr->process.pid;
     flush_process(recorder, process, true);
+    feeds_end(recorder, pid);
     AUTO(heap_release) char *text = xasprintf("%s (process %d) exited.", process->name, pid);
     recorder_note(recorder, pid, text);
     release_process(process);
@@ -270,13 +279,14 @@ static bool sleep_until_tick(struct recorder *recorder)
     }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : SECOND;
+        longest = MIN(longest, feeds_pump_period(recorder));
         uint64_t until =
             MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : longest));
         clock_sleep_until(until);
         if (clock_now() < until || until == now + SECOND)
             return false;
         if (until < recorder->wake_at)
-            collect_copies(recorder);
+            recorder_poll(recorder);
     }
     return true;
 }
@@ -307,6 +317,7 @@ static bool tick_process(struct recorder *recorder, struct recorded_process *pro
 
 void recorder_step(struct recorder *recorder, uint64_t slot_limit)
 {
+    feeds_drop_ended(recorder);
     if (!sleep_until_tick(recorder))
         return;
     uint64_t slot = MIN((clock_now() - recorder->start) / recorder->interval_ns, slot_limit - 1);
@@ -322,6 +333,7 @@ void recorder_step(struct recorder *recorder, uint64_t slot_limit)
         if (!tick_process(recorder, &recorder->processes[i], slot))
             drop_process(recorder, i);
     submit_traces(recorder);
+    feeds_pump(recorder);
     schedule_tick(recorder);
 }
 
@@ -350,6 +362,7 @@ void recorder_flush(struct recorder *recorder, bool final)
         fallback_flush(*fallback, recorder->tables, recorder->sink);
     }
     submit_traces(recorder);
+    feeds_flush(recorder, final);
     if (recorder->perf_lost)
         send_loss(recorder, "perf", recorder->perf_lost);
     recorder->perf_lost = 0;
@@ -363,4 +376,6 @@ void recorder_trim_tables(struct recorder *recorder)
     tables_init(recorder->tables);
     ARRAY_EACH (process, recorder->processes)
         sampler_move_stacks(process->sampler, &old);
+    ARRAY_EACH (feed, recorder->feeds)
+        event_feed_forget_ids(*feed);
 }

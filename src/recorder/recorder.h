@@ -25,10 +25,9 @@ struct recorder {
     struct probes probes;
     struct error perf_failure; /* why perf is not used, if it was wanted */
     struct recorded_process *processes;
-    struct fallback **fallbacks; /* processes that their own runtime samples */
-    const struct event_wants
-        *wants;                /* the caller's, set before a process is added; NULL for none */
-    struct event_feed **feeds; /* one for each process of either kind, if there are `wants` */
+    struct fallback **fallbacks;     /* processes that their own runtime samples */
+    const struct event_wants *wants; /* the caller's, set before a process is added; or NULL */
+    struct event_feed **feeds;       /* one for each process of either kind: see feeds.h */
 
     uint64_t start, start_utc_ns; /* 0 until the first process is added */
     uint64_t slots_done;

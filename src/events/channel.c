@@ -1,0 +1,133 @@
+#include "events/channel.h"
+
+#include "base/alloc.h"
+#include "events/session_guard.h"
+#include "os/clock.h"
+
+/* Reading may take one part in this of a core. What does not fit, the runtime drops and counts. */
+enum { TIME_SHARE = 4, MOST_FINAL_READS = 256, LARGE_READ = 60 << 10 };
+#define LONGEST_TURN ((int64_t)(4 * MILLISECOND))
+
+/* The runtime sends what it has, thread by thread, then sleeps for 100 ms. */
+#define BETWEEN_BATCHES (15 * MILLISECOND)
+#define LATEST_ARRIVAL (130 * MILLISECOND)
+
+static void deliver(struct nettrace_listener *self, const struct nettrace_event *raw)
+{
+    struct channel *channel = (struct channel *)self;
+    struct nettrace_event event = *raw;
+    uint64_t time = event_session_time(&channel->session, raw);
+    event.time_ns = time - MIN(time, channel->output->origin_ns);
+    if (event.time_ns > channel->output->end_ns)
+        return;
+    channel->latest_ns = MAX(channel->latest_ns, event.time_ns);
+    if (event.sorted)
+        channel->ordered_ns = MAX(channel->ordered_ns, event.time_ns);
+    channel->on_event(channel, &event);
+}
+
+void channel_init(struct channel *channel, struct event_output *output,
+                  void (*on_event)(struct channel *self, const struct nettrace_event *event))
+{
+    *channel = (struct channel){
+        .listener = {deliver},
+        .on_event = on_event,
+        .output = output,
+        .session = EVENT_SESSION_NONE,
+        .waiting_since = clock_now(),
+    };
+}
+
+void channel_open(struct channel *channel, const struct diagnostics *diagnostics,
+                  const struct session_options *options)
+{
+    channel->lost_in_session = 0;
+    channel->state = CHANNEL_ASKED;
+    if (event_session_open(&channel->session, diagnostics, options, &channel->listener,
+                           &channel->failure))
+        return;
+    channel_close(channel);
+    channel->state = CHANNEL_FAILED;
+}
+
+/* False if the session failed. */
+static bool read_within_share(struct channel *channel, uint64_t now, bool all)
+{
+    int64_t earned = (int64_t)((now - channel->credited_at) / TIME_SHARE);
+    channel->credit = MIN(channel->credit + earned, LONGEST_TURN);
+    channel->credited_at = now;
+    bool failed = false;
+    uint64_t began = 0;
+    for (int reads = 0; !failed && (all ? reads < MOST_FINAL_READS : channel->credit > 0);
+         reads++) {
+        /* A quiet session, which is the usual kind, does not pay for the clock. */
+        began = began ? began : channel->backlog ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+        size_t size = event_session_read_once(&channel->session, &failed, &channel->failure);
+        channel->backlog = size;
+        if (size >= LARGE_READ)
+            channel->flooded_at = now;
+        if (!channel->backlog)
+            break;
+        channel->bytes_at = now;
+        uint64_t spent_until = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        channel->credit -= began ? (int64_t)(spent_until - began) : 0;
+        began = spent_until;
+    }
+    return !failed;
+}
+
+static void advance(struct channel *channel, uint64_t now)
+{
+    const struct event_output *output = channel->output;
+    if (!channel->backlog && now > channel->bytes_at + BETWEEN_BATCHES) {
+        channel->ordered_ns = channel->latest_ns;
+        uint64_t arrived_ns = now - MIN(now, output->origin_ns + LATEST_ARRIVAL);
+        channel->known_ns = MAX(channel->known_ns, MIN(arrived_ns, output->end_ns));
+    }
+    channel->known_ns = MAX(channel->known_ns, channel->ordered_ns);
+}
+
+uint64_t channel_read(struct channel *channel, bool all)
+{
+    struct event_session *session = &channel->session;
+    if (session->stream < 0)
+        return 0;
+    uint64_t now = clock_now();
+    bool read = read_within_share(channel, now, all);
+    if (channel->state == CHANNEL_ASKED && session->accepted_ns && session->stream >= 0) {
+        channel->state = CHANNEL_LIVE;
+        channel->first_live_at = channel->first_live_at ? channel->first_live_at : now;
+        session_guard_add(session);
+    }
+    advance(channel, now);
+    uint64_t lost =
+        session->trace.events_lost - channel->lost_in_session + channel->output->dropped;
+    channel->lost_in_session = session->trace.events_lost;
+    channel->output->dropped = 0;
+    channel->lost += lost;
+    if (session->stream < 0) {
+        channel->ended_cleanly = session->trace.ended;
+        channel_close(channel);
+        channel->state = read ? CHANNEL_WAITING : CHANNEL_FAILED;
+    }
+    return lost;
+}
+
+void channel_stop(struct channel *channel)
+{
+    if (channel->state == CHANNEL_LIVE &&
+        event_session_request_stop(&channel->session, &channel->failure))
+        channel->state = CHANNEL_STOPPING;
+    else if (channel->state == CHANNEL_LIVE || channel->state == CHANNEL_ASKED)
+        channel_close(channel);
+}
+
+void channel_close(struct channel *channel)
+{
+    event_session_close(&channel->session);
+    channel->session = EVENT_SESSION_NONE;
+    channel->state = CHANNEL_WAITING;
+    channel->waiting_since = clock_now();
+    channel->ordered_ns = channel->latest_ns;
+    channel->backlog = false;
+}

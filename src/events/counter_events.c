@@ -1,0 +1,104 @@
+#include "events/counter_events.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "events/payload.h"
+
+void counter_events_init(struct counter_events *counters, const struct event_wants *wants)
+{
+    *counters = (struct counter_events){
+        wants, xcalloc(arrlenu(wants->counters) + 1, sizeof *counters->reported), 0, 1};
+}
+
+void counter_events_deinit(struct counter_events *counters)
+{
+    free(counters->reported);
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+/* Counts it for each wanted counter that means it. */
+static bool is_wanted(struct counter_events *counters, const char *provider, const char *name)
+{
+    bool wanted = false;
+    for (size_t i = 0; i < arrlenu(counters->wants->counters); i++) {
+        const char *text = counters->wants->counters[i];
+        if (strcasecmp(text, name) == 0 || strcasecmp(text, provider) == 0) {
+            counters->reported[i]++;
+            wanted = true;
+        }
+    }
+    return wanted;
+}
+
+static void send(struct event_output *output, uint64_t time_ns, double value, const char *name,
+                 const char *tags, const char *unit)
+{
+    if (isfinite(value) && output_has_room(output))
+        SINK_PUT(output->sink, RECORD_COUNTER,
+                 .counter = {time_ns, value, output->pid, output_string(output, name),
+                             output_string(output, tags), output_string(output, unit)});
+}
+
+void counter_events_add(struct counter_events *counters, struct event_output *output,
+                        const struct nettrace_event *event)
+{
+    if (strcmp(event->type->name, "EventCounters") != 0)
+        return;
+    json_auto_t *payload = payload_to_json(event);
+    const json_t *fields = json_object_get(payload, "Payload");
+    const json_t *increment = json_object_get(fields, "Increment");
+    const json_t *value = increment ? increment : json_object_get(fields, "Mean");
+    const char *provider = event->type->provider;
+    AUTO(heap_release) char *name = xasprintf("%s/%s", provider, text_of(fields, "Name"));
+    bool of_runtime = counters->wants->sources[SOURCE_COUNTERS] &&
+                      strcmp(provider, PROVIDER_RUNTIME_COUNTERS) == 0;
+    counters->runtime_reported += of_runtime;
+    if (json_is_number(value) && (is_wanted(counters, provider, name) || of_runtime))
+        send(output, event->time_ns, json_number_value(value), name, "",
+             text_of(fields, "DisplayUnits"));
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    const char *text = text_of(object, key);
+    return *text ? strtod(text, NULL) : NAN;
+}
+
+/* "0.5=12;0.95=40;0.99=41" */
+static void send_quantiles(struct event_output *output, uint64_t time_ns, const char *name,
+                           const json_t *fields)
+{
+    const char *tags = text_of(fields, "tags");
+    for (const char *at = text_of(fields, "quantiles"), *equals; (equals = strchr(at, '='));) {
+        AUTO(heap_release)
+        char *all = xasprintf("%s%squantile=%.*s", tags, *tags ? "," : "", (int)(equals - at), at);
+        send(output, time_ns, strtod(equals + 1, NULL), name, all, text_of(fields, "unit"));
+        at = strchrnul(equals, ';');
+        at += *at != 0;
+    }
+}
+
+void counter_events_add_meter(struct counter_events *counters, struct event_output *output,
+                              const struct nettrace_event *event)
+{
+    const char *kind = event->type->name;
+    if (!text_ends_with(kind, "ValuePublished"))
+        return;
+    json_auto_t *fields = payload_to_json(event);
+    const char *meter = text_of(fields, "meterName");
+    AUTO(heap_release) char *name = xasprintf("%s/%s", meter, text_of(fields, "instrumentName"));
+    if (!is_wanted(counters, meter, name))
+        return;
+    send_quantiles(output, event->time_ns, name, fields);
+    double value = text_starts_with(kind, "Counter")
+                       ? number_of(fields, "rate") / counters->meter_period
+                       : number_of(fields, text_starts_with(kind, "Gauge") ? "lastValue" : "value");
+    send(output, event->time_ns, value, name, text_of(fields, "tags"), text_of(fields, "unit"));
+}

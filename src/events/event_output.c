@@ -1,0 +1,66 @@
+#include "events/event_output.h"
+
+#include "base/alloc.h"
+#include "base/utf16.h"
+#include "events/runtime_events.h"
+#include "os/clock.h"
+
+/* The recorder empties tables of 8 MB, but only between chunks. */
+enum { FULLEST_TABLES = 12 << 20 };
+
+#define LISTING_PERIOD (50 * MILLISECOND)
+
+bool output_has_room(struct event_output *output)
+{
+    bool room = tables_bytes(output->tables) < FULLEST_TABLES;
+    output->dropped += !room;
+    return room;
+}
+
+uint32_t output_string(struct event_output *output, const char *text)
+{
+    return tables_add_string(output->tables, text);
+}
+
+uint32_t output_utf16(struct event_output *output, struct cursor *payload)
+{
+    AUTO(heap_release) char *text = cursor_utf16_text(payload);
+    return output_string(output, text);
+}
+
+uint32_t output_tid(struct event_output *output, uint32_t id_in_target)
+{
+    if (!output->other_namespace || !output->walker)
+        return output->other_namespace ? 0 : id_in_target;
+    struct managed_threads *threads = &output->walker->managed;
+    if (!managed_thread_by_os_id(threads, id_in_target) && clock_now() > output->next_listing) {
+        managed_threads_list(threads);
+        output->next_listing = clock_now() + LISTING_PERIOD;
+    }
+    return (uint32_t)managed_thread_by_os_id(threads, id_in_target);
+}
+
+uint32_t output_stack(struct event_output *output, struct cursor addresses, uint64_t time_ns)
+{
+    size_t depth = addresses.size / sizeof(uint64_t);
+    if (!output->walker)
+        return 0;
+    struct tables *tables = output->tables;
+    uint32_t stack = depth < RUNTIME_STACK_LIMIT
+                         ? 0
+                         : tables_add_stack(tables, 0, tables_add_label(tables, FRAME_TRUNCATED));
+    for (size_t i = MIN(depth, RUNTIME_STACK_LIMIT); i-- > 0;) {
+        cursor_seek(&addresses, i * sizeof(uint64_t));
+        struct site site = sites_find(&output->walker->sites, cursor_u64(&addresses), true,
+                                      output->origin_ns + time_ns);
+        stack = tables_add_stack(tables, stack, site.frame);
+    }
+    return stack;
+}
+
+uint32_t output_event_stack(struct event_output *output, const struct nettrace_event *event)
+{
+    if (event->stack && !event->stack->tag)
+        event->stack->tag = output_stack(output, event->addresses, event->time_ns);
+    return event->stack ? event->stack->tag : 0;
+}

@@ -1,0 +1,92 @@
+#include "export/event_json.h"
+
+#include <inttypes.h>
+
+/* These give NULL for a field that is left out, as json_pack's `*` does. */
+static const char *text_if_any(const struct tables *tables, uint32_t id)
+{
+    return id ? tables_string(tables, id) : NULL;
+}
+
+static json_t *number_if_any(uint64_t value)
+{
+    return value ? json_integer((json_int_t)value) : NULL;
+}
+
+static json_t *true_if(uint32_t flag)
+{
+    return flag ? json_true() : NULL;
+}
+
+static json_t *frames_of(const struct tables *tables, uint32_t stack)
+{
+    json_t *frames = json_array();
+    for (; stack; stack = tables_stack(tables, stack).caller)
+        json_array_append_new(frames, frame_to_json(tables, tables_stack(tables, stack).frame));
+    return frames;
+}
+
+json_t *counter_to_json(const struct tables *tables, const struct counter *counter)
+{
+    return json_pack("{ss sf ss* ss*}", "name", tables_string(tables, counter->name), "value",
+                     counter->value, "tags", text_if_any(tables, counter->tags), "unit",
+                     text_if_any(tables, counter->unit));
+}
+
+json_t *gc_to_json(const struct tables *tables, const struct gc_pause *pause)
+{
+    if (!pause->number)
+        return json_pack("{sI}", "duration_ns", (json_int_t)pause->duration_ns);
+    return json_pack("{sI sI sI ss sb so*}", "duration_ns", (json_int_t)pause->duration_ns,
+                     "number", (json_int_t)pause->number, "generation",
+                     (json_int_t)pause->generation, "reason", tables_string(tables, pause->reason),
+                     "blocking", pause->blocking != 0, "unfinished", true_if(pause->unfinished));
+}
+
+json_t *exception_to_json(const struct tables *tables, const struct exception *exception)
+{
+    return json_pack("{sI s{ss ss} so}", "tid", (json_int_t)exception->tid, "exception", "type",
+                     tables_string(tables, exception->type), "message",
+                     tables_string(tables, exception->message), "frames",
+                     frames_of(tables, exception->stack));
+}
+
+json_t *request_to_json(const struct tables *tables, const struct request *request)
+{
+    return json_pack("{sI ss ss so* sI so*}", "tid", (json_int_t)request->tid, "method",
+                     tables_string(tables, request->method), "path",
+                     tables_string(tables, request->path), "status", number_if_any(request->status),
+                     "duration_ns", (json_int_t)request->duration_ns, "unfinished",
+                     true_if(request->unfinished));
+}
+
+json_t *event_payload(const struct tables *tables, const struct event *event)
+{
+    json_auto_t *payload = json_loads(tables_string(tables, event->payload), 0, NULL);
+    return json_is_object(payload) ? json_incref(payload) : json_object();
+}
+
+json_t *event_to_json(const struct tables *tables, const struct event *event)
+{
+    return json_pack(
+        "{sI ss ss sI ss so so so* so* so}", "tid", (json_int_t)event->tid, "provider",
+        tables_string(tables, event->provider), "name", tables_string(tables, event->name), "id",
+        (json_int_t)event->id, "level", event_level_name(event->level), "keywords",
+        json_sprintf("0x%" PRIx64, event->keywords), "payload", event_payload(tables, event),
+        "duration_ns", event->pair ? json_integer((json_int_t)event->duration_ns) : NULL,
+        "unfinished", true_if(event->unfinished), "frames", frames_of(tables, event->stack));
+}
+
+json_t *log_to_json(const struct tables *tables, const struct log_message *log)
+{
+    return json_pack("{sI ss ss ss so}", "tid", (json_int_t)log->tid, "level",
+                     tables_string(tables, log->level), "category",
+                     tables_string(tables, log->category), "message",
+                     tables_string(tables, log->message), "frames", frames_of(tables, log->stack));
+}
+
+json_t *firing_to_json(const struct tables *tables, const struct firing *firing)
+{
+    return json_pack("{ss ss so*}", "trigger", tables_string(tables, firing->trigger), "detail",
+                     tables_string(tables, firing->detail), "tid", number_if_any(firing->tid));
+}

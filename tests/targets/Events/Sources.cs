@@ -1,0 +1,51 @@
+using System.Diagnostics.Tracing;
+
+namespace Events;
+
+[EventSource(Name = "Till-Events")]
+public sealed class TillSource : EventSource
+{
+    public static readonly TillSource Log = new();
+
+    private readonly PollingCounter drawers;
+
+    private TillSource() => drawers = new PollingCounter("drawers", this, () => 3);
+
+    public static class Keywords
+    {
+        public const EventKeywords Sales = (EventKeywords)0x4;
+        public const EventKeywords Faults = (EventKeywords)0x8;
+    }
+
+    [Event(1, Keywords = Keywords.Sales)]
+    public void Sold(string item, int count) => WriteEvent(1, item, count);
+
+    [Event(2, Keywords = Keywords.Faults, Level = EventLevel.Error)]
+    public void Failed(string reason) => WriteEvent(2, reason);
+
+    [Event(3, Level = EventLevel.Verbose)]
+    public void Kinds(bool flag, short small, long least, ulong most, float tenth, double nothing,
+        char letter, Guid id, DateTime when) =>
+        WriteEvent(3, [flag, small, least, most, tenth, nothing, letter, id, (object)when]);
+
+    [Event(4)]
+    public void OrderStart(int size) => WriteEvent(4, size);
+
+    [Event(5)]
+    public void OrderStop(string result) => WriteEvent(5, result);
+
+    [Event(6)]
+    public void PayStart() => WriteEvent(6);
+
+    [Event(7)]
+    public void PayStop() => WriteEvent(7);
+}
+
+[EventSource(Name = "Till-Lists")]
+public sealed class ListSource() : EventSource(EventSourceSettings.EtwSelfDescribingEventFormat)
+{
+    public static readonly ListSource Log = new();
+
+    [Event(1)]
+    public void Lists(int[] sizes, int[] none, string last) => WriteEvent(1, [sizes, none, (object)last]);
+}
