@@ -9,17 +9,27 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/register_sets_x64.h"
 
 enum {
     PAGE = 4096,
+    EVERY_THREAD = -1,
     STACK_COPY_SIZE =
         63 << 10, /* a record holds 64 KB at most; only what the stack has is copied */
     LARGEST_RING = 2 << 20,
     SMALLEST_RING = 128 << 10,
     ALL_RINGS = 16 << 20,
+    /* For each CPU and second. About here, the two kinds of event cost the same. */
+    MANY_SWITCHES = 1500,
+    FEW_SWITCHES = 500,
 };
+
+#define SWITCH_WINDOW (50 * MILLISECOND)
+
+/* Events of whole CPUs stay for this long after the target has calmed down. */
+#define CALM_SPAN (2 * SECOND)
 
 struct ring {
     int cpu, fd;
@@ -31,6 +41,9 @@ struct perf {
     uint64_t period_ns;
     bool kernel_time;
     struct ring *rings;
+    int *cpu_events;
+    bool cpus_denied;
+    uint64_t window_start, switches, calm_since;
     uint8_t unwrapped[UINT16_MAX];
 };
 
@@ -108,6 +121,7 @@ struct perf *perf_create(uint64_t period_ns, struct error *err)
     struct perf *perf = xcalloc(1, sizeof *perf);
     perf->period_ns = period_ns;
     perf->kernel_time = true;
+    perf->window_start = clock_now();
     if (open_rings(perf, err))
         return perf;
     perf_destroy(perf);
@@ -118,6 +132,7 @@ void perf_destroy(struct perf *perf)
 {
     if (!perf)
         return;
+    perf_unwatch(&perf->cpu_events);
     unmap_rings(perf);
     ARRAY_EACH (ring, perf->rings)
         close(ring->fd);
@@ -133,7 +148,8 @@ bool perf_sees_kernel_time(const struct perf *perf)
 int *perf_watch(struct perf *perf, pid_t tid)
 {
     struct perf_event_attr attributes = {
-        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .config = tid == EVERY_THREAD ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK,
+        .exclude_idle = 1,
         .sample_period = perf->period_ns,
         .sample_type =
             PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
@@ -161,6 +177,34 @@ void perf_unwatch(int **events)
     arrfree(*events);
 }
 
+void perf_count_switches(struct perf *perf, uint64_t switches)
+{
+    perf->switches += switches;
+}
+
+bool perf_watches_cpus(const struct perf *perf)
+{
+    return perf->cpu_events != NULL;
+}
+
+static void choose_events(struct perf *perf)
+{
+    uint64_t now = clock_now(), window = now - perf->window_start;
+    if (window < SWITCH_WINDOW || perf->cpus_denied)
+        return;
+    uint64_t rate = perf->switches * SECOND / window / MAX(arrlenu(perf->rings), 1);
+    perf->window_start = now;
+    perf->switches = 0;
+    if (rate >= FEW_SWITCHES)
+        perf->calm_since = now;
+    if (rate >= MANY_SWITCHES && !perf->cpu_events) {
+        perf->cpu_events = perf_watch(perf, EVERY_THREAD);
+        perf->cpus_denied = !perf->cpu_events;
+    } else if (now > perf->calm_since + CALM_SPAN) {
+        perf_unwatch(&perf->cpu_events);
+    }
+}
+
 static void read_sample(struct cursor in, thread_copy_handler *handle, void *context)
 {
     struct thread_copy copy = {0};
@@ -182,6 +226,7 @@ static void read_sample(struct cursor in, thread_copy_handler *handle, void *con
 uint64_t perf_drain(struct perf *perf, thread_copy_handler *handle, void *context)
 {
     uint64_t lost = 0;
+    choose_events(perf);
     ARRAY_EACH (ring, perf->rings) {
         const uint8_t *data = (const uint8_t *)ring->control + PAGE;
         uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);

@@ -29,13 +29,19 @@ static void request_trace(struct thread_context *context, struct sampled_thread 
                                         thread->stack_top);
 }
 
-static void start_perf(struct thread_context *context, struct sampled_thread *thread)
+/* For a thread that is at work, and has been given a CPU `switches` more times. */
+static void keep_under_perf(struct perf *perf, struct sampled_thread *thread, uint64_t switches)
 {
-    if (!context->probes->perf || thread->perf_tried)
+    if (!perf)
         return;
-    thread->perf_tried = true;
-    thread->perf_events = perf_watch(context->probes->perf, thread->files.tid);
-    thread->ledger.paced = thread->perf_events != NULL;
+    perf_count_switches(perf, switches);
+    bool covered = perf_watches_cpus(perf);
+    if (covered)
+        perf_unwatch(&thread->perf_events);
+    else if (!thread->perf_tried)
+        thread->perf_events = perf_watch(perf, thread->files.tid);
+    thread->perf_tried = !covered;
+    thread->ledger.paced = covered || thread->perf_events;
 }
 
 static struct walk walk_thread(struct thread_context *context, struct sampled_thread *thread,
@@ -134,7 +140,7 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
     /* A thread is often named just after it starts. */
     thread->status_stale = newborn;
     if (!thread->parked)
-        start_perf(context, thread);
+        keep_under_perf(context->probes->perf, thread, 0);
     if (thread->parked ? thread->needs_registers && !newborn : needs_tracer(context, thread))
         request_trace(context, thread);
     return thread;
@@ -171,6 +177,7 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     }
     ledger_add_time(ledger, times.cpu_ns - thread->times.cpu_ns,
                     times.queued_ns - thread->times.queued_ns);
+    keep_under_perf(context->probes->perf, thread, times.slices - thread->times.slices);
     thread->times = times;
     thread->ran_slot = context->slot;
     thread->status_stale = true;
@@ -179,7 +186,6 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
         thread->waited_slot = thread->wait.reason == WAIT_GC ? thread->waited_slot : context->slot;
     }
     thread->parked = false;
-    start_perf(context, thread);
     if (thread->newborn)
         sampled_thread_read_status(thread);
 
