@@ -8,7 +8,13 @@
 #include "image/unwind_info_x64.h"
 #include "os/clock.h"
 
-enum { MOST_SITES = 1 << 17 };
+enum { MOST_SITES = 1 << 17, MOST_FUNCTIONS = 1 << 13 };
+
+/* Most new sites lie in a function that was met before. */
+struct known_function {
+    struct managed_code code;
+    uint32_t frame; /* 0 if it may differ from line to line */
+};
 
 /* Freeing code takes a GC and reusing its place a compilation: both cannot fit into this time. */
 #define TOO_SOON_TO_RECYCLE (200 * MICROSECOND)
@@ -31,6 +37,7 @@ void sites_forget(struct sites *sites)
 {
     interner_deinit(&sites->keys);
     arrfree(sites->all);
+    arrfree(sites->functions);
 }
 
 void sites_deinit(struct sites *sites)
@@ -47,9 +54,54 @@ static uint32_t managed_label(struct tables *tables, const char *name)
     return tables_add_frame(tables, &frame);
 }
 
-static struct site managed_site(struct sites *sites, const struct managed_code *code,
+/* The index of the first function that ends after `address`. */
+static size_t place_of(const struct sites *sites, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = arrlenu(sites->functions); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (sites->functions[middle].code.function.end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* What is not kept in `sites` goes into `spare`. */
+static struct known_function *find_function(struct sites *sites, uint64_t address,
+                                            struct known_function *spare)
+{
+    if (arrlenu(sites->functions) == MOST_FUNCTIONS)
+        ARRAY_CLEAR(sites->functions);
+    size_t place = place_of(sites, address);
+    if (place < arrlenu(sites->functions) &&
+        range_holds(sites->functions[place].code.function, address))
+        return &sites->functions[place];
+    *spare = (struct known_function){.code = code_map_find(sites->clr, address)};
+    if (spare->code.transient || spare->code.kind == CODE_NONE || spare->code.kind == CODE_STUB)
+        return spare;
+    arrins(sites->functions, place, *spare);
+    return &sites->functions[place];
+}
+
+static uint32_t managed_frame(struct sites *sites, struct known_function *function,
+                              uint64_t address)
+{
+    struct frame frame = {0};
+    if (function->frame)
+        return function->frame;
+    if (!names_frame(sites->names, &function->code, address, sites->tables, &frame))
+        return managed_label(sites->tables, FRAME_UNKNOWN);
+    uint32_t id = tables_add_frame(sites->tables, &frame);
+    function->frame = frame.application || frame.file ? 0 : id;
+    return id;
+}
+
+static struct site managed_site(struct sites *sites, struct known_function *function,
                                 uint64_t address, bool returning)
 {
+    const struct managed_code *code = &function->code;
     struct memory *memory = &sites->clr->process.memory;
     struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
     if (code->kind == CODE_STUB) {
@@ -58,10 +110,7 @@ static struct site managed_site(struct sites *sites, const struct managed_code *
     }
     if (returning || !code_epilog_rule(memory, address, code->function, &site.rule))
         site.rule = unwind_info_rule(memory, code->unwind_info, address - code->function.start);
-    struct frame frame = {0};
-    site.frame = names_frame(sites->names, code, address - returning, sites->tables, &frame)
-                     ? tables_add_frame(sites->tables, &frame)
-                     : managed_label(sites->tables, FRAME_UNKNOWN);
+    site.frame = managed_frame(sites, function, address - returning);
     return site;
 }
 
@@ -99,16 +148,17 @@ static bool in_runtime_memory(const struct clr *clr, uint64_t address)
 
 static struct site look_up(struct sites *sites, uint64_t address, bool returning)
 {
-    struct managed_code code = code_map_find(sites->clr, address - returning);
-    struct native_module *module = code.kind == CODE_NONE && !code.transient
+    struct known_function spare, *function = find_function(sites, address - returning, &spare);
+    bool foreign = function->code.kind == CODE_NONE && !function->code.transient;
+    struct native_module *module = foreign && !in_runtime_memory(sites->clr, address)
                                        ? native_module_find(&sites->modules, address)
                                        : NULL;
     struct site site = {.lifetime = SITE_UNKNOWN};
-    if (code.kind != CODE_NONE)
-        site = managed_site(sites, &code, address, returning);
+    if (function->code.kind != CODE_NONE)
+        site = managed_site(sites, function, address, returning);
     else if (module)
         site = native_site(sites, module, address, returning);
-    else if (!code.transient && in_runtime_memory(sites->clr, address))
+    else if (foreign && in_runtime_memory(sites->clr, address)) /* the maps may be newer now */
         site.frame = tables_add_label(sites->tables, "[stub]");
     else
         site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);

@@ -26,6 +26,7 @@ struct sites {
     struct native_modules modules;
     struct interner keys;
     struct site *all;
+    struct known_function *functions; /* managed ones that cannot be freed, by address */
     uint64_t recycled_at; /* when freed code was last seen replaced by other code, or 0 */
 };
 
