@@ -1,9 +1,10 @@
 /* Copies of running threads, taken by the kernel each time one has used a period of CPU time.
  * Each watched thread has an event for each CPU, and each CPU has one ring that they share.
  *
- * A thread's event sets a hardware timer at each of its context switches, which in a virtual machine
- * takes microseconds. So while the threads switch often, and given CAP_PERFMON, one event for each
- * CPU copies whatever runs there instead: also threads of other processes, to be ignored. */
+ * A thread's event sets a hardware timer at each of its context switches, which in a virtual
+ * machine takes microseconds. So while the threads switch often, and given CAP_PERFMON, one event
+ * for each CPU copies whatever runs there instead: also threads of other processes, to be ignored.
+ */
 #pragma once
 #include <sys/types.h>
 

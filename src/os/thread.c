@@ -12,12 +12,13 @@
 
 struct thread_files thread_files_of(const struct process *process, pid_t tid)
 {
-    return (struct thread_files){process, tid, -1, -1};
+    return (struct thread_files){process, tid, -1, -1, -1};
 }
 
 void thread_files_trim(struct thread_files *files)
 {
     fd_release(&files->syscall);
+    fd_release(&files->stat);
 }
 
 void thread_files_close(struct thread_files *files)
@@ -55,8 +56,7 @@ bool thread_read_times(struct thread_files *files, struct thread_times *times)
 bool thread_read_status(struct thread_files *files, struct thread_status *status)
 {
     char text[1024];
-    AUTO(fd_release) int fd = -1;
-    read_text(files, "stat", &fd, text, sizeof text);
+    read_text(files, "stat", &files->stat, text, sizeof text);
     const char *name = strchr(text, '('), *end = strrchr(text, ')');
     if (!name || !end || !end[1])
         return false;

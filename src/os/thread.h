@@ -7,7 +7,7 @@
 struct thread_files {
     const struct process *process;
     pid_t tid;
-    int schedstat, syscall;
+    int schedstat, syscall, stat;
 };
 
 struct thread_files thread_files_of(const struct process *process, pid_t tid);

@@ -6,6 +6,9 @@
 #include "os/clock.h"
 #include "os/system_calls.h"
 
+enum { RESTLESS_SWITCHES = 4 };
+#define RESTLESS_SLICE MILLISECOND /* from one switch to the next, at most */
+
 static void note_stop(struct sampled_thread *thread)
 {
     /* 't' is also what our own tracer causes, for a moment. */
@@ -171,13 +174,17 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     struct thread_times times;
     if (!thread_read_times(&thread->files, &times))
         return false;
+    uint64_t switches = times.slices - thread->times.slices;
+    uint64_t since_ran = MAX(context->slot - thread->ran_slot, 1) * context->interval_ns;
+    thread->restless =
+        ledger->paced && switches >= RESTLESS_SWITCHES && switches * RESTLESS_SLICE >= since_ran;
     if (thread->parked && same_times(times, thread->times)) {
         poll_still_thread(context, thread);
         return true;
     }
     ledger_add_time(ledger, times.cpu_ns - thread->times.cpu_ns,
                     times.queued_ns - thread->times.queued_ns);
-    keep_under_perf(context->probes->perf, thread, times.slices - thread->times.slices);
+    keep_under_perf(context->probes->perf, thread, switches);
     thread->times = times;
     thread->ran_slot = context->slot;
     thread->status_stale = true;

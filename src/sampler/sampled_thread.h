@@ -41,8 +41,9 @@ struct sampled_thread {
         known_wait;    /* all registers at the last such place; it may block there again */
     uint64_t ran_slot; /* when it was last found to have run */
     bool status_stale;
-    bool hot;     /* it is polled in every interval */
-    bool newborn; /* it started during the recording, and was not yet seen on a CPU */
+    bool hot;      /* it is polled in every interval */
+    bool restless; /* its waits are lately far shorter than an interval */
+    bool newborn;  /* it started during the recording, and was not yet seen on a CPU */
 
     int *perf_events;
     bool perf_tried;

@@ -9,7 +9,10 @@
 enum {
     SLOTS_TO_COOL = 16,
     SEARCH_SHARE = 25, /* searching cold threads gets at most one part in this of a core */
+    RESTLESS_SLOTS = 4,
 };
+
+#define LONGEST_UNPOLLED (40 * MILLISECOND)
 
 static void send_thread(struct sampler *sampler, struct sampled_thread *thread, bool final)
 {
@@ -17,6 +20,8 @@ static void send_thread(struct sampler *sampler, struct sampled_thread *thread, 
     uint64_t end = sampler->context.slot + 1;
     if (thread->status_stale)
         sampled_thread_read_status(thread);
+    if (!thread->hot)
+        thread_files_trim(&thread->files);
     if (thread->parked)
         ledger_settle_blocked(ledger, end);
     /* One that has had no CPU for a second, or may not be copied, cannot hold up the capture. */
@@ -70,10 +75,16 @@ static bool poll_thread(struct sampler *sampler, struct sampled_thread *thread)
     return false;
 }
 
-static void poll_hot_threads(struct sampler *sampler)
+/* Returns whether it polled them all. */
+static bool poll_hot_threads(struct sampler *sampler, bool restless_too)
 {
+    bool all = true;
     for (size_t i = arrlenu(sampler->hot); i-- > 0;) {
         struct sampled_thread *thread = sampler->hot[i];
+        if (thread->restless && !restless_too) {
+            all = false;
+            continue;
+        }
         bool alive = poll_thread(sampler, thread);
         bool cooled = alive && thread->parked && !thread->traced &&
                       sampler->context.slot >= thread->ran_slot + SLOTS_TO_COOL;
@@ -82,6 +93,7 @@ static void poll_hot_threads(struct sampler *sampler)
         if (cooled)
             cool(sampler, thread);
     }
+    return all;
 }
 
 /* Polls cold threads until they explain `cpu_total`. Returns whether it came to the end. */
@@ -180,7 +192,10 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     uint64_t cpu_total = clock_read(sampler->cpu_clock);
     if (!cpu_total)
         return false;
-    poll_hot_threads(sampler);
+    if (!poll_hot_threads(sampler, slot >= sampler->restless_due))
+        return true;
+    sampler->restless_due =
+        slot + MIN(RESTLESS_SLOTS, LONGEST_UNPOLLED / sampler->context.interval_ns);
     bool count_changed = count_task_links(sampler) != sampler->task_links;
     if ((!count_changed && sampler->cpu_explained >= cpu_total) ||
         clock_now() < sampler->next_search)
@@ -189,7 +204,8 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     uint64_t started = clock_now(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     if (count_changed)
         add_new_threads(sampler, true);
-    if (search_cold_threads(sampler, cpu_total)) {
+    bool unexplained = search_cold_threads(sampler, cpu_total);
+    if (unexplained) {
         if (!count_changed)
             add_new_threads(sampler, true);
         blame_the_dead(sampler, cpu_total);
@@ -197,7 +213,7 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     /* A burst may use a second's allowance at once. */
     sampler->next_search = MAX(sampler->next_search, started - SECOND) + spent * SEARCH_SHARE;
-    return process_alive(&sampler->clr->process);
+    return (!unexplained && !count_changed) || process_alive(&sampler->clr->process);
 }
 
 void sampler_skip(struct sampler *sampler, uint64_t slot)
@@ -223,7 +239,7 @@ void sampler_flush(struct sampler *sampler, bool final)
     /* Parked threads are about to be given their samples, so none may have run unnoticed. */
     uint64_t cpu_total = clock_read(sampler->cpu_clock);
     if (cpu_total > sampler->cpu_explained) {
-        poll_hot_threads(sampler);
+        poll_hot_threads(sampler, true);
         search_cold_threads(sampler, cpu_total);
     }
     SAMPLER_EACH (entry, sampler)

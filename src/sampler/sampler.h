@@ -2,7 +2,8 @@
  *
  * Threads that ran lately are hot, and are polled in every interval. The rest cost nothing: the
  * process's CPU clock is the exact sum of its threads' times, so it shows whether any of them has
- * run, and only then are they searched. */
+ * run, and only then are they searched. A restless thread is polled in every fourth interval: one
+ * look at its many short waits is as good as another, and perf copies it in between. */
 #pragma once
 #include "sampler/gc_watch.h"
 #include "sampler/sampled_thread.h"
@@ -18,6 +19,8 @@ struct sampler {
     struct gc_watch gc;
     struct thread_entry *threads;        /* a hash map by tid */
     struct sampled_thread **hot, **cold; /* the latest to cool come last */
+
+    uint64_t restless_due; /* the interval of their next poll */
 
     clockid_t cpu_clock;
     uint64_t cpu_explained; /* the live threads' times as last read, and those of the dead */

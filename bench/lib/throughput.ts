@@ -1,0 +1,136 @@
+// The throughput that a target loses while it is recorded. One percent is far below the noise of a
+// shared machine, so each figure is the mean of many short pairs of windows, with and without the
+// recorder, in alternating order.
+import { existsSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import {
+  launch,
+  published,
+  scratch,
+  sleep,
+  startTarget,
+  tool,
+  until,
+} from "../../tests/e2e/harness.ts";
+import { type Scope, margin, mean, scoped } from "./measure.ts";
+
+/** Answers any line with a count of work done and the time. */
+export interface Target {
+  pid: number;
+  ask(line: string): Promise<string>;
+}
+
+export interface Recorder {
+  /** Records `pid` into `path`. */
+  command(pid: number, path: string): (string | number)[];
+  /** What it says on stderr once it is live, if it does not write `path` at once. */
+  live?: RegExp;
+  /** How long the target needs to get over it. */
+  settleMs?: number;
+}
+
+export interface Loss {
+  percent: number;
+  text: string;
+}
+
+type Pair = { without: number; with: number };
+
+async function throughput(target: Target, windowMs: number): Promise<number> {
+  const read = async () => (await target.ask("")).split(" ").map(Number);
+  const [countBefore, timeBefore] = await read();
+  await sleep(windowMs);
+  const [count, time] = await read();
+  return (count - countBefore) / (time - timeBefore);
+}
+
+async function startRecorder(scope: Scope, recorder: Recorder, target: Target): Promise<number> {
+  const path = join(scratch(scope), "recording");
+  const { child, output, done } = launch(recorder.command(target.pid, path));
+  scope.after(async () => {
+    child.kill("SIGKILL");
+    await done;
+    rmSync(path, { force: true, recursive: true });
+    await sleep(recorder.settleMs ?? 50);
+  });
+  await until(
+    "the recording to start",
+    () => recorder.live?.test(output.stderr) ?? (existsSync(path) && statSync(path).size > 0),
+  );
+  return child.pid!;
+}
+
+async function measurePair(
+  index: number,
+  measure: (recorded: boolean) => Promise<number>,
+): Promise<Pair> {
+  const recordedFirst = index % 2 === 0;
+  const [first, second] = [await measure(recordedFirst), await measure(!recordedFirst)];
+  return recordedFirst ? { with: first, without: second } : { with: second, without: first };
+}
+
+function summarise(pairs: Pair[]): Loss {
+  const baseline = mean(pairs.map((pair) => pair.without));
+  const percents = pairs.map((pair) => (100 * (pair.without - pair.with)) / baseline);
+  return {
+    percent: mean(percents),
+    text: `${mean(percents).toFixed(2)}% ± ${margin(percents).toFixed(2)} (${pairs.length} pairs)`,
+  };
+}
+
+/** Windows of 400 ms, with a new recorder for each pair. */
+export async function lossByRestarting(
+  recorder: Recorder,
+  target: Target,
+  count: number,
+): Promise<Loss> {
+  const measure = (recorded: boolean) =>
+    scoped(async (scope) => {
+      if (recorded) await startRecorder(scope, recorder, target).then(() => sleep(100));
+      return throughput(target, 400);
+    });
+  const pairs: Pair[] = [];
+  while (pairs.length < count) pairs.push(await measurePair(pairs.length, measure));
+  return summarise(pairs);
+}
+
+/**
+ * For a noisy target: windows of 40 ms, between which clrlens and its perf events are stopped and
+ * resumed. Each recorder gets the ten seconds of a default recording, so that its first look-ups
+ * count. What an event session costs inside the target is in both windows, and does not show.
+ */
+export async function lossByHolding(
+  recorder: Recorder,
+  target: Target,
+  count: number,
+): Promise<Loss> {
+  const pairs: Pair[] = [];
+  while (pairs.length < count) {
+    await scoped(async (scope) => {
+      const pid = await startRecorder(scope, recorder, target);
+      const holder = await startTarget(scope, [tool("hold_recorder"), pid]);
+      const measure = async (recorded: boolean) => {
+        await holder.ask(recorded ? "on" : "off");
+        return throughput(target, 40);
+      };
+      const end = Math.min(count, pairs.length + 250);
+      while (pairs.length < end) pairs.push(await measurePair(pairs.length, measure));
+    });
+  }
+  return summarise(pairs);
+}
+
+/** Kestrel with Server GC, which `wrk` keeps saturated over loopback. */
+export async function startLoadedShop(scope: Scope): Promise<Target> {
+  const timeout = 3_600_000;
+  const shop = await startTarget(scope, ["dotnet", published("shop/Shop.dll")], {
+    env: { DOTNET_gcServer: "1" },
+    timeout,
+  });
+  const load = launch(["wrk", "-t1", "-c16", "-d1h", `${shop.ready.split(" ")[1]}/cart`], {
+    timeout,
+  });
+  scope.after(() => load.child.kill("SIGKILL"));
+  await sleep(12_000); // until the JIT has settled
+  return shop;
+}
