@@ -8,6 +8,7 @@ import {
   lossByHolding,
   lossByRestarting,
   startLoadedShop,
+  watchSteal,
 } from "./lib/throughput.ts";
 
 interface Case {
@@ -57,8 +58,10 @@ async function compare(title: string, start: (scope: Scope) => Promise<Target>, 
   await scoped(async (scope) => {
     const target = await start(scope);
     for (const { name, recorder, method, pairs, limit } of cases) {
-      const { percent, text } = await method(recorder, target, Number(process.env.PAIRS ?? pairs));
-      if (limit) printRow(`${title}, ${name}`, text, `at most ${limit}%`, percent <= limit);
+      const steal = watchSteal();
+      const loss = await method(recorder, target, Number(process.env.PAIRS ?? pairs));
+      const text = `${loss.text}, steal ${steal().toFixed(0)}%`;
+      if (limit) printRow(`${title}, ${name}`, text, `at most ${limit}%`, loss.percent <= limit);
       else console.log(`${`${title}, ${name}`.padEnd(44)} ${text}`);
     }
   });

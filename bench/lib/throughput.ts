@@ -1,7 +1,7 @@
 // The throughput that a target loses while it is recorded. One percent is far below the noise of a
 // shared machine, so each figure is the mean of many short pairs of windows, with and without the
 // recorder, in alternating order.
-import { existsSync, rmSync, statSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import {
   launch,
@@ -118,6 +118,16 @@ export async function lossByHolding(
     });
   }
   return summarise(pairs);
+}
+
+/** Returns a function that gives the percentage of CPU time that a hypervisor has since taken. */
+export function watchSteal(): () => number {
+  const read = () => {
+    const ticks = readFileSync("/proc/stat", "utf8").split(/\s+/, 9).slice(1).map(Number);
+    return { stolen: ticks[7], all: ticks.reduce((a, b) => a + b) };
+  };
+  const before = read();
+  return () => (100 * (read().stolen - before.stolen)) / (read().all - before.all);
 }
 
 /** Kestrel with Server GC, which `wrk` keeps saturated over loopback. */

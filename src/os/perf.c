@@ -145,6 +145,11 @@ bool perf_sees_kernel_time(const struct perf *perf)
     return perf->kernel_time;
 }
 
+uint64_t perf_ring_copies(const struct perf *perf)
+{
+    return perf->rings->size / sizeof perf->unwrapped;
+}
+
 int *perf_watch(struct perf *perf, pid_t tid)
 {
     struct perf_event_attr attributes = {

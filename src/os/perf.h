@@ -20,6 +20,9 @@ void perf_destroy(struct perf *perf);
 /* Without CAP_PERFMON, periods that end inside the kernel give no copy. */
 bool perf_sees_kernel_time(const struct perf *perf);
 
+/* How many copies a CPU can take between two drains. */
+uint64_t perf_ring_copies(const struct perf *perf);
+
 /* Starts on a thread. Returns its events as a growing array, or NULL if they cannot be had. */
 int *perf_watch(struct perf *perf, pid_t tid);
 void perf_unwatch(int **events);

@@ -19,6 +19,7 @@ enum {
  * Past this gap that would be invention, so they are counted as lost. */
 #define LONGEST_GAP (300 * MILLISECOND)
 
+#define SHORTEST_BUSY_TICK (4 * MILLISECOND)
 #define COUNTER_PERIOD (250 * MILLISECOND)
 #define LOOK_PERIOD (100 * MILLISECOND)
 #define SHORTEST_GC_WINDOW (400 * MILLISECOND)
@@ -80,12 +81,24 @@ void recorder_note(struct recorder *recorder, pid_t pid, const char *text)
                       tables_add_string(recorder->tables, text)});
 }
 
+/* Each of our wake-ups takes a CPU from a target that is short of them, so the shortest intervals
+ * are then dealt with a few at a time. */
+static uint64_t slots_to_sleep_through(const struct recorder *recorder)
+{
+    const struct perf *perf = recorder->probes.perf;
+    if (!perf || !perf_watches_cpus(perf))
+        return 0;
+    uint64_t batch = MIN(SHORTEST_BUSY_TICK / recorder->interval_ns, perf_ring_copies(perf) / 4);
+    return MAX(batch, 1) - 1;
+}
+
 /* Each tick falls at a random point of its interval, to stay out of step with the target. */
 static void schedule_tick(struct recorder *recorder)
 {
     uint64_t jitter = hash_bytes(&recorder->slots_done, sizeof recorder->slots_done);
     recorder->wake_at = recorder->start + recorder_time(recorder) + recorder->interval_ns / 16 +
-                        jitter % (recorder->interval_ns * 3 / 4);
+                        jitter % (recorder->interval_ns * 3 / 4) +
+                        slots_to_sleep_through(recorder) * recorder->interval_ns;
 }
 
 static void submit_traces(struct recorder *recorder)

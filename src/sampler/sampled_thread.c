@@ -32,7 +32,7 @@ static void request_trace(struct thread_context *context, struct sampled_thread 
                                         thread->stack_top);
 }
 
-/* For a thread that is at work, and has been given a CPU `switches` more times. */
+/* For a thread that has been given a CPU `switches` more times. */
 static void keep_under_perf(struct perf *perf, struct sampled_thread *thread, uint64_t switches)
 {
     if (!perf)
@@ -154,6 +154,14 @@ void sampled_thread_destroy(struct sampled_thread *thread)
     perf_unwatch(&thread->perf_events);
     thread_files_close(&thread->files);
     free(thread);
+}
+
+void sampled_thread_trim(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct perf *perf = context->probes->perf;
+    thread_files_trim(&thread->files);
+    if (perf && perf_watches_cpus(perf))
+        keep_under_perf(perf, thread, 0);
 }
 
 /* What costs more is left until a thread has been still for a moment. */

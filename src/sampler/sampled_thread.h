@@ -65,6 +65,9 @@ void sampled_thread_destroy(struct sampled_thread *thread);
  * thread has ended. */
 bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread);
 
+/* Closes what a thread that stays parked does not need. */
+void sampled_thread_trim(struct thread_context *context, struct sampled_thread *thread);
+
 /* Reads its name, and whether it is stopped. */
 void sampled_thread_read_status(struct sampled_thread *thread);
 

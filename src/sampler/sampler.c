@@ -21,7 +21,7 @@ static void send_thread(struct sampler *sampler, struct sampled_thread *thread, 
     if (thread->status_stale)
         sampled_thread_read_status(thread);
     if (!thread->hot)
-        thread_files_trim(&thread->files);
+        sampled_thread_trim(&sampler->context, thread);
     if (thread->parked)
         ledger_settle_blocked(ledger, end);
     /* One that has had no CPU for a second, or may not be copied, cannot hold up the capture. */
@@ -44,7 +44,7 @@ static void heat(struct sampler *sampler, struct sampled_thread *thread)
 static void cool(struct sampler *sampler, struct sampled_thread *thread)
 {
     thread->hot = false;
-    thread_files_trim(&thread->files);
+    sampled_thread_trim(&sampler->context, thread);
     arrput(sampler->cold, thread);
 }
 

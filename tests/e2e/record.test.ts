@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -12,6 +13,7 @@ import {
   scratch,
   sleep,
   startScenario,
+  succeed,
   until,
 } from "./harness.ts";
 import {
@@ -177,6 +179,57 @@ for (const runtime of RUNTIMES) {
     assert.ok(share(all, (sample) => isComplete(sample.frames)) > 0.99);
   });
 }
+
+test("threads that switch very often are sampled by CPU, as truly", async (t) => {
+  const { pid } = await startScenario(t, 10, ["Busy", 3, "turns"]);
+  const file = join(scratch(t), "turns.lens");
+  const options = ["--interval", "500us", "--samples", 5000, "--no-report", "-o", file];
+  const recorder = launch([CLRLENS, "record", pid, ...options]);
+  await until("the first chunk", () => existsSync(file));
+  // Each CPU then has a ring and one event, and no thread has its own.
+  await until("the threads' own events to go", async () => {
+    const { stdout } = await run(["ls", "-l", `/proc/${recorder.child.pid}/fd`]);
+    return stdout.match(/perf_event/g).length === 2 * cpus().length;
+  });
+  assert.equal((await recorder.done).status, 0);
+
+  const capture = await readCapture(file);
+  const all = capture.samplesOf("busy");
+  assert.equal(all.length, new Set(all.map((sample) => sample.tid)).size * 5000);
+  const cpuMs = sum(all.map((sample) => sample.cpu_ns)) / 1e6;
+  assertNear(running(all).length / 2, cpuMs, cpuMs * 0.05, "ms running");
+  const leaves = running(all)
+    .map((sample) => sample.frames[0].name)
+    .filter((name) => /\.(Heavy|Light)$/.test(name));
+  assert.ok(leaves.length > 1000);
+  assertNear(
+    share(leaves, (name) => name.endsWith("Heavy")),
+    0.75,
+    0.05,
+    "Heavy",
+  );
+  const blocked = all.filter((sample) => sample.state === "blocked");
+  assert.ok(share(blocked, (sample) => /WaitOne/.test(names(sample.frames).join())) > 0.9);
+});
+
+test("a native library that takes the place of another gets its own names", async (t) => {
+  const folder = scratch(t);
+  const libraries = ["ant", "bee"];
+  for (const name of libraries) {
+    writeFileSync(
+      `${folder}/${name}.c`,
+      `void spin_${name}(void) { for (volatile long i = 0; i < 100000000; i++); }`,
+    );
+    await succeed(["cc", "-shared", "-o", `${folder}/${name}.so`, `${folder}/${name}.c`]);
+  }
+  const target = await startScenario(t, 10, ["Libraries", folder, ...libraries]);
+  const capture = await record(t, [target.pid, "--interval", "2ms", "--duration", "1500ms"]);
+  assert.equal(await target.ask(""), "1", "both were loaded at one address");
+  for (const name of libraries) {
+    const leaves = running(capture.samplesOf(name)).map((sample) => sample.frames[0].name);
+    assert.deepEqual([...new Set(leaves.filter((leaf) => /^spin_/.test(leaf)))], [`spin_${name}`]);
+  }
+});
 
 test("by default it writes a capture and a report, for their owner alone", async (t) => {
   const { pid } = await startScenario(t, 10, ["Busy"]);

@@ -4,7 +4,8 @@ namespace Scenarios;
 
 /// <summary>
 /// `Busy PARKED`: one thread splits its time 75:25 between two call-free leaves. Any line is
-/// answered with the number of rounds done and the time in nanoseconds.
+/// answered with the number of rounds done and the time in nanoseconds. With `Busy PARKED turns`,
+/// pairs of threads take turns at it, and so switch thousands of times a second.
 /// </summary>
 public static class Busy
 {
@@ -16,7 +17,19 @@ public static class Busy
     {
         int parked = args.Length > 0 ? int.Parse(args[0]) : 0;
         Program.AwaitBlocked([.. Enumerable.Range(0, parked).Select(i => Program.Spawn($"parked-{i}", Park, 256 << 10))]);
-        Program.Spawn("busy", Work);
+        if (args is [_, "turns"])
+        {
+            for (int started = 0; started < Environment.ProcessorCount; started += 2)
+            {
+                AutoResetEvent first = new(true), second = new(false);
+                Program.Spawn("busy", () => TakeTurns(first, second));
+                Program.Spawn("busy", () => TakeTurns(second, first));
+            }
+        }
+        else
+        {
+            Program.Spawn("busy", Work);
+        }
         Program.OnLine += _ => Console.WriteLine($"{Volatile.Read(ref rounds)} {System.Diagnostics.Stopwatch.GetTimestamp()}");
     }
 
@@ -30,6 +43,16 @@ public static class Busy
         {
             Sink = Light(Heavy(Sink));
             Volatile.Write(ref rounds, rounds + 1);
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void TakeTurns(AutoResetEvent mine, AutoResetEvent theirs)
+    {
+        while (mine.WaitOne())
+        {
+            Sink = Light(Heavy(Sink));
+            theirs.Set();
         }
     }
 

@@ -189,6 +189,40 @@ public static class Churn
     }
 }
 
+/// <summary>
+/// `Libraries FOLDER NAME...`: again and again, thread NAME runs spin_NAME of NAME.so, which is then
+/// unloaded. Any line is answered with the number of addresses at which those functions were.
+/// </summary>
+public static unsafe class Libraries
+{
+    public static void Start(string[] args)
+    {
+        var addresses = new System.Collections.Concurrent.ConcurrentDictionary<nint, bool>();
+        Work.Forever("loader", () =>
+        {
+            foreach (string name in args[1..])
+            {
+                nint library = NativeLibrary.Load($"{args[0]}/{name}.so");
+                nint spin = NativeLibrary.GetExport(library, $"spin_{name}");
+                addresses[spin] = true;
+                Program.Spawn(name, () => ((delegate* unmanaged<void>)spin)()).Join();
+                NativeLibrary.Free(library);
+            }
+        });
+        Program.OnLine += _ => Console.WriteLine(addresses.Count);
+    }
+}
+
+/// <summary>Spins, and on any line ends with an unhandled exception.</summary>
+public static class Doomed
+{
+    public static void Start(string[] args)
+    {
+        Crowd.Start(["1"]);
+        Program.OnLine += line => throw new InvalidOperationException(line);
+    }
+}
+
 /// <summary>A thread in epoll_wait, which any stop interrupts. Any line is answered with the count.</summary>
 public static unsafe class Undisturbed
 {
