@@ -132,7 +132,7 @@ static bool step(struct walker *walker, struct unwind_rule rule, struct position
     /* To handle a fault, the runtime fakes a frame below the red zone, whose "return address" is
      * the instruction that faulted. */
     at->returning = rule.return_offset == -8;
-    return caller.value[REGISTER_PC] != 0;
+    return caller.value[REGISTER_PC] != 0 || cfa % 16 != 0; /* find_site may yet mend that */
 }
 
 /* The rest of a stack that is deeper than its copy can be read from the live thread, provided
