@@ -5,7 +5,7 @@ export DOTNET_CLI_TELEMETRY_OPTOUT := 1
 export DOTNET_NOLOGO := 1
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized programs test demo bench lint format clean
+.PHONY: all sanitized programs test test-load demo bench bench-load lint format clean
 
 all:
 	@scripts/setup build
@@ -41,6 +41,16 @@ demo: all
 bench: programs
 	@$(MAKE) -f tests/dotnet.mk peers
 	@for bench in bench/$(ONLY)*.ts; do echo; echo "== $$bench"; node --import tsx $$bench || exit; done
+
+# These two saturate Kestrel with wrk. Read docs/performance.md before you run them.
+test-load: programs
+	@scripts/setup load
+	node --import tsx --test --test-reporter=spec tests/load/kestrel.test.ts
+
+bench-load: programs
+	@scripts/setup load
+	@$(MAKE) -f tests/dotnet.mk peers
+	node --import tsx bench/load/kestrel.ts
 
 C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 

@@ -5,7 +5,6 @@ import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import {
   launch,
-  published,
   scratch,
   sleep,
   startTarget,
@@ -128,19 +127,4 @@ export function watchSteal(): () => number {
   };
   const before = read();
   return () => (100 * (read().stolen - before.stolen)) / (read().all - before.all);
-}
-
-/** Kestrel with Server GC, which `wrk` keeps saturated over loopback. */
-export async function startLoadedShop(scope: Scope): Promise<Target> {
-  const timeout = 3_600_000;
-  const shop = await startTarget(scope, ["dotnet", published("shop/Shop.dll")], {
-    env: { DOTNET_gcServer: "1" },
-    timeout,
-  });
-  const load = launch(["wrk", "-t1", "-c16", "-d1h", `${shop.ready.split(" ")[1]}/cart`], {
-    timeout,
-  });
-  scope.after(() => load.child.kill("SIGKILL"));
-  await sleep(12_000); // until the JIT has settled
-  return shop;
 }

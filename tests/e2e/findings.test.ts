@@ -2,22 +2,20 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { assertNoAlarm } from "./checks.ts";
 import {
   CLRLENS,
   RUNTIMES,
   clrlens,
   launch,
-  published,
   scratch,
   sleep,
   stacksOf,
   startScenario,
-  startTarget,
   until,
 } from "./harness.ts";
 import { assertNear, readCapture, record, sum, threadFile, threadIds } from "./samples.ts";
 
-const GRAVE = ["deadlock", "gc-stall", "pool-starvation"];
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
 
 /** The findings, with thread names in place of ids. */
@@ -235,33 +233,8 @@ test("record keeps findings, with the time for which each held", async (t) => {
   assertNear(busy.duration_ns / 1e6, 950, 200, "ms of spinning");
 });
 
-/** Several looks at a time: the strain makes a false alarm likelier, and the test quicker. */
-async function assertNoAlarm(pid) {
-  const lookOften = async () => {
-    for (let i = 0; i < 25; i++) {
-      const { findings } = await stacksOf(pid);
-      assert.deepEqual(
-        findings.filter((finding) => GRAVE.includes(finding.kind)),
-        [],
-      );
-    }
-  };
-  await Promise.all(Array.from({ length: 8 }, lookOften));
-}
-
 for (const scenario of [["Idle", 10], ["Allocate", "light"], ["OrderedLocks"]]) {
   test(`no false alarm in 200 looks at ${scenario.join(" ")}`, async (t) => {
     await assertNoAlarm((await startScenario(t, 10, scenario)).pid);
   });
 }
-
-test("no false alarm in 200 looks at Kestrel under load", async (t) => {
-  const shop = await startTarget(t, ["dotnet", published("shop/Shop.dll")], { env: GCS.Server });
-  const load = launch(["wrk", "-t1", "-c16", "-d100s", `${shop.ready.split(" ")[1]}/cart`]);
-  t.after(() => load.child.kill("SIGKILL"));
-  await assertNoAlarm(shop.pid);
-  load.child.kill("SIGINT");
-  const { stdout } = await load.done;
-  assert.match(stdout, /\d{4,} requests in/);
-  assert.doesNotMatch(stdout, /Non-2xx/);
-});

@@ -1,28 +1,10 @@
-// Real programs at work: nearly every stack must reach its thread's start.
-import assert from "node:assert/strict";
+// A real program at work: nearly every stack must reach its thread's start.
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { clrlens, launch, published, scratch, startTarget, succeed, CLRLENS } from "./harness.ts";
-import { SAMPLERS, sum } from "./samples.ts";
-
-/** Judges the samples of running threads alone too, since those of idle ones are easy. */
-async function assertComplete(t, file, expectedFrame) {
-  for (const mode of ["wall", "cpu"]) {
-    const lines = (await clrlens("export", file, "--format", "collapsed", "--mode", mode))
-      .trim()
-      .split("\n");
-    const count = (some) => sum(some.map((line) => Number(line.slice(line.lastIndexOf(" ")))));
-    const cut = lines.filter((line) => line.startsWith("[truncated]"));
-    t.diagnostic(`${mode}: ${count(cut)} of ${count(lines)} samples truncated`);
-    assert.ok(count(lines) > 2000);
-    assert.ok(
-      count(cut) <= count(lines) / 1000,
-      cut.map((line) => line.slice(0, 150) + line.slice(line.lastIndexOf(" "))).join("\n"),
-    );
-    assert.ok(lines.some((line) => expectedFrame.test(line)));
-  }
-}
+import { assertComplete, recordFinely } from "./checks.ts";
+import { scratch, succeed } from "./harness.ts";
+import { SAMPLERS } from "./samples.ts";
 
 async function compilerCommand(folder) {
   const newest = async (list) =>
@@ -66,34 +48,10 @@ async function compilerCommand(folder) {
 }
 
 for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
-  const recordInto = (file, ...args) =>
-    succeed([
-      ...prefix,
-      CLRLENS,
-      "record",
-      "--interval",
-      "1ms",
-      "--no-report",
-      "-o",
-      file,
-      ...args,
-    ]);
-
   test(`${sampler}: the C# compiler`, async (t) => {
     const folder = scratch(t);
     const file = join(folder, "csc.lens");
-    await recordInto(file, "--", ...(await compilerCommand(folder)));
+    await recordFinely(prefix, file, "--", ...(await compilerCommand(folder)));
     await assertComplete(t, file, /Microsoft\.CodeAnalysis\.CSharp\.Binder\./);
-  });
-
-  test(`${sampler}: Kestrel with Server GC under load`, async (t) => {
-    const shop = await startTarget(t, ["dotnet", published("shop/Shop.dll")], {
-      env: { DOTNET_gcServer: "1" },
-    });
-    const load = launch(["wrk", "-t1", "-c16", "-d5s", `${shop.ready.split(" ")[1]}/cart`]);
-    const file = join(scratch(t), "shop.lens");
-    await recordInto(file, shop.pid, "--duration", "5s");
-    assert.doesNotMatch((await load.done).stdout, /Non-2xx|Socket errors/);
-    await assertComplete(t, file, /Shop\.Cart.*LoadAsync/);
   });
 }
