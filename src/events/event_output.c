@@ -1,6 +1,7 @@
 #include "events/event_output.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/utf16.h"
 #include "events/runtime_events.h"
 #include "os/clock.h"
@@ -40,6 +41,21 @@ uint32_t output_tid(struct event_output *output, uint32_t id_in_target)
     return (uint32_t)managed_thread_by_os_id(threads, id_in_target);
 }
 
+/* The frames that only write the event, or dispatch the exception. */
+static uint32_t without_plumbing(const struct tables *tables, uint32_t stack)
+{
+    static const char *const prefixes[] = {"System.Diagnostics.Tracing.", "System.Runtime.EH.",
+                                           "Microsoft.Extensions.Logging."};
+    for (bool plumbing = true; plumbing && tables_stack(tables, stack).caller;) {
+        struct stack_node leaf = tables_stack(tables, stack);
+        plumbing = false;
+        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+            plumbing |= text_starts_with(tables_frame_name(tables, leaf.frame), prefixes[i]);
+        stack = plumbing ? leaf.caller : stack;
+    }
+    return stack;
+}
+
 uint32_t output_stack(struct event_output *output, struct cursor addresses, uint64_t time_ns)
 {
     size_t depth = addresses.size / sizeof(uint64_t);
@@ -55,7 +71,7 @@ uint32_t output_stack(struct event_output *output, struct cursor addresses, uint
                                       output->origin_ns + time_ns);
         stack = tables_add_stack(tables, stack, site.frame);
     }
-    return stack;
+    return without_plumbing(tables, stack);
 }
 
 uint32_t output_event_stack(struct event_output *output, const struct nettrace_event *event)

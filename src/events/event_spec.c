@@ -302,8 +302,10 @@ bool event_spec_accepts(const struct event_spec *spec, json_t *payload)
 bool event_spec_selects(const struct event_spec *spec, const char *provider, const char *name,
                         uint32_t level, uint64_t keywords)
 {
-    return strcasecmp(provider, spec->provider) == 0 &&
-           (!spec->event || strcasecmp(name, spec->event) == 0) && level <= spec->level &&
+    /* Counters reach every session of their provider once any client has asked for them. */
+    bool named = spec->event ? strcasecmp(name, spec->event) == 0
+                             : spec->arguments || strcmp(name, "EventCounters") != 0;
+    return strcasecmp(provider, spec->provider) == 0 && named && level <= spec->level &&
            (!keywords || keywords & spec->keywords);
 }
 

@@ -9,7 +9,7 @@ enum { BUFFERS_MB = 9, LARGEST_BUFFER_MB = 6 };
 
 /* With this keyword, an EventSource's Start and Stop share an activity across awaits. */
 static const struct event_provider activities = {"System.Threading.Tasks.TplEventSource", 0x80,
-                                                 LEVEL_CRITICAL, NULL};
+                                                 LEVEL_INFORMATIONAL, NULL};
 
 static const struct {
     const char *name;

@@ -15,6 +15,9 @@ enum { MANY_THREADS = 1 << 14 };
 /* Types past this are left without fields. */
 enum { MOST_DESCRIPTION_BYTES = 2 << 20 };
 
+/* An EventSource sets these bits in every event, for the use of ETW. */
+#define SESSION_KEYWORDS (UINT64_C(0xf) << 44)
+
 enum { GUID_SIZE = 16 };
 
 struct event_thread {
@@ -166,7 +169,7 @@ static void define_type(struct nettrace *trace, struct cursor *in)
     if (modern)
         return;
     struct cursor rest = *in;
-    type->keywords = cursor_u64(&rest);
+    type->keywords = cursor_u64(&rest) & ~SESSION_KEYWORDS;
     cursor_u32(&rest); /* version */
     type->level = cursor_u32(&rest);
     arrfree(type->fields);

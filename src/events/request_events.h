@@ -5,10 +5,14 @@
 
 #define PROVIDER_KESTREL "Microsoft-AspNetCore-Server-Kestrel"
 
-/* What to ask of the bridge. The names tell our events from those of its other clients. */
+/* What to ask of the bridge. A request ends with one of these two events; unlike
+ * HttpRequestIn.Stop, they need no Activity. The names tell our events from those of the bridge's
+ * other clients. */
+#define STATUS_FIELDS                                                                              \
+    ":-clrlensRequest=httpContext.TraceIdentifier;clrlensStatus=httpContext.Response.StatusCode"
 #define STATUS_BRIDGE_FILTER                                                                       \
-    "Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting.HttpRequestIn.Stop:-"                       \
-    "clrlensRequest=TraceIdentifier;clrlensStatus=Response.StatusCode"
+    "Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting.EndRequest" STATUS_FIELDS "\n"              \
+    "Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting.UnhandledException" STATUS_FIELDS
 
 /* Zero it to start. */
 struct request_events {

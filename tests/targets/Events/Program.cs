@@ -7,6 +7,7 @@ builder.Logging.ClearProviders().AddEventSourceLogger().AddFilter("Microsoft", L
 builder.WebHost.UseUrls("http://127.0.0.1:0");
 WebApplication app = builder.Build();
 app.MapGet("/status/{code}", (int code) => Results.StatusCode(code));
+app.MapGet("/throw", string () => throw new NotSupportedException());
 app.MapPost("/wait/{ms}", (int ms) => Task.Delay(ms));
 app.MapGet("/renamed", (HttpContext context) =>
 {
