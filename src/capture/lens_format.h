@@ -17,7 +17,7 @@ enum {
     LENS_CHUNK_LIMIT = 64 << 20, /* bytes, packed or unpacked */
 };
 
-enum { LENS_STRING = 1, LENS_FRAME, LENS_STACK };
+enum { LENS_ORIGIN, LENS_STRING, LENS_FRAME, LENS_STACK };
 
 enum field_kind {
     FIELD_END,

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "capture/lens_format.h"
+#include "capture/origin.h"
 
 struct reader {
     struct tables *tables;
@@ -12,8 +13,18 @@ struct reader {
     uint32_t *strings, *frames, *stacks; /* from this chunk's ids to the tables' */
     uint32_t *list;
     uint8_t *unpacked;
-    bool ended;
+    struct origin origin;
+    bool has_origin, ended;
 };
+
+static void reader_deinit(struct reader *reader)
+{
+    arrfree(reader->strings);
+    arrfree(reader->frames);
+    arrfree(reader->stacks);
+    arrfree(reader->list);
+    free(reader->unpacked);
+}
 
 static uint32_t resolve(const uint32_t *ids, uint64_t chunk_id, struct cursor *in)
 {
@@ -58,7 +69,12 @@ static void read_fields(struct reader *reader, struct cursor *in, const struct f
 
 static void read_record(struct reader *reader, uint64_t type, struct cursor *body)
 {
-    if (type == LENS_STRING) {
+    if (type == LENS_ORIGIN) {
+        reader->origin.time_ns = cursor_uleb(body);
+        reader->origin.utc_ns = cursor_uleb(body);
+        reader->origin.interval_ns = cursor_uleb(body);
+        reader->has_origin = !body->failed;
+    } else if (type == LENS_STRING) {
         AUTO(heap_release) char *text = xcalloc(body->size + 1, 1);
         memcpy(text, body->data, body->size);
         arrput(reader->strings, tables_add_string(reader->tables, text));
@@ -79,7 +95,8 @@ static void read_record(struct reader *reader, uint64_t type, struct cursor *bod
         if (body->failed)
             return;
         reader->ended |= type == RECORD_END;
-        reader->sink->put(reader->sink, &record);
+        if (!reader->has_origin || origin_apply(&reader->origin, &record))
+            reader->sink->put(reader->sink, &record);
     }
 }
 
@@ -126,6 +143,13 @@ static enum chunk_result read_chunk(struct reader *reader, struct cursor *in)
     return whole ? CHUNK_READ : CHUNK_BAD_BODY;
 }
 
+bool lens_read_chunk(const uint8_t *data, size_t size, struct tables *tables, struct sink *sink)
+{
+    AUTO(reader_deinit) struct reader reader = {.tables = tables, .sink = sink};
+    struct cursor in = cursor_over(data, size);
+    return read_chunk(&reader, &in) == CHUNK_READ;
+}
+
 bool lens_recognise(const uint8_t *data, size_t size)
 {
     return size && memcmp(data, LENS_MAGIC, MIN(size, LENS_MAGIC_SIZE)) == 0;
@@ -147,7 +171,7 @@ bool lens_read(const uint8_t *data, size_t size, struct tables *tables, struct s
                          "reads; open it with a newer clrlens",
                          version, LENS_VERSION);
 
-    struct reader reader = {.tables = tables, .sink = sink};
+    AUTO(reader_deinit) struct reader reader = {.tables = tables, .sink = sink};
     *damage = (struct damage){0};
     bool searching = false;
     while (cursor_left(&in)) {
@@ -163,10 +187,5 @@ bool lens_read(const uint8_t *data, size_t size, struct tables *tables, struct s
         }
     }
     damage->cut = !reader.ended;
-    arrfree(reader.strings);
-    arrfree(reader.frames);
-    arrfree(reader.stacks);
-    arrfree(reader.list);
-    free(reader.unpacked);
     return true;
 }

@@ -16,3 +16,6 @@ bool lens_recognise(const uint8_t *data, size_t size);
  * the header is not that of a version which this release reads. */
 bool lens_read(const uint8_t *data, size_t size, struct tables *tables, struct sink *sink,
                struct damage *damage, struct error *err);
+
+/* The same for one chunk alone. False if it is damaged. */
+bool lens_read_chunk(const uint8_t *data, size_t size, struct tables *tables, struct sink *sink);

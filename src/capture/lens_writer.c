@@ -6,8 +6,8 @@
 #include "base/cursor.h"
 #include "capture/lens_format.h"
 
-/* A chunk ends early at this size, to stay far below what readers accept. */
-enum { CHUNK_FULL = 8 << 20 };
+/* Far below what readers accept. */
+enum { CHUNK_FULL = 8 << 20, RING_CHUNK_FULL = 1 << 20 };
 
 static uint32_t chunk_id(const struct chunk_ids *ids, uint32_t id)
 {
@@ -117,16 +117,35 @@ static void put(struct sink *sink, const struct record *record)
 {
     struct lens_writer *writer = (struct lens_writer *)sink;
     append_fields(writer, record->type, lens_record_fields(record->type), record);
-    if (arrlenu(writer->chunk) >= CHUNK_FULL)
+    if (arrlenu(writer->chunk) >= writer->chunk_full)
         lens_writer_flush(writer);
 }
 
 void lens_writer_init(struct lens_writer *writer, const struct tables *tables, FILE *file)
 {
-    *writer = (struct lens_writer){.sink = {put}, .tables = tables, .file = file};
+    *writer = (struct lens_writer){
+        .sink = {put}, .tables = tables, .file = file, .chunk_full = CHUNK_FULL};
     uint32_t version = LENS_VERSION;
     fwrite(LENS_MAGIC, 1, LENS_MAGIC_SIZE, file);
     fwrite(&version, sizeof version, 1, file);
+}
+
+void lens_writer_init_ring(struct lens_writer *writer, const struct tables *tables,
+                           struct ring *ring)
+{
+    *writer = (struct lens_writer){.sink = {put},
+                                   .tables = tables,
+                                   .ring = ring,
+                                   .chunk_full = MIN(RING_CHUNK_FULL, ring->capacity * 3 / 4)};
+}
+
+void lens_writer_set_origin(struct lens_writer *writer, const struct origin *origin)
+{
+    AUTO(array_release) uint8_t *body = NULL;
+    bytes_append_uleb(&body, origin->time_ns);
+    bytes_append_uleb(&body, origin->utc_ns);
+    bytes_append_uleb(&body, origin->interval_ns);
+    append_record(writer, LENS_ORIGIN, body, arrlenu(body));
 }
 
 void lens_writer_flush(struct lens_writer *writer)
@@ -139,15 +158,18 @@ void lens_writer_flush(struct lens_writer *writer)
     if (compress2(packed, &packed_size, writer->chunk, size, Z_BEST_SPEED) != Z_OK)
         out_of_memory();
 
-    AUTO(array_release) uint8_t *header = NULL;
-    bytes_append(&header, LENS_CHUNK_MAGIC, LENS_CHUNK_MAGIC_SIZE);
-    bytes_append_uint(&header, packed_size, 4);
-    bytes_append_uint(&header, size, 4);
-    bytes_append_uint(&header, crc32_z(0, packed, packed_size), 4);
-    uLong header_checksum = crc32_z(0, header, arrlenu(header));
-    bytes_append_uint(&header, header_checksum, 4);
-    fwrite(header, 1, arrlenu(header), writer->file);
-    fwrite(packed, 1, packed_size, writer->file);
+    AUTO(array_release) uint8_t *whole = NULL;
+    bytes_append(&whole, LENS_CHUNK_MAGIC, LENS_CHUNK_MAGIC_SIZE);
+    bytes_append_uint(&whole, packed_size, 4);
+    bytes_append_uint(&whole, size, 4);
+    bytes_append_uint(&whole, crc32_z(0, packed, packed_size), 4);
+    uLong header_checksum = crc32_z(0, whole, arrlenu(whole));
+    bytes_append_uint(&whole, header_checksum, 4);
+    bytes_append(&whole, packed, packed_size);
+    if (writer->ring)
+        ring_add(writer->ring, whole, arrlenu(whole));
+    else
+        fwrite(whole, 1, arrlenu(whole), writer->file);
 
     ARRAY_CLEAR(writer->chunk);
     forget_chunk_ids(&writer->strings);

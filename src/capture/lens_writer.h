@@ -3,7 +3,8 @@
 #pragma once
 #include <stdio.h>
 
-#include "capture/record.h"
+#include "capture/origin.h"
+#include "capture/ring.h"
 #include "capture/tables.h"
 
 /* Maps the ids of one table to their ids in the open chunk. */
@@ -15,13 +16,21 @@ struct chunk_ids {
 struct lens_writer {
     struct sink sink;
     const struct tables *tables;
-    FILE *file;
+    FILE *file; /* chunks go to this or to the ring */
+    struct ring *ring;
+    size_t chunk_full; /* a chunk ends early at this size */
     uint8_t *chunk;
     struct chunk_ids strings, frames, stacks;
 };
 
 /* Writes the file's header. Failed writes show in ferror(file). */
 void lens_writer_init(struct lens_writer *writer, const struct tables *tables, FILE *file);
+
+void lens_writer_init_ring(struct lens_writer *writer, const struct tables *tables,
+                           struct ring *ring);
+
+/* Makes readers apply `origin` to all that follows. */
+void lens_writer_set_origin(struct lens_writer *writer, const struct origin *origin);
 
 /* Ends the open chunk. Until the next record, the tables may be replaced. */
 void lens_writer_flush(struct lens_writer *writer);

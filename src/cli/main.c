@@ -5,13 +5,15 @@
 #include "capture/lens_format.h"
 #include "cli/cli.h"
 
-/* Each is defined in the file of its name. */
+/* Each is defined in the file of its name, or in watch.c or remote.c. */
 extern const struct command ps_command, stacks_command, top_command, record_command, report_command,
-    export_command;
+    export_command, watch_command, start_command, status_command, mark_command, save_command,
+    stop_command;
 
 static const struct command *const commands[] = {
-    &ps_command,     &stacks_command, &top_command, &record_command,
-    &report_command, &export_command, NULL,
+    &ps_command,     &stacks_command, &top_command,   &record_command, &report_command,
+    &export_command, &watch_command,  &start_command, &status_command, &mark_command,
+    &save_command,   &stop_command,   NULL,
 };
 
 static void print_overview(FILE *out)

@@ -114,6 +114,8 @@ static bool sample_until_end(struct recording *recording, struct error *err)
         if (clock_now() < recording->next_flush)
             continue;
         recording->next_flush = clock_now() + SECOND - MIN(recorder->interval_ns, SECOND / 2);
+        if (recording->options->source.events_chosen)
+            source_warn_of_events(&recording->source);
         if (!write_chunk(recording, NULL, err)) {
             erase_progress(recording);
             return recording->output.temporary
@@ -130,17 +132,19 @@ static bool record(const struct record_options *options, const char *path, struc
 {
     AUTO(recording_deinit) struct recording recording = {.options = options};
     struct source *source = &recording.source;
-    *source = (struct source){.options = &options->source, .warn = warn};
     tables_init(&recording.tables);
     if (!output_open(&recording.output, path, err))
         return false;
     lens_writer_init(&recording.writer, &recording.tables, recording.output.file);
     interrupt_watch();
-    recorder_init(&source->recorder, &recording.tables, &recording.writer.sink,
-                  options->source.interval_ns, RECORDER_CAPTURE);
+    source_init(source, &options->source, &recording.tables, &recording.writer.sink, warn);
     bool opened = source_open(source, err);
     while (opened && !source->recorder.start)
         opened = source_await(source, err);
+    /* Or the events of the command's first request would be missed. */
+    while (opened && options->source.command && !source->child.pid && source_is_starting(source) &&
+           !reason_to_end(&recording))
+        recorder_step(&source->recorder, options->slot_limit);
     return opened && source_drive(source, err) && sample_until_end(&recording, err);
 }
 
@@ -169,7 +173,7 @@ static bool present(const struct record_options *options, const char *path, stru
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    struct record_options options;
+    AUTO(record_options_deinit) struct record_options options;
     if (!record_options_parse(argc, argv, &options, err))
         return EXIT_USAGE;
     AUTO(heap_release)
@@ -194,6 +198,8 @@ const struct command record_command = {
         "  --duration 10s    how long to record (with COMMAND: until it ends)\n"
         "  --samples N       or: how many intervals\n"
         "  --delay 0s        wait this long first\n"
+        "  --event SPEC      record these events too: a provider, requests, status or log;\n"
+        "                    none drops the default ones\n"
         "  --all             take every process of that name, also those that start later\n"
         "  --keep            go on after COMMAND has ended\n"
         "  -o FILE.lens      the capture; the report is written beside it, as FILE.html\n"

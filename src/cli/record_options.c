@@ -40,7 +40,7 @@ static bool take_option(int option, struct record_options *options, uint64_t *du
 
 bool record_options_parse(int argc, char **argv, struct record_options *options, struct error *err)
 {
-    *options = (struct record_options){0};
+    *options = (struct record_options){.source = source_options_default()};
     uint64_t duration_ns = 0;
     for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;)
         if (!take_option(option, options, &duration_ns, err))
@@ -55,4 +55,9 @@ bool record_options_parse(int argc, char **argv, struct record_options *options,
         options->slot_limit =
             duration_ns ? howmany(duration_ns, options->source.interval_ns) : UINT64_MAX;
     return true;
+}
+
+void record_options_deinit(struct record_options *options)
+{
+    source_options_deinit(&options->source);
 }

@@ -8,5 +8,6 @@ struct record_options {
     const char *output;  /* NULL for a default name */
 };
 
-/* False on bad usage. */
+/* False on bad usage; deinit it either way. */
 bool record_options_parse(int argc, char **argv, struct record_options *options, struct error *err);
+void record_options_deinit(struct record_options *options);

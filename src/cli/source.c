@@ -1,6 +1,7 @@
 #include "cli/source.h"
 
 #include <ctype.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -9,8 +10,17 @@
 #include "os/clock.h"
 #include "os/interrupt.h"
 
+void source_init(struct source *source, const struct source_options *options, struct tables *tables,
+                 struct sink *sink, void (*warn)(struct source *self, const char *text))
+{
+    *source = (struct source){.options = options, .warn = warn};
+    recorder_init(&source->recorder, tables, sink, options->interval_ns, RECORDER_CAPTURE);
+    source->recorder.wants = &options->wants;
+}
+
 void source_deinit(struct source *source)
 {
+    arrfree(source->troubles);
     follower_deinit(&source->follower);
     recorder_deinit(&source->recorder);
 }
@@ -84,6 +94,64 @@ static bool wait_out_delay(struct source *source, struct error *err)
            !(source->child.pid && child_has_ended(&source->child)))
         clock_sleep_until(MIN(end, clock_now() + 50 * MILLISECOND));
     return !interrupt_seen() || error_set(err, "interrupted before anything was recorded");
+}
+
+bool source_is_starting(const struct source *source)
+{
+    ARRAY_EACH (feed, source->recorder.feeds) {
+        AUTO(array_release) struct source_health *all = event_feed_health(*feed);
+        ARRAY_EACH (health, all)
+            if (health->state == SOURCE_STARTING && !event_feed_is_finished(*feed))
+                return true;
+    }
+    return false;
+}
+
+/* A heap text, or NULL if all is well. What has one cause has one text. */
+static char *describe_trouble(pid_t pid, const struct source_health *health)
+{
+    switch (health->state) {
+    case SOURCE_OFF:
+        return xasprintf("events of process %d cannot be recorded: %s", pid, health->detail);
+    case SOURCE_UNANSWERED:
+        return xasprintf("events of process %d are missing for now: %s", pid, health->detail);
+    case SOURCE_SILENT:
+        return xasprintf("'%s' has never reported in process %d: %s", health->name, pid,
+                         health->detail);
+    case SOURCE_DISARMED:
+        return xasprintf("'%s' is switched off for now in process %d: %s", health->name, pid,
+                         health->detail);
+    default:
+        return NULL;
+    }
+}
+
+static bool holds(const uint64_t *hashes, uint64_t wanted)
+{
+    ARRAY_EACH (hash, hashes)
+        if (*hash == wanted)
+            return true;
+    return false;
+}
+
+void source_warn_of_events(struct source *source)
+{
+    uint64_t *troubles = NULL;
+    ARRAY_EACH (feed, source->recorder.feeds) {
+        AUTO(array_release)
+        struct source_health *all = event_feed_is_finished(*feed) ? NULL : event_feed_health(*feed);
+        ARRAY_EACH (health, all) {
+            AUTO(heap_release) char *text = describe_trouble(event_feed_pid(*feed), health);
+            if (!text)
+                continue;
+            uint64_t hash = hash_bytes(text, strlen(text));
+            if (!holds(source->troubles, hash) && !holds(troubles, hash))
+                source->warn(source, text);
+            arrput(troubles, hash);
+        }
+    }
+    arrfree(source->troubles);
+    source->troubles = troubles;
 }
 
 bool source_drive(struct source *source, struct error *err)

@@ -12,9 +12,11 @@ struct source {
     struct child child;
     bool awaits_start; /* there was no match at first, and it is not for us to start one */
     void (*warn)(struct source *self, const char *text); /* tells the user */
+    uint64_t *troubles; /* hashes of those that were last warned of */
 };
 
-/* Set `options` and `warn` and initialise `recorder`, then call source_open. */
+void source_init(struct source *source, const struct source_options *options, struct tables *tables,
+                 struct sink *sink, void (*warn)(struct source *self, const char *text));
 void source_deinit(struct source *source);
 
 /* Finds TARGET or launches the command. Recording has begun once `recorder.start` is set; until
@@ -23,6 +25,12 @@ bool source_open(struct source *source, struct error *err);
 
 /* Looks for the first process for a moment. Fails if none can come any more. */
 bool source_await(struct source *source, struct error *err);
+
+/* Whether some runtime has yet to switch on its events. This lasts a few seconds at most. */
+bool source_is_starting(const struct source *source);
+
+/* Warns of each source of events that has come to be in trouble since the last call. */
+void source_warn_of_events(struct source *source);
 
 /* Starts the command that drives TARGET, if there is one and it has not been started. */
 bool source_drive(struct source *source, struct error *err);

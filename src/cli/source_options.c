@@ -4,6 +4,16 @@
 
 #define LONGEST_INTERVAL (3600 * SECOND)
 
+struct source_options source_options_default(void)
+{
+    return (struct source_options){.interval_ns = 10 * MILLISECOND, .wants = event_wants_default()};
+}
+
+void source_options_deinit(struct source_options *options)
+{
+    event_wants_deinit(&options->wants);
+}
+
 bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err)
 {
     if (duration_parse(optarg, ns, err) &&
@@ -20,6 +30,9 @@ bool source_options_take(struct source_options *options, int option, struct erro
         return option_only_word(&options->target, err);
     case OPTION_INTERVAL:
         return option_duration("--interval", SHORTEST_INTERVAL, &options->interval_ns, err);
+    case OPTION_EVENT:
+        options->events_chosen = true;
+        return event_wants_add(&options->wants, optarg, err) || error_wrap(err, "--event");
     default:
         options->all |= option == OPTION_ALL;
         options->keep |= option == OPTION_KEEP;
@@ -30,8 +43,6 @@ bool source_options_take(struct source_options *options, int option, struct erro
 bool source_options_finish(struct source_options *options, int argc, char **argv, struct error *err)
 {
     options->command = optind < argc ? argv + optind : NULL;
-    if (!options->interval_ns)
-        options->interval_ns = 10 * MILLISECOND;
     if (!options->target && !options->command)
         return error_set(err, "say what to record: a PID, a name, or -- and a command");
     if (options->keep && !(options->target && options->command))

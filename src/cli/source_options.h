@@ -4,30 +4,37 @@
 #include <stdint.h>
 
 #include "cli/cli.h"
+#include "events/event_wants.h"
 
 struct source_options {
     const char *target; /* NULL if the command is what is recorded */
     char **command;     /* NULL if there is none */
     bool all, keep;
     uint64_t interval_ns, delay_ns;
+    struct event_wants wants;
+    bool events_chosen; /* with --event */
 };
 
-enum { OPTION_INTERVAL = 256, OPTION_ALL, OPTION_KEEP, OPTION_OWN };
+struct source_options source_options_default(void);
+void source_options_deinit(struct source_options *options);
+
+enum { OPTION_INTERVAL = 256, OPTION_EVENT, OPTION_ALL, OPTION_KEEP, OPTION_OWN };
 
 /* Entries for a command's table of options. Its own values begin at OPTION_OWN. */
 // clang-format off
 #define SOURCE_OPTIONS                                                                             \
     {"interval", required_argument, NULL, OPTION_INTERVAL},                                        \
+    {"event", required_argument, NULL, OPTION_EVENT},                                              \
     {"all", no_argument, NULL, OPTION_ALL},                                                        \
     {"keep", no_argument, NULL, OPTION_KEEP}
 // clang-format on
 
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
 
-/* Takes what option_next gave, if the command has no use for it. Zero `options` first. */
+/* Takes what option_next gave, if the command has no use for it. */
 bool source_options_take(struct source_options *options, int option, struct error *err);
 
-/* After OPTION_END: takes the command, fills in defaults, and checks the whole. */
+/* After OPTION_END: takes the command, and checks the whole. */
 bool source_options_finish(struct source_options *options, int argc, char **argv,
                            struct error *err);
 

@@ -10,7 +10,26 @@
 #include "base/alloc.h"
 #include "os/descriptors.h"
 
+static void apply_setup(const struct child_setup *setup)
+{
+    ARRAY_EACH (setting, setup->environment)
+        putenv(*setting);
+    if (setup->output)
+        dup2(setup->output, STDOUT_FILENO);
+    if (!setup->is_helper)
+        return;
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+}
+
 bool child_start(struct child *child, char *const *command, struct error *err)
+{
+    return child_start_with(child, command, &(struct child_setup){0}, err);
+}
+
+bool child_start_with(struct child *child, char *const *command, const struct child_setup *setup,
+                      struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -24,6 +43,7 @@ bool child_start(struct child *child, char *const *command, struct error *err)
         /* Under Yama our tracer, a sibling of the command, needs its consent. */
         prctl(PR_SET_PTRACER, parent);
         descriptors_restore_limit();
+        apply_setup(setup);
         execvp(command[0], command);
         cause = errno;
         _exit(write(ends[1], &cause, sizeof cause) < 0 ? 126 : 127);

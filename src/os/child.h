@@ -13,6 +13,15 @@ struct child {
 /* `command` ends with NULL. Fails if it cannot be executed. */
 bool child_start(struct child *child, char *const *command, struct error *err);
 
+struct child_setup {
+    char **environment; /* a growing array of NAME=VALUE, added to ours */
+    int output;         /* its standard output; 0 for ours */
+    bool is_helper;     /* it dies with us, gets no Ctrl-C, and has no standard error */
+};
+
+bool child_start_with(struct child *child, char *const *command, const struct child_setup *setup,
+                      struct error *err);
+
 /* Does not wait. */
 bool child_has_ended(struct child *child);
 

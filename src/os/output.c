@@ -73,6 +73,24 @@ void output_release(struct output *out)
     *out = (struct output){0};
 }
 
+char *folder_prepare(const char *path, struct error *err)
+{
+    int failure = 0;
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if (path[length] && path[length] != '/')
+            continue;
+        AUTO(heap_release) char *part = xasprintf("%.*s", (int)length, path);
+        if (mkdir(part, 0700) != 0 && errno != EEXIST && !failure)
+            failure = errno;
+    }
+    AUTO(heap_release) char *inside = xasprintf("%s/.", path);
+    char *absolute = access(inside, W_OK) == 0 ? realpath(path, NULL) : NULL;
+    if (!absolute)
+        error_set(err, "cannot write in %s: %s; choose another folder with -o", path,
+                  strerror(failure ? failure : errno));
+    return absolute;
+}
+
 char *path_with_extension(const char *path, const char *extension)
 {
     const char *name = path_file_name(path), *dot = strrchr(name, '.');

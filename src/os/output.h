@@ -21,6 +21,10 @@ bool output_publish(struct output *out, struct error *err);
 /* Closes the file, and removes it if it was never published. */
 void output_release(struct output *out);
 
+/* Makes the folder, and those above it, if need be. Returns its absolute path as a heap text, or
+ * NULL if it cannot be written in. */
+char *folder_prepare(const char *path, struct error *err);
+
 /* A heap copy of `path` with its extension, if any, replaced. */
 char *path_with_extension(const char *path, const char *extension);
 

@@ -26,7 +26,13 @@ char *process_read_file(const struct process *process, const char *name);
 long process_status_number(const struct process *process, const char *key);
 
 /* Fields of a stat file, numbered as in proc(5). */
-enum { STAT_PARENT = 4, STAT_START_TIME = 22, STAT_START_OF_CODE = 26, STAT_PROCESSOR = 39 };
+enum {
+    STAT_PARENT = 4,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_START_OF_CODE = 26,
+    STAT_PROCESSOR = 39
+};
 
 /* A field from 4 up, of the process's stat file or of such a text; 0 if there is none. */
 uint64_t process_stat_number(const struct process *process, int field);

@@ -1,0 +1,14 @@
+/* The load of the whole machine. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Clock ticks of all cores since boot. */
+struct host_times {
+    uint64_t busy, total;
+};
+
+bool host_read_times(struct host_times *times);
+
+/* The share of memory that is not available without swapping. */
+bool host_read_memory(double *percent);

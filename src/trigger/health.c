@@ -1,0 +1,71 @@
+#include "trigger/health.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+
+static struct trigger_health health_of(enum source_state state, const char *detail)
+{
+    struct trigger_health health = {.state = state};
+    snprintf(health.detail, sizeof health.detail, "%s", detail);
+    return health;
+}
+
+/* The highest speaks for all processes. */
+static const int ranks[] = {
+    [SOURCE_OFF] = 1,      [SOURCE_SILENT] = 2,     [SOURCE_LIVE] = 3,
+    [SOURCE_DISARMED] = 4, [SOURCE_UNANSWERED] = 5, [SOURCE_STARTING] = 6,
+};
+
+static struct trigger_health health_of_source(const struct recorder *recorder, const char *name)
+{
+    struct trigger_health health = health_of(SOURCE_LIVE, "");
+    int rank = 0;
+    ARRAY_EACH (feed, recorder->feeds) {
+        AUTO(array_release)
+        struct source_health *sources =
+            event_feed_is_finished(*feed) ? NULL : event_feed_health(*feed);
+        ARRAY_EACH (source, sources) {
+            if (strcasecmp(source->name, name) != 0 || ranks[source->state] <= rank)
+                continue;
+            rank = ranks[source->state];
+            health = health_of(source->state, source->detail);
+        }
+    }
+    return health;
+}
+
+static bool reads_any_runtime(const struct recorder *recorder)
+{
+    ARRAY_EACH (process, recorder->processes)
+        if (process->sampler->clr->identity.kind == RUNTIME_CORECLR)
+            return true;
+    return false;
+}
+
+struct trigger_health trigger_health(const struct triggers *triggers,
+                                     const struct armed_trigger *armed)
+{
+    const struct recorder *recorder = triggers->recorder;
+    const struct trigger *trigger = armed->trigger;
+    if (trigger->kind == TRIGGER_FILE && log_file_trouble(armed->file)) {
+        int trouble = log_file_trouble(armed->file);
+        return health_of(SOURCE_SILENT, trouble == ENOENT ? "the file does not exist, for now"
+                                                          : strerror(trouble));
+    }
+    if (armed->journal_down)
+        return health_of(SOURCE_DISARMED, "journalctl has ended, and will be started again");
+    if (trigger_source(trigger))
+        return health_of_source(recorder, trigger_source(trigger));
+    if (!arrlenu(recorder->processes) && !arrlenu(recorder->fallbacks))
+        return health_of(SOURCE_LIVE, "");
+    if (trigger->kind == TRIGGER_DEADLOCK && !reads_any_runtime(recorder))
+        return health_of(SOURCE_OFF, "the locks of this process cannot be read");
+    if (trigger->kind != TRIGGER_GC_PAUSE)
+        return health_of(SOURCE_LIVE, "");
+    struct trigger_health events = health_of_source(recorder, event_source_name(SOURCE_GC));
+    bool polling_will_do = reads_any_runtime(recorder) && events.state != SOURCE_STARTING;
+    return polling_will_do ? health_of(SOURCE_LIVE, "") : events;
+}

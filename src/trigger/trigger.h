@@ -1,0 +1,46 @@
+/* One `--on`, parsed. docs/watch.md has the spellings. */
+#pragma once
+#include "base/pattern.h"
+#include "events/event_wants.h"
+
+enum trigger_kind {
+    TRIGGER_EXCEPTION,
+    TRIGGER_CRASH,
+    TRIGGER_GC_PAUSE,
+    TRIGGER_GC_GEN2,
+    TRIGGER_REQUEST,
+    TRIGGER_STATUS,
+    TRIGGER_CPU,
+    TRIGGER_RSS,
+    TRIGGER_THREADS,
+    TRIGGER_HOST_CPU,
+    TRIGGER_HOST_MEMORY,
+    TRIGGER_COUNTER,
+    TRIGGER_EVENT,
+    TRIGGER_LOG,
+    TRIGGER_FILE,
+    TRIGGER_JOURNAL,
+    TRIGGER_DEADLOCK,
+};
+
+struct trigger {
+    enum trigger_kind kind;
+    const char *text;        /* as it was typed; the caller's */
+    struct pattern *pattern; /* NULL matches everything */
+    uint64_t limit_ns;
+    double limit; /* in percent, bytes, or the counter's own unit */
+    bool below;   /* `<` in place of `>` */
+    uint32_t first_status, last_status;
+    char *subject; /* a counter's PROVIDER/NAME, or a file's path */
+    struct event_spec spec;
+};
+
+/* A failure's message gives the place and an example; the trigger then needs no deinit. */
+bool trigger_parse(const char *text, struct trigger *trigger, struct error *err);
+void trigger_deinit(struct trigger *trigger);
+
+/* Switches on the events that it needs, or can use. */
+bool trigger_add_wants(const struct trigger *trigger, struct event_wants *wants, struct error *err);
+
+/* The name of the source_health without which it cannot fire; NULL if it needs no events. */
+const char *trigger_source(const struct trigger *trigger);

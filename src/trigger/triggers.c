@@ -1,0 +1,248 @@
+#include "trigger/triggers.h"
+
+#include <stdarg.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/interrupt.h"
+#include "trigger/levels.h"
+#include "trigger/matches.h"
+
+/* The sampler's thread reads a log for at most this long in each poll period. */
+#define LONGEST_READ (4 * MILLISECOND)
+
+/* An event reaches us within this time, unless the machine is starved. */
+#define EVENT_DELAY (130 * MILLISECOND)
+
+/* How long a process that is no longer recorded may take to end, and then to give its status. */
+#define LONGEST_END SECOND
+#define STATUS_PATIENCE (100 * MILLISECOND)
+
+void triggers_fire(struct triggers *triggers, struct armed_trigger *armed, uint64_t time_ns,
+                   uint32_t pid, uint32_t tid, const char *format, ...)
+{
+    if (!triggers_accept(triggers, armed, time_ns))
+        return;
+    struct occasion occasion = {armed->trigger, time_ns, pid, tid, ""};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(occasion.detail, sizeof occasion.detail, format, arguments);
+    va_end(arguments);
+    text_repair(occasion.detail);
+    armed->fired++;
+    triggers->listener->fire(triggers->listener, &occasion);
+}
+
+struct subject *triggers_subject(const struct triggers *triggers, uint32_t pid)
+{
+    ARRAY_EACH (subject, triggers->subjects)
+        if (subject->process.pid == (pid_t)pid)
+            return subject;
+    return NULL;
+}
+
+static uint64_t time_now(const struct triggers *triggers)
+{
+    return clock_now() - triggers->recorder->start;
+}
+
+bool triggers_init(struct triggers *triggers, const struct trigger *parsed, uint64_t hold_ns,
+                   struct recorder *recorder, struct trigger_listener *listener, struct error *err)
+{
+    *triggers = (struct triggers){
+        .sink = {matches_put}, .recorder = recorder, .listener = listener, .hold_ns = hold_ns};
+    ARRAY_EACH (trigger, parsed) {
+        struct armed_trigger armed = {.trigger = trigger};
+        if ((trigger->kind == TRIGGER_FILE &&
+             !(armed.file = log_file_open(trigger->subject, err))) ||
+            (trigger->kind == TRIGGER_JOURNAL && !(armed.journal = journal_open(err))))
+            return error_wrap(err, "'%s' can never fire", trigger->text);
+        arrput(triggers->all, armed);
+    }
+    return true;
+}
+
+void triggers_deinit(struct triggers *triggers)
+{
+    ARRAY_EACH (armed, triggers->all) {
+        arrfree(armed->holds);
+        if (armed->file)
+            log_file_close(armed->file);
+        if (armed->journal)
+            journal_close(armed->journal);
+    }
+    arrfree(triggers->all);
+    ARRAY_EACH (subject, triggers->subjects)
+        subject_close(subject);
+    arrfree(triggers->subjects);
+}
+
+static void note_recorded(struct triggers *triggers, pid_t pid)
+{
+    struct subject added, *subject = triggers_subject(triggers, (uint32_t)pid);
+    if (subject) {
+        subject->recorded = true;
+    } else if (subject_open(&added, pid)) {
+        added.recorded = true;
+        arrput(triggers->subjects, added);
+    }
+}
+
+/* False once there is nothing more to learn of it. Its last events are in by the time that the
+ * recorder drops it. */
+static bool follow_to_end(struct triggers *triggers, struct subject *subject)
+{
+    subject_check_end(subject);
+    uint64_t now = clock_now();
+    subject->dropped_at = subject->recorded ? now : subject->dropped_at;
+    if (subject->recorded || !subject->ended_at)
+        return now < subject->dropped_at + LONGEST_END;
+    if (!subject->status_known && now < subject->ended_at + STATUS_PATIENCE)
+        return true;
+    /* A terminal's Ctrl-C reaches a launched command too. */
+    AUTO(heap_release) char *cause = interrupt_seen() ? NULL : subject_describe_crash(subject);
+    ARRAY_EACH (armed, triggers->all)
+        if (cause && armed->trigger->kind == TRIGGER_CRASH)
+            triggers_fire(triggers, armed, subject->ended_at - triggers->recorder->start,
+                          (uint32_t)subject->process.pid, 0, "%s", cause);
+    return false;
+}
+
+static void follow_subjects(struct triggers *triggers)
+{
+    const struct recorder *recorder = triggers->recorder;
+    ARRAY_EACH (subject, triggers->subjects)
+        subject->recorded = false;
+    ARRAY_EACH (process, recorder->processes)
+        note_recorded(triggers, process->sampler->clr->process.pid);
+    ARRAY_EACH (fallback, recorder->fallbacks)
+        note_recorded(triggers, (*fallback)->process.pid);
+    ARRAY_EACH (feed, recorder->feeds) {
+        struct subject *subject = triggers_subject(triggers, (uint32_t)event_feed_pid(*feed));
+        if (subject)
+            subject->stream_ended_cleanly = event_feed_ended_cleanly(*feed);
+    }
+    for (size_t i = arrlenu(triggers->subjects); i-- > 0;) {
+        if (follow_to_end(triggers, &triggers->subjects[i]))
+            continue;
+        subject_close(&triggers->subjects[i]);
+        arrdel(triggers->subjects, i);
+    }
+}
+
+void triggers_tell_exit(struct triggers *triggers, pid_t pid, int status)
+{
+    struct subject *subject = triggers_subject(triggers, (uint32_t)pid);
+    if (!subject)
+        return;
+    subject->ended_at = subject->ended_at ? subject->ended_at : clock_now();
+    subject->status = status;
+    subject->status_known = true;
+}
+
+bool triggers_await_verdict(const struct triggers *triggers)
+{
+    ARRAY_EACH (subject, triggers->subjects)
+        if (subject->ended_at || !subject->recorded)
+            return true;
+    return false;
+}
+
+/* To a poll, pauses that follow each other closely look like one. The runtime's events tell them
+ * apart, so those get the time to arrive. */
+static void check_pause(struct triggers *triggers, struct armed_trigger *armed,
+                        struct sampler *sampler)
+{
+    struct recorder *recorder = triggers->recorder;
+    struct gc_watch *gc = &sampler->gc;
+    if (clock_now() > gc->last_poll + TRIGGER_POLL_PERIOD)
+        gc_watch_poll(gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
+    uint32_t pid = (uint32_t)sampler->clr->process.pid;
+    const struct subject *subject = triggers_subject(triggers, pid);
+    if (!gc->suspender || !subject)
+        return;
+    uint64_t began = MAX(gc->paused_at, subject->gc_resumed_at);
+    uint64_t passed = began + armed->trigger->limit_ns;
+    if (gc->last_poll > passed + EVENT_DELAY)
+        triggers_fire(triggers, armed, passed - recorder->start, pid, 0,
+                      "managed code has been paused for a GC for %s",
+                      duration_format(gc->last_poll - began).text);
+}
+
+static void check_deadlock(struct triggers *triggers, struct armed_trigger *armed,
+                           const struct recorded_process *process)
+{
+    uint32_t pid = (uint32_t)process->sampler->clr->process.pid;
+    struct subject *subject = triggers_subject(triggers, pid);
+    uint64_t now = time_now(triggers);
+    ARRAY_EACH (suspicion, process->diagnoser.suspicions) {
+        const struct verdict *verdict = &suspicion->verdict;
+        if (!subject || verdict->kind != FINDING_DEADLOCK ||
+            suspicion->id <= subject->last_deadlock || !triggers_accept(triggers, armed, now))
+            continue;
+        subject->last_deadlock = process->diagnoser.last_id;
+        triggers_fire(triggers, armed, now, pid, verdict->threads ? verdict->threads[0] : 0, "%s",
+                      verdict->summary);
+    }
+}
+
+struct line_test {
+    struct line_sink sink;
+    struct triggers *triggers;
+    struct armed_trigger *armed;
+};
+
+static void test_line(struct line_sink *self, const char *line)
+{
+    struct line_test *test = (struct line_test *)self;
+    uint64_t now = time_now(test->triggers);
+    if (triggers_accept(test->triggers, test->armed, now) &&
+        pattern_matches(test->armed->trigger->pattern, line))
+        triggers_fire(test->triggers, test->armed, now, 0, 0, "%s", line);
+}
+
+static void read_lines(struct triggers *triggers, struct armed_trigger *armed)
+{
+    struct line_test test = {{test_line}, triggers, armed};
+    struct recorder *recorder = triggers->recorder;
+    uint64_t deadline = clock_now() + LONGEST_READ;
+    uint64_t skipped = armed->file ? log_file_read(armed->file, deadline, &test.sink) : 0;
+    if (skipped)
+        SINK_PUT(recorder->sink, RECORD_LOST,
+                 .lost = {time_now(triggers), skipped, 0,
+                          tables_add_string(recorder->tables, "log file bytes")});
+    if (armed->journal)
+        armed->journal_down = !journal_read(armed->journal, deadline, &test.sink);
+}
+
+static void scan(struct triggers *triggers, struct armed_trigger *armed)
+{
+    const struct trigger *trigger = armed->trigger;
+    read_lines(triggers, armed);
+    ARRAY_EACH (process, triggers->recorder->processes) {
+        if (trigger->kind == TRIGGER_GC_PAUSE)
+            check_pause(triggers, armed, process->sampler);
+        if (trigger->kind == TRIGGER_DEADLOCK)
+            check_deadlock(triggers, armed, process);
+    }
+    if ((trigger->kind != TRIGGER_REQUEST && !trigger->spec.pairs) ||
+        !triggers_accept(triggers, armed, time_now(triggers)))
+        return;
+    uint64_t limit_ns = trigger->spec.pairs ? trigger->spec.over_ns : trigger->limit_ns;
+    ARRAY_EACH (feed, triggers->recorder->feeds)
+        event_feed_in_flight(*feed, limit_ns, &triggers->sink);
+}
+
+void triggers_poll(struct triggers *triggers)
+{
+    if (!triggers->all)
+        return;
+    follow_subjects(triggers);
+    if (clock_now() < triggers->next_scan)
+        return;
+    triggers->next_scan = clock_now() + TRIGGER_POLL_PERIOD * 3 / 4;
+    ARRAY_EACH (armed, triggers->all)
+        scan(triggers, armed);
+    levels_poll(triggers);
+}

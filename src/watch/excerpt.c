@@ -1,0 +1,257 @@
+#include "watch/excerpt.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "capture/lens_format.h"
+
+/* The most memory that each takes while a report is written; bench/watch.ts checks the sum. */
+enum { SAMPLE_COST = 80, OTHER_COST = 250, EVENT_COST = 400, TABLES_FACTOR = 4 };
+
+/* This far from the focus, a quarter as many events are kept in each second. */
+#define NEARBY (5 * SECOND)
+
+#define SLOW (100 * MILLISECOND)
+
+enum { FEWEST_KEPT = 10 }; /* of each group in a chunk */
+
+/* Each is thinned apart from the others, so that a flood does not hide what is rare. */
+enum group { EXCEPTIONS, REQUESTS, BAD_REQUESTS, EVENTS, SLOW_PAIRS, LOGS, NOT_THINNED };
+
+struct loader {
+    struct sink sink;
+    const struct excerpt *excerpt;
+    struct tables *tables;
+    struct sink *capture; /* NULL to learn only the cost */
+    uint64_t cost, left_out;
+    uint8_t *chunk;
+
+    /* For the chunk in hand. */
+    const struct tables *from;
+    uint32_t *stacks; /* the ids in `tables` of those of `from`; 0 until they are needed */
+    uint64_t counts[NOT_THINNED], seen[NOT_THINNED], quota;
+};
+
+static void loader_deinit(struct loader *loader)
+{
+    arrfree(loader->chunk);
+}
+
+static enum group group_of(const struct record *record)
+{
+    switch (record->type) {
+    case RECORD_EXCEPTION:
+        return EXCEPTIONS;
+    case RECORD_REQUEST:
+        return record->request.duration_ns >= SLOW || record->request.status >= 500 ? BAD_REQUESTS
+                                                                                    : REQUESTS;
+    case RECORD_EVENT:
+        return record->event.duration_ns >= SLOW ? SLOW_PAIRS : EVENTS;
+    case RECORD_LOG:
+        return LOGS;
+    default:
+        return NOT_THINNED;
+    }
+}
+
+struct span {
+    uint64_t time_ns, duration_ns;
+    uint32_t tid;
+    bool unfinished;
+};
+
+static struct span span_of(const struct record *record)
+{
+    const struct request *request = &record->request;
+    const struct event *event = &record->event;
+    switch (record->type) {
+    case RECORD_REQUEST:
+        return (struct span){request->time_ns, request->duration_ns, request->tid,
+                             request->unfinished};
+    case RECORD_EVENT:
+        return (struct span){event->time_ns, event->duration_ns, event->tid, event->unfinished};
+    case RECORD_EXCEPTION:
+        return (struct span){.time_ns = record->exception.time_ns, .tid = record->exception.tid};
+    default:
+        return (struct span){.time_ns = record->log.time_ns, .tid = record->log.tid};
+    }
+}
+
+static bool is_kept(struct loader *loader, const struct record *record)
+{
+    enum group group = group_of(record);
+    if (group == NOT_THINNED || loader->counts[group] <= loader->quota)
+        return true;
+    struct span span = span_of(record);
+    if (span.tid == loader->excerpt->focus_tid &&
+        loader->excerpt->focus_ns - span.time_ns <= span.duration_ns)
+        return true;
+    /* Its end would most likely be left out. */
+    if (span.unfinished && span.duration_ns < SLOW)
+        return false;
+    return loader->seen[group]++ % howmany(loader->counts[group], loader->quota) == 0;
+}
+
+static uint32_t copy_stack(struct loader *loader, uint32_t stack)
+{
+    if (stack && !loader->stacks[stack])
+        loader->stacks[stack] = tables_copy_stack(loader->tables, loader->from, stack);
+    return loader->stacks[stack];
+}
+
+static void copy_ids(struct loader *loader, struct record *record)
+{
+    for (const struct field *field = lens_record_fields(record->type); field->kind; field++) {
+        uint32_t *id = (uint32_t *)((char *)record + field->offset);
+        if (field->kind == FIELD_STRING)
+            *id = tables_add_string(loader->tables, tables_string(loader->from, *id));
+        else if (field->kind == FIELD_STACK)
+            *id = copy_stack(loader, *id);
+    }
+}
+
+static uint64_t cost_of(const struct record *record)
+{
+    if (record->type == RECORD_CAPTURE || record->type == RECORD_PROCESS)
+        return 0;
+    if (record->type == RECORD_SAMPLE || record->type == RECORD_THREAD)
+        return SAMPLE_COST;
+    return group_of(record) == NOT_THINNED ? OTHER_COST : EVENT_COST;
+}
+
+static bool is_over_budget(const struct loader *loader)
+{
+    return loader->cost + TABLES_FACTOR * tables_bytes(loader->tables) > loader->excerpt->budget;
+}
+
+static void load_record(struct sink *self, const struct record *given)
+{
+    struct loader *loader = (struct loader *)self;
+    struct record record = *given;
+    if (!is_kept(loader, given)) {
+        loader->left_out++;
+        return;
+    }
+    if (!origin_apply(&loader->excerpt->origin, &record))
+        return;
+    if (loader->from)
+        copy_ids(loader, &record);
+    loader->cost += cost_of(&record);
+    if (loader->capture)
+        loader->capture->put(loader->capture, &record);
+}
+
+static void count_record(struct sink *self, const struct record *record)
+{
+    if (group_of(record) != NOT_THINNED)
+        ((struct loader *)self)->counts[group_of(record)]++;
+}
+
+static void read_chunk(struct loader *loader, size_t index, struct tables *tables,
+                       void (*put)(struct sink *, const struct record *))
+{
+    const struct chunk_place *place = &loader->excerpt->chunks[index];
+    arrsetlen(loader->chunk, place->size);
+    ssize_t got = pread(loader->excerpt->file, loader->chunk, place->size, (off_t)place->offset);
+    loader->sink.put = put;
+    lens_read_chunk(loader->chunk, (size_t)MAX(got, 0), tables, &loader->sink);
+}
+
+static uint64_t end_of(const struct excerpt *excerpt, size_t index)
+{
+    return index + 1 < arrlenu(excerpt->chunks) ? excerpt->chunks[index + 1].time_ns
+                                                : excerpt->end_ns;
+}
+
+static uint64_t distance_of(const struct excerpt *excerpt, size_t index)
+{
+    uint64_t start = excerpt->chunks[index].time_ns, focus = excerpt->focus_ns;
+    return start > focus ? start - focus : focus - MIN(focus, end_of(excerpt, index));
+}
+
+/* Summed over all distances, the quotas of one group come to half the budget. */
+static uint64_t quota_of(const struct excerpt *excerpt, size_t index)
+{
+    double length = (double)(end_of(excerpt, index) - excerpt->chunks[index].time_ns) / NEARBY;
+    double distance = 1 + (double)distance_of(excerpt, index) / NEARBY;
+    double quota = (double)excerpt->budget / EVENT_COST / 4 * length / (distance * distance);
+    return MAX((uint64_t)quota, FEWEST_KEPT);
+}
+
+/* What is left out must not reach the tables, so a chunk to be thinned gets tables of its own. */
+static void load_thinned(struct loader *loader, size_t index)
+{
+    AUTO(tables_deinit) struct tables own;
+    tables_init(&own);
+    memset(loader->counts, 0, sizeof loader->counts);
+    memset(loader->seen, 0, sizeof loader->seen);
+    read_chunk(loader, index, &own, count_record);
+    loader->quota = quota_of(loader->excerpt, index);
+    bool thin = false;
+    for (size_t group = 0; group < NOT_THINNED; group++)
+        thin |= loader->counts[group] > loader->quota;
+    AUTO(heap_release) uint32_t *stacks = xcalloc(own.stacks.count, sizeof *stacks);
+    loader->stacks = stacks;
+    loader->from = thin ? &own : NULL;
+    read_chunk(loader, index, thin ? &own : loader->tables, load_record);
+    loader->from = NULL;
+}
+
+static bool load_whole(const struct excerpt *excerpt, struct capture *capture)
+{
+    AUTO(loader_deinit)
+    struct loader loader = {
+        .excerpt = excerpt, .tables = &capture->tables, .capture = &capture->sink};
+    for (size_t i = 0; i < arrlenu(excerpt->chunks) && !is_over_budget(&loader); i++)
+        read_chunk(&loader, i, loader.tables, load_record);
+    return !is_over_budget(&loader);
+}
+
+struct range {
+    size_t first, last;
+};
+
+/* Grows from the focus, twice as fast into the past as into what followed. */
+static struct range choose_range(const struct excerpt *excerpt)
+{
+    AUTO(tables_deinit) struct tables tables;
+    tables_init(&tables);
+    AUTO(loader_deinit) struct loader loader = {.excerpt = excerpt, .tables = &tables};
+    size_t count = arrlenu(excerpt->chunks), centre = count - 1;
+    while (centre && excerpt->chunks[centre].time_ns > excerpt->focus_ns)
+        centre--;
+    struct range range = {centre, centre};
+    load_thinned(&loader, centre);
+    while (range.first > 0 || range.last + 1 < count) {
+        bool back = range.first > 0 &&
+                    (range.last + 1 == count || distance_of(excerpt, range.first - 1) <
+                                                    2 * distance_of(excerpt, range.last + 1));
+        load_thinned(&loader, back ? range.first - 1 : range.last + 1);
+        if (is_over_budget(&loader))
+            break;
+        range.first -= back;
+        range.last += !back;
+    }
+    return range;
+}
+
+void excerpt_load(struct excerpt *excerpt, struct capture *capture)
+{
+    if (excerpt->chunks->time_ns == excerpt->origin.time_ns && load_whole(excerpt, capture))
+        return;
+    capture_deinit(capture);
+    capture_init(capture);
+    struct range range = choose_range(excerpt);
+    uint64_t start_ns = excerpt->chunks[range.first].time_ns;
+    excerpt->origin.utc_ns += start_ns - excerpt->origin.time_ns;
+    excerpt->origin.time_ns = start_ns;
+    AUTO(loader_deinit)
+    struct loader loader = {
+        .excerpt = excerpt, .tables = &capture->tables, .capture = &capture->sink};
+    for (size_t i = range.first; i <= range.last; i++)
+        load_thinned(&loader, i);
+    excerpt->left_out = loader.left_out;
+    excerpt->end_ns = end_of(excerpt, range.last);
+}

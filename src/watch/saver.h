@@ -1,0 +1,29 @@
+/* Writes a ring as a capture and a report, on a thread of its own, while the ring goes on filling.
+ */
+#pragma once
+#include "capture/ring.h"
+#include "trigger/triggers.h"
+
+/* The caller fills the first part, and leaves all alone until saver_has_finished. */
+struct saver {
+    struct ring *ring;
+    uint64_t end;                /* the position up to which it is saved */
+    uint64_t size;               /* about how many bytes that is */
+    uint64_t end_ns, end_utc_ns; /* that moment, in the recording's time and since 1970 */
+    uint64_t interval_ns;
+    const char *reason;               /* why the capture ends */
+    const struct occasion *occasions; /* a growing array */
+    uint64_t report_budget;           /* bytes of memory */
+    char *capture_path, *report_path;
+
+    bool capture_written, report_written;
+    struct error error; /* unless both are */
+
+    pthread_t thread;
+    bool running;
+};
+
+void saver_start(struct saver *saver);
+
+/* Does not wait. */
+bool saver_has_finished(struct saver *saver);
