@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { About } from "./about.tsx";
 import { closingDetails, Details } from "./details/details.tsx";
-import { Findings, Header, Notices, Toolbar } from "./header.tsx";
+import { Findings, Header, Notices, Toolbar, Triggers } from "./header.tsx";
 import type { Profile } from "./model/profile.ts";
 import { createFilter, select } from "./model/selection.ts";
 import { buildTree } from "./model/tree.ts";
@@ -103,6 +103,7 @@ export function App({ profile }: { profile: Profile }): VNode {
     <ReportContext.Provider value={{ profile, view, update, filter, selection, palette, marked }}>
       <Header showAbout={showAbout} />
       <Notices />
+      <Triggers />
       <Findings />
       <main>
         <div class="work">

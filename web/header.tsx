@@ -1,11 +1,13 @@
-// The top of the page: what was recorded and how, what is missing, and the findings.
+// The top of the page: what was recorded and how, what is missing, the triggers and the findings.
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Capture, Finding, Mode } from "./model/data.ts";
+import { countOf, ENTRY_KINDS, TRIGGER } from "./model/entries.ts";
+import type { Profile } from "./model/profile.ts";
 import { STATES } from "./model/states.ts";
-import { unfiltered, viewOfFinding } from "./model/view.ts";
+import { unfiltered, viewOfEntry, viewOfFinding } from "./model/view.ts";
 import { Choice, StateSwatch } from "./ui/controls.tsx";
-import { counted, formatDuration, formatUtc } from "./ui/format.ts";
+import { counted, formatDuration, formatTime, formatUtc, grouped } from "./ui/format.ts";
 import { useReport } from "./ui/report.ts";
 import { PALETTES } from "./ui/theme.ts";
 
@@ -61,12 +63,22 @@ function thinningNotice({ threads }: Capture): string[] {
   ];
 }
 
+function entryNotices({ entriesOfKind }: Profile): string[] {
+  return entriesOfKind.flatMap((kept, kind) =>
+    countOf(kept) > kept.length
+      ? `The page lists ${grouped(kept.length)} of ${counted(countOf(kept), ENTRY_KINDS[kind].noun)}: the failed, longest or rarest of each stretch. A jsonl export has them all.`
+      : [],
+  );
+}
+
 export function Notices(): VNode | null {
-  const { capture, baseline } = useReport().profile;
+  const { profile } = useReport();
+  const { capture, baseline } = profile;
   const notices = useMemo(
     () => [
       ...capture.warnings,
       ...thinningNotice(capture),
+      ...entryNotices(profile),
       ...(baseline?.warnings.map((warning) => `Baseline: ${warning}`) ?? []),
       ...new Set(capture.notes),
     ],
@@ -79,6 +91,33 @@ export function Notices(): VNode | null {
         <li>{notice}</li>
       ))}
     </ul>
+  );
+}
+
+export function Triggers(): VNode | null {
+  const { profile, view, update } = useReport();
+  const triggers = profile.entriesOfKind[TRIGGER];
+  if (!triggers.length) return null;
+  return (
+    <section class="findings triggers" aria-label="Triggers">
+      {triggers.slice(0, MOST_FINDINGS).map((trigger) => {
+        const chosen = view.entry === trigger.id;
+        return (
+          <button
+            aria-pressed={chosen}
+            title={trigger.detail}
+            onClick={() =>
+              update(chosen ? unfiltered(profile, view) : viewOfEntry(profile, view, trigger))
+            }
+          >
+            <b>Trigger {trigger.name}</b>
+            <small>at {formatTime(trigger.start, 10)}</small>
+            <span>{trigger.detail}</span>
+            <u>{chosen ? "Show everything" : "Show me"}</u>
+          </button>
+        );
+      })}
+    </section>
   );
 }
 

@@ -23,7 +23,7 @@ static void append_list(uint8_t **out, const struct list *list)
     bytes_append(out, list->bytes, arrlenu(list->bytes));
 }
 
-static void append_text(uint8_t **out, const char *text)
+void page_append_text(uint8_t **out, const char *text)
 {
     bytes_append_uleb(out, strlen(text));
     bytes_append(out, text, strlen(text));
@@ -65,10 +65,10 @@ static void add_frames(struct page_tables *page, const struct tables *tables)
     for (uint32_t id = 0; id < tables->frames.count; id++, page->frames.length++) {
         struct frame frame = tables_frame(tables, id);
         bytes_append_uleb(&page->frames.bytes, method_of_frame[id]);
-        append_text(&page->frames.bytes, tables_string(tables, frame.type_arguments));
-        append_text(&page->frames.bytes, tables_string(tables, frame.method_arguments));
-        append_text(&page->frames.bytes, tables_string(tables, frame.signature));
-        append_text(&page->frames.bytes, tables_string(tables, frame.file));
+        page_append_text(&page->frames.bytes, tables_string(tables, frame.type_arguments));
+        page_append_text(&page->frames.bytes, tables_string(tables, frame.method_arguments));
+        page_append_text(&page->frames.bytes, tables_string(tables, frame.signature));
+        page_append_text(&page->frames.bytes, tables_string(tables, frame.file));
         bytes_append_uleb(&page->frames.bytes, frame.line);
     }
 }
@@ -219,7 +219,7 @@ static struct list add_capture(struct page_tables *page, const struct capture *c
 
         bytes_append_uleb(&threads.bytes, thread->info.pid);
         bytes_append_uleb(&threads.bytes, thread->info.tid);
-        append_text(&threads.bytes, tables_string(&capture->tables, thread->info.name));
+        page_append_text(&threads.bytes, tables_string(&capture->tables, thread->info.name));
         bytes_append_uleb(&threads.bytes, thread->cpu_ns);
         bytes_append_uleb(&threads.bytes, stride);
         append_list(&threads.bytes, &runs);
@@ -237,15 +237,15 @@ static void append_facts(uint8_t **out, const struct capture *capture,
     json_decref(facts);
     if (!text)
         out_of_memory();
-    append_text(out, text);
+    page_append_text(out, text);
 }
 
 static void append_tables(uint8_t **out, const struct page_tables *page)
 {
     bytes_append_uleb(out, arrlenu(page->methods.all));
     ARRAY_EACH (method, page->methods.all) {
-        append_text(out, method->name);
-        append_text(out, method->module);
+        page_append_text(out, method->name);
+        page_append_text(out, method->module);
         bytes_append_uleb(out, method->managed);
         bytes_append_uleb(out, method->application);
     }
@@ -274,5 +274,6 @@ uint8_t *page_data_create(const struct capture *capture, const struct capture *b
     append_tables(&out, &page);
     append_list(&out, &threads);
     append_list(&out, &baseline_threads);
+    page_entries_append(capture, &out);
     return out;
 }

@@ -10,6 +10,10 @@
  *   list      activities, which are what a sample can say: stack, state, wait
  *   list      the capture's threads
  *   list      the baseline's threads, which have totals and no runs
+ *   list      entries, in time order: kind, microseconds since the last, duration in microseconds,
+ *             pid, tid, stack, 1 if unfinished plus 2 if failed, how many it stands for, one more
+ *             than the index of a trigger's cause, and the indexes of its name and its detail
+ *   list      the entries' texts
  *
  * A thread is its pid, tid, name, CPU time in ns and stride, then a list of runs and one of totals.
  * A run is a stretch of one activity: twice its id if the run follows the last one directly and is
@@ -25,3 +29,7 @@
 uint8_t *page_data_create(const struct capture *capture, const struct capture *baseline);
 
 json_t *page_facts_create(const struct capture *capture);
+
+/* These append to a growing array. */
+void page_entries_append(const struct capture *capture, uint8_t **out);
+void page_append_text(uint8_t **out, const char *text);

@@ -60,7 +60,7 @@ static json_t *findings(const struct capture *capture)
     return list;
 }
 
-/* Points in time order, sorted into one series for each process and name. */
+/* Points in time order, sorted into one series for each process, name and set of tags. */
 struct series_set {
     json_t *list;
     struct interner ids;
@@ -68,20 +68,21 @@ struct series_set {
 
 static struct series_set series_set_create(void)
 {
-    return (struct series_set){json_array(), {.key_size = 2 * sizeof(uint32_t)}};
+    return (struct series_set){json_array(), {.key_size = 3 * sizeof(uint32_t)}};
 }
 
-static void series_add(struct series_set *set, const struct capture *capture, uint32_t pid,
-                       uint32_t name, uint64_t time_ns, double value)
+static void series_add(struct series_set *set, const struct tables *tables, struct counter point)
 {
-    uint32_t id = interner_add(&set->ids, (uint32_t[]){pid, name});
+    uint32_t id = interner_add(&set->ids, (uint32_t[]){point.pid, point.name, point.tags});
     if (id == json_array_size(set->list))
         json_array_append_new(set->list,
-                              json_pack("{sI ss s[] s[]}", "pid", (json_int_t)pid, "name",
-                                        tables_string(&capture->tables, name), "times", "values"));
+                              json_pack("{sI ss ss ss s[] s[]}", "pid", (json_int_t)point.pid,
+                                        "name", tables_string(tables, point.name), "tags",
+                                        tables_string(tables, point.tags), "unit",
+                                        tables_string(tables, point.unit), "times", "values"));
     json_t *series = json_array_get(set->list, id);
-    json_array_append_new(json_object_get(series, "times"), json_real(ms(time_ns)));
-    json_array_append_new(json_object_get(series, "values"), json_real(value));
+    json_array_append_new(json_object_get(series, "times"), json_real(ms(point.time_ns)));
+    json_array_append_new(json_object_get(series, "values"), json_real(point.value));
 }
 
 static json_t *series_set_finish(struct series_set *set)
@@ -94,7 +95,7 @@ static json_t *counters(const struct capture *capture)
 {
     struct series_set set = series_set_create();
     ARRAY_EACH (counter, capture->counters)
-        series_add(&set, capture, counter->pid, counter->name, counter->time_ns, counter->value);
+        series_add(&set, &capture->tables, *counter);
     return series_set_finish(&set);
 }
 
@@ -102,7 +103,8 @@ static json_t *gc_pauses(const struct capture *capture)
 {
     struct series_set set = series_set_create();
     ARRAY_EACH (pause, capture->gc_pauses)
-        series_add(&set, capture, pause->pid, 0, pause->time_ns, ms(pause->duration_ns));
+        series_add(&set, &capture->tables,
+                   (struct counter){pause->time_ns, ms(pause->duration_ns), .pid = pause->pid});
     return series_set_finish(&set);
 }
 

@@ -9,8 +9,8 @@ bool report_write_html(const struct capture *capture, const struct capture *base
                        const char *path, struct error *err);
 
 /* What was recorded and how, losses, findings, and the hottest methods; if next to nothing ran,
- * where threads waited. */
+ * where threads waited. Then the events, summed. */
 void report_print_summary(const struct capture *capture, FILE *out);
 
-/* The summary at more length, then folded stacks and the comparison. */
+/* The summary at more length, then counters, folded stacks and the comparison. */
 void report_print_text(const struct capture *capture, const struct capture *baseline, FILE *out);

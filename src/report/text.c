@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "report/overview.h"
 #include "report/report.h"
+#include "report/text_events.h"
 
 enum {
     SUMMARY_ROWS = 5,
@@ -346,11 +347,13 @@ void report_print_summary(const struct capture *capture, FILE *out)
     AUTO(printer_deinit) struct printer printer;
     printer_init(&printer, capture, SUMMARY_ROWS, out);
     print_recording(&printer);
+    text_print_triggers(capture, printer.rows, out);
     print_findings(&printer);
     if (printer.overview.mode == MODE_CPU)
         print_hot_methods(&printer);
     else
         print_waits(&printer);
+    text_print_entries(&printer.tree, printer.rows, out);
 }
 
 void report_print_text(const struct capture *capture, const struct capture *baseline, FILE *out)
@@ -358,10 +361,13 @@ void report_print_text(const struct capture *capture, const struct capture *base
     AUTO(printer_deinit) struct printer printer;
     printer_init(&printer, capture, TEXT_ROWS, out);
     print_recording(&printer);
+    text_print_triggers(capture, printer.rows, out);
     print_findings(&printer);
     if (printer.overview.running_samples)
         print_hot_methods(&printer);
     print_waits(&printer);
+    text_print_entries(&printer.tree, printer.rows, out);
+    text_print_counters(capture, out);
     print_folded_stacks(&printer, printer.overview.mode);
     if (!baseline)
         return;

@@ -65,3 +65,15 @@ export async function copied(page, button) {
   await button.click();
   return page.evaluate(() => navigator.clipboard.readText());
 }
+
+export const button = (page, name) => page.getByRole("button", { name });
+export const tab = (page, name) => page.getByRole("tab", { name }).click();
+export const details = (page) => page.getByRole("complementary");
+export const region = (page, name) => page.getByRole("region", { name });
+export const lane = (page, name) => page.locator(".lane", { hasText: name }).first();
+
+/** A point at a share of an element's width, and so many pixels down. */
+export async function pointIn(locator, share, down = 9) {
+  const { x, y, width } = await locator.boundingBox();
+  return [x + share * width, y + down];
+}

@@ -4,11 +4,17 @@ import { readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import {
+  button,
   copied,
+  details,
   expectCounted,
   expectOnScreen,
+  lane,
   launchBrowser,
   openReport,
+  pointIn,
+  region,
+  tab,
   tableRows,
 } from "./browser.ts";
 import { clrlens } from "./harness.ts";
@@ -24,18 +30,7 @@ async function open(t, file, { flags = [], ...options } = {}) {
   return openReport(t, browser, `${file}.html`, options);
 }
 
-const button = (page, name) => page.getByRole("button", { name });
-const tab = (page, name) => page.getByRole("tab", { name }).click();
-const details = (page) => page.getByRole("complementary");
-const region = (page, name) => page.getByRole("region", { name });
-const lane = (page, name) => page.locator(".lane", { hasText: name }).first();
 const sortedLines = (text) => text.trim().split("\n").sort();
-
-/** A point at a share of an element's width, and so many pixels down. */
-async function pointIn(locator, share, down = 9) {
-  const { x, y, width } = await locator.boundingBox();
-  return [x + share * width, y + down];
-}
 
 const colourAt = (canvas, share) =>
   canvas.evaluate((element, across) => {
@@ -229,6 +224,15 @@ test("markup in any field stays text, and the policy allows nothing else", async
   assert.equal((await tableRows(page))[0][3], `futex_wait${shown}`);
   await page.mouse.move(...(await pointIn(lane(page, "left").locator("canvas"), 0.6)));
   assert.ok((await page.locator(".tooltip").innerText()).includes(shown));
+  await tab(page, "Events");
+  for (const kind of ["Event", "Log", "Mark", "Trigger"]) {
+    const kinds = page.getByLabel("Kind of event");
+    await kinds.selectOption({ label: `${kind}s (1)` });
+    await page.getByRole("row", { name: kind }).last().click();
+    await details(page).getByRole("heading", { name: kind, exact: true }).waitFor();
+    const text = await details(page).innerText();
+    assert.ok(text.includes(shown) && !text.includes("\u202e"), text);
+  }
   assert.equal(await page.locator("img").count(), 0);
 
   const html = readFileSync(`${file}.html`, "utf8");

@@ -1,12 +1,15 @@
 /* Writes captures that no real process would give on demand, for the report's tests and benchmark.
  *
  *   made_up_capture FILE shop SECONDS PRICE_PERCENT   known totals, a deadlock, counters, a loss
- *   made_up_capture FILE named TEXT                   the same, with TEXT in every string
+ *   made_up_capture FILE incident SECONDS RATE        the same with RATE requests and exceptions
+ *                                                     a second, other events, and a trigger
+ *   made_up_capture FILE named TEXT                   both, briefly, with TEXT in every string
  *   made_up_capture FILE deep FRAMES THREADS          recursion, in many threads
  *   made_up_capture FILE load SECONDS THREADS CHANGING
  *
  * In `load`, CHANGING threads have another stack at nearly every sample, and the rest wake about
  * once a second. Samples are 10 ms apart. */
+#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -142,6 +145,54 @@ static void write_shop(uint32_t seconds, uint32_t price_percent)
     SINK_PUT(&writer.sink, RECORD_NOTE, .note = {0, PID, string("This capture is made up.")});
 }
 
+static void put_traffic(uint32_t seconds, uint32_t rate)
+{
+    const uint32_t parse = stack_of("Shop.Orders.Serve Shop.Json.Parse");
+    for (uint64_t i = 0; i < (uint64_t)seconds * rate; i++) {
+        uint64_t time = i * SECOND / rate;
+        SINK_PUT(&writer.sink, RECORD_REQUEST,
+                 .request = {time, SECOND / rate / 2, 10 + i, PID, 1, string("GET"),
+                             string("/cart"), .status = i == 3 ? 503 : 200});
+        SINK_PUT(&writer.sink, RECORD_EXCEPTION,
+                 .exception = {time, PID, 1,
+                               string(i == 5 ? "System.IO.IOException" : "System.FormatException"),
+                               string(i == 5 ? "the disk is gone" : "not a price"), parse});
+    }
+}
+
+/* A request begins on `left` after one second, and is stuck there when the trigger fires at 80%. */
+static void write_incident(uint32_t seconds, uint32_t rate)
+{
+    const uint64_t fired = seconds * SECOND * 4 / 5;
+    const uint32_t total = stack_of("Shop.Orders.Serve Shop.Cart.Total");
+    write_shop(seconds, 75);
+    put_traffic(seconds, rate);
+    AUTO(heap_release) char *detail = xasprintf("POST%s /pay%s has run for long", suffix, suffix);
+    json_auto_t *fields =
+        json_pack("{ss si}", "item", tables_string(&tables, string("tea")), "count", 3);
+    AUTO(heap_release) char *payload = json_dumps(fields, JSON_COMPACT);
+    SINK_PUT(&writer.sink, RECORD_REQUEST,
+             .request = {SECOND, (seconds - 1) * SECOND, 1, PID, 2, string("POST"), string("/pay"),
+                         .unfinished = 1});
+    SINK_PUT(&writer.sink, RECORD_TRIGGER,
+             .trigger = {fired, PID, 2, string("request>2s"), tables_add_string(&tables, detail)});
+    SINK_PUT(&writer.sink, RECORD_MARK, .mark = {SECOND / 2, 0, string("deploy 42")});
+    SINK_PUT(
+        &writer.sink, RECORD_GC,
+        .gc = {495 * MILLISECOND, 25 * MILLISECOND, PID, 7, 2, string("induced"), .blocking = 1});
+    SINK_PUT(&writer.sink, RECORD_EVENT,
+             .event = {SECOND / 4, .pid = PID, .tid = 1, .provider = string("Shop-Orders"),
+                       .name = string("Placed"), .level = LEVEL_INFORMATIONAL,
+                       .payload = tables_add_string(&tables, payload), .stack = total});
+    SINK_PUT(&writer.sink, RECORD_LOG,
+             .log = {SECOND / 3, PID, 1, string("error"), string("Shop.Bank"),
+                     string("declined\nby the bank"), total});
+    for (uint32_t i = 0; i < 2 * seconds; i++)
+        SINK_PUT(&writer.sink, RECORD_COUNTER,
+                 .counter = {(i / 2 + 1) * SECOND, i, PID, string("Shop/queue"),
+                             string(i % 2 ? "lane=fast" : "lane=slow"), string("orders")});
+}
+
 static void write_deep(uint32_t frames, uint32_t threads)
 {
     uint32_t stack = stack_of("Shop.Tree.Walk");
@@ -221,9 +272,11 @@ int main(int argc, char **argv)
     lens_writer_init(&writer, &tables, file);
     if (strcmp(argv[2], "shop") == 0) {
         write_shop(numbers[0], numbers[1]);
+    } else if (strcmp(argv[2], "incident") == 0) {
+        write_incident(numbers[0], numbers[1]);
     } else if (strcmp(argv[2], "named") == 0) {
         suffix = argv[3];
-        write_shop(2, 75);
+        write_incident(2, 10);
     } else if (strcmp(argv[2], "deep") == 0) {
         write_deep(numbers[0], numbers[1]);
     } else if (strcmp(argv[2], "load") == 0) {

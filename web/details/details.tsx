@@ -1,12 +1,15 @@
-// The panel on the right: the chosen sample, method or finding, or else a summary.
+// The panel on the right: the chosen sample, method, finding or event, or else a summary.
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { findingTitle } from "../header.tsx";
+import type { Entry } from "../model/data.ts";
+import { ENTRY_KINDS } from "../model/entries.ts";
 import { type Lane, type Profile, runAt } from "../model/profile.ts";
 import { usualActivity } from "../model/selection.ts";
 import { NONE, type View } from "../model/view.ts";
 import { counted, formatDuration, formatTime, formatUtc } from "../ui/format.ts";
 import { choosingMethod, useReport } from "../ui/report.ts";
+import { EntryDetails } from "./entry.tsx";
 import { MethodDetails } from "./method.tsx";
 import { Stack } from "./stack.tsx";
 import { Summary } from "./summary.tsx";
@@ -16,7 +19,7 @@ const MOST_STACKS = 12;
 /** Closes the details that are on top, which brings back those under them. */
 export function closingDetails(view: View): Partial<View> {
   if (view.sampleLane !== NONE) return { sampleLane: NONE, sampleTime: 0 };
-  return view.method !== NONE ? { method: NONE } : { finding: NONE };
+  return view.method !== NONE ? { method: NONE } : { finding: NONE, entry: NONE };
 }
 
 /** A finding's threads, grouped by what each did for most of its time. */
@@ -104,7 +107,12 @@ function contents(profile: Profile, view: View): [string, VNode] | null {
   }
   if (view.method !== NONE)
     return ["Method", <MethodDetails key={view.method} method={view.method} />];
-  if (view.finding === NONE) return null;
+  if (view.finding === NONE) {
+    const entry: Entry | undefined = profile.entries[view.entry];
+    return entry
+      ? [ENTRY_KINDS[entry.kind].title, <EntryDetails key={entry.id} entry={entry} />]
+      : null;
+  }
   return [
     findingTitle(profile.capture.findings[view.finding]),
     <FindingDetails id={view.finding} />,

@@ -65,15 +65,27 @@ function threadNames(lanes: Lane[]): string {
   return named.join(", ") + (lanes.length > 2 ? ` and ${lanes.length - 2} more` : "");
 }
 
-/** What some threads were doing, leaf first. */
+/** What some threads were doing. */
 export function Stack(props: { lanes: Lane[]; activity: number; detail: Detail }): VNode {
+  const { lanes, activity, detail } = props;
+  const stack = useReport().profile.activities.stack[activity];
+  return <Frames title={threadNames(lanes)} stack={stack} activity={activity} detail={detail} />;
+}
+
+/** Leaf first. With an activity, the heading gives its state too. */
+export function Frames(props: {
+  title: string;
+  stack: number;
+  activity?: number;
+  detail: Detail;
+}): VNode {
+  const { title, activity } = props;
   const { profile, marked, update } = useReport();
   const [expanded, setExpanded] = useState(false);
-  const stack = framesOf(profile, profile.activities.stack[props.activity]);
-  const names = threadNames(props.lanes);
-  const doing = describeActivity(profile, props.activity);
+  const stack = framesOf(profile, props.stack);
+  const doing = activity === undefined ? "" : describeActivity(profile, activity);
   const asText = (): string =>
-    `${names}, ${doing}\n${stack.map((frame) => `  ${frameText(profile, frame)}\n`).join("")}`;
+    `${title}${doing && `, ${doing}`}\n${stack.map((frame) => `  ${frameText(profile, frame)}\n`).join("")}`;
 
   const renderFrame = (id: number, count: number): VNode => {
     const frame = profile.frames[id];
@@ -97,11 +109,13 @@ export function Stack(props: { lanes: Lane[]; activity: number; detail: Detail }
     <div class="stack">
       <header>
         <span>
-          <b>{names}</b>
-          <small>
-            <StateSwatch state={profile.states[props.activity]} />
-            {doing}
-          </small>
+          <b>{title}</b>
+          {activity !== undefined && (
+            <small>
+              <StateSwatch state={profile.states[activity]} />
+              {doing}
+            </small>
+          )}
         </span>
         <CopyButton text={asText}>Copy</CopyButton>
       </header>

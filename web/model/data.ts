@@ -27,6 +27,9 @@ export interface Finding extends Range {
 export interface Series {
   pid: number;
   name: string;
+  /** What tells the series of one Meter apart. */
+  tags: string;
+  unit: string;
   times: number[];
   values: number[];
 }
@@ -99,6 +102,25 @@ export interface Thread {
   totals: { activity: Uint32Array; count: Float64Array };
 }
 
+/** A trigger, mark, request, exception, GC pause, event or log message. */
+export interface Entry extends Range {
+  /** Its index in `entries`. */
+  id: number;
+  /** An index into ENTRY_KINDS. */
+  kind: number;
+  pid: number;
+  tid: number;
+  stack: number;
+  unfinished: boolean;
+  failed: boolean;
+  /** How many of its kind it stands for: above 1 where they were thinned. */
+  weight: number;
+  /** For a trigger, the id of the entry that met its condition; otherwise -1. */
+  cause: number;
+  name: string;
+  detail: string;
+}
+
 export interface Capture extends Facts {
   threads: Thread[];
 }
@@ -110,10 +132,12 @@ export interface Data {
   activities: Activities;
   capture: Capture;
   baseline: Capture | null;
+  /** The capture's, in time order. */
+  entries: Entry[];
 }
 
 /** Spells out control characters, and those that reorder a line, as the terminal output does. */
-const visible = (text: string): string =>
+export const visible = (text: string): string =>
   text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
     const code = character.charCodeAt(0);
     return code > 255 ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, "0")}`;
@@ -141,6 +165,11 @@ class Reader {
 
   text(): string {
     return visible(this.rawText());
+  }
+
+  /** A text that keeps its line breaks. */
+  lines(): string {
+    return this.rawText().split(/\r?\n/).map(visible).join("\n");
   }
 
   json(): unknown {
@@ -212,6 +241,29 @@ function readThread(input: Reader): Thread {
   return { ...head, runs: readRuns(input, head.stride), totals: readTotals(input) };
 }
 
+function readEntries(input: Reader): Entry[] {
+  const rows = input.list(() => Array.from({ length: 11 }, () => input.number()));
+  const texts = input.list(() => input.lines());
+  let now = 0;
+  return rows.map(
+    ([kind, step, length, pid, tid, stack, flags, weight, cause, name, detail], id) => ({
+      id,
+      kind,
+      start: (now += step) / 1000,
+      end: (now + length) / 1000,
+      pid,
+      tid,
+      stack,
+      unfinished: (flags & 1) > 0,
+      failed: (flags & 2) > 0,
+      weight,
+      cause: cause - 1,
+      name: texts[name],
+      detail: texts[detail],
+    }),
+  );
+}
+
 async function unpack(base64: string): Promise<Uint8Array> {
   const text = atob(base64);
   const packed = new Uint8Array(text.length);
@@ -223,7 +275,7 @@ async function unpack(base64: string): Promise<Uint8Array> {
 export async function readData(base64: string): Promise<Data> {
   const input = new Reader(await unpack(base64));
   const facts = input.json() as { capture: Facts; baseline: Facts | null };
-  return {
+  const tables = {
     methods: input.list(() => ({
       name: input.text() || "[unknown]",
       module: input.text(),
@@ -240,7 +292,12 @@ export async function readData(base64: string): Promise<Data> {
     })),
     stacks: readStacks(input),
     activities: readActivities(input),
-    capture: { ...facts.capture, threads: input.list(() => readThread(input)) },
-    baseline: facts.baseline && { ...facts.baseline, threads: input.list(() => readThread(input)) },
+  };
+  const [threads, baselineThreads] = [0, 1].map(() => input.list(() => readThread(input)));
+  return {
+    ...tables,
+    capture: { ...facts.capture, threads },
+    baseline: facts.baseline && { ...facts.baseline, threads: baselineThreads },
+    entries: readEntries(input),
   };
 }

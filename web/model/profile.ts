@@ -1,5 +1,6 @@
 // The data, and what follows from it whatever the reader selects.
-import type { Data, Finding, Method, Range, Runs, Thread } from "./data.ts";
+import type { Data, Entry, Finding, Method, Range, Runs, Thread } from "./data.ts";
+import { ENTRY_KINDS, TRIGGER } from "./entries.ts";
 import { IDLE, STATES, stateOf, stateWords } from "./states.ts";
 
 export interface Lane {
@@ -9,7 +10,7 @@ export interface Lane {
   label: string;
   /** It only ever waited for work. */
   idle: boolean;
-  /** A finding names it. */
+  /** A finding or a trigger names it. */
   suspect: boolean;
 }
 
@@ -29,6 +30,7 @@ export interface Profile extends Data {
   lanesInOrder: Lane[];
   /** By finding. */
   findingLanes: Lane[][];
+  entriesOfKind: Entry[][];
 }
 
 /** The root of a stack that did not reach its thread's start. It is never hidden. */
@@ -89,9 +91,9 @@ function findSites({ methods, stacks }: Data, leaves: Uint32Array): Uint32Array 
   return sites;
 }
 
-function lanesOfFindings(findings: Finding[], lanes: Lane[]): Lane[][] {
+function lanesNamedBy(namers: Pick<Finding, "pid" | "tids">[], lanes: Lane[]): Lane[][] {
   const byIds = new Map(lanes.map((lane) => [`${lane.thread.pid} ${lane.thread.tid}`, lane]));
-  return findings.map(({ pid, tids }) => tids.flatMap((tid) => byIds.get(`${pid} ${tid}`) ?? []));
+  return namers.map(({ pid, tids }) => tids.flatMap((tid) => byIds.get(`${pid} ${tid}`) ?? []));
 }
 
 export function createProfile(data: Data): Profile {
@@ -106,8 +108,12 @@ export function createProfile(data: Data): Profile {
     idle: isIdle(thread, states),
     suspect: false,
   }));
-  const findingLanes = lanesOfFindings(capture.findings, lanes);
-  const suspects = [...new Set(findingLanes.flat())];
+  const entriesOfKind = ENTRY_KINDS.map((_, kind) =>
+    data.entries.filter((entry) => entry.kind === kind),
+  );
+  const triggers = entriesOfKind[TRIGGER].map(({ pid, tid }) => ({ pid, tids: [tid] }));
+  const findingLanes = lanesNamedBy(capture.findings, lanes);
+  const suspects = [...new Set([...lanesNamedBy(triggers, lanes), ...findingLanes].flat())];
   for (const lane of suspects) Object.assign(lane, { suspect: true, idle: false });
 
   // A hundredth of a core is noise, and then threads in the application's code come first.
@@ -135,5 +141,6 @@ export function createProfile(data: Data): Profile {
     lanes,
     lanesInOrder: [...suspects, ...others],
     findingLanes,
+    entriesOfKind,
   };
 }

@@ -34,18 +34,24 @@ export interface Filter {
   matches: boolean[] | null;
 }
 
+/** By stack: 1 if it holds one of the methods that match. */
+export function stacksHolding({ leaves, stacks }: Profile, matches: boolean[]): Uint8Array {
+  const holds = new Uint8Array(leaves.length);
+  for (let stack = 1; stack < leaves.length; stack++) {
+    holds[stack] = +matches[leaves[stack]] | holds[stacks.caller[stack]];
+  }
+  return holds;
+}
+
 export function createFilter(profile: Profile, text: string, hiddenStates: number[]): Filter {
-  const { activities, leaves, methods, stacks, states } = profile;
+  const { activities, methods, states } = profile;
   const passes = states.map((state) => +!hiddenStates.includes(state));
   const wanted = text.trim().toLowerCase();
   if (!wanted) return { passes, matches: null };
   const matches = methods.map(({ name, module }) =>
     `${name}\n${module}`.toLowerCase().includes(wanted),
   );
-  const holdsMatch = new Uint8Array(leaves.length);
-  for (let stack = 1; stack < leaves.length; stack++) {
-    holdsMatch[stack] = +matches[leaves[stack]] | holdsMatch[stacks.caller[stack]];
-  }
+  const holdsMatch = stacksHolding(profile, matches);
   return { passes: passes.map((pass, id) => pass & holdsMatch[activities.stack[id]]), matches };
 }
 

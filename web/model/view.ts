@@ -1,11 +1,12 @@
 // All that the reader has chosen. What differs from the defaults is kept in the URL's fragment.
-import type { Mode, Range } from "./data.ts";
+import type { Entry, Mode, Range } from "./data.ts";
+import { ENTRY_KINDS, overlaps, TRIGGER } from "./entries.ts";
 import type { Profile } from "./profile.ts";
 import { STATES } from "./states.ts";
 import { type Fold, FOLDS } from "./tree.ts";
 
 export const NONE = -1;
-export const TABS = ["graph", "chart", "tree", "leaves", "methods"] as const;
+export const TABS = ["graph", "chart", "tree", "leaves", "methods", "events"] as const;
 const SORTS = ["self", "total", "change", "name", "module"] as const;
 
 /** `start` and `end` are both what the timeline shows and what is counted. */
@@ -24,10 +25,16 @@ export interface View extends Range {
   focus: number;
   sort: (typeof SORTS)[number];
   reversed: boolean;
-  /** These three are ids or NONE. The details show the first that is set. */
+  showCounters: boolean;
+  /** For the table of events: an index into ENTRY_KINDS or NONE, a search, and the order. */
+  entryKind: number;
+  entryText: string;
+  longestFirst: boolean;
+  /** These four are ids or NONE. The details show the first that is set. */
   sampleLane: number;
   method: number;
   finding: number;
+  entry: number;
   sampleTime: number;
   theme: "auto" | "light" | "dark";
 }
@@ -46,9 +53,14 @@ export function defaultView(profile: Profile): View {
     focus: 0,
     sort: profile.baseline ? "change" : "self",
     reversed: false,
+    showCounters: false,
+    entryKind: NONE,
+    entryText: "",
+    longestFirst: false,
     sampleLane: NONE,
     method: NONE,
     finding: NONE,
+    entry: NONE,
     sampleTime: 0,
     theme: "auto",
   };
@@ -77,8 +89,11 @@ export function panned(profile: Profile, { start, end }: Range, share: number): 
 }
 
 /** Undoes every choice of what to count, and keeps those of how to show it. */
-export function unfiltered(profile: Profile, { tab, fold, sort, reversed, theme }: View): View {
-  return { ...defaultView(profile), tab, fold, sort, reversed, theme };
+export function unfiltered(profile: Profile, view: View): View {
+  const { tab, fold, sort, reversed, theme, showCounters, entryKind, entryText, longestFirst } =
+    view;
+  const table = { entryKind, entryText, longestFirst };
+  return { ...defaultView(profile), ...table, tab, fold, sort, reversed, theme, showCounters };
 }
 
 export function viewOfFinding(profile: Profile, view: View, finding: number): View {
@@ -92,12 +107,35 @@ export function viewOfFinding(profile: Profile, view: View, finding: number): Vi
   };
 }
 
+/** How much of the time before a trigger's cause is shown with it, at least. */
+const LEAD_UP = 3000;
+
+/** A trigger selects its lead-up, and anything that lasts its own time. Others come into view. */
+export function viewOfEntry(profile: Profile, view: View, entry: Entry): View {
+  const { start, end } = profile.entries[entry.cause] ?? entry;
+  const fresh = { ...unfiltered(profile, view), entry: entry.id };
+  if (end > start) fresh.mode = "wall";
+  if (entry.kind === TRIGGER) {
+    const lead = Math.max(LEAD_UP, (end - start) / 2);
+    const until = Math.min(Math.max(end, entry.start) + lead / 6, profile.whole.end);
+    return { ...fresh, ...fitRange(profile, { start: Math.max(start - lead, 0), end: until }) };
+  }
+  if (end > start) return { ...fresh, ...fitRange(profile, entry) };
+  const half = (view.end - view.start) / 2;
+  const range = overlaps(entry, view)
+    ? {}
+    : fitRange(profile, { start: start - half, end: start + half });
+  return { ...view, ...range, sampleLane: NONE, method: NONE, finding: NONE, entry: entry.id };
+}
+
+/** The empty fragment is the view at the first trigger, if there is one. */
 export function toFragment(profile: Profile, view: View): string {
   const defaults = defaultView(profile);
   const fields = new URLSearchParams();
   for (const key of Object.keys(defaults) as (keyof View)[]) {
     if (String(view[key]) !== String(defaults[key])) fields.set(key, String(view[key]));
   }
+  if (profile.entriesOfKind[TRIGGER].length) fields.set("entry", String(view.entry));
   return fields.toString().replaceAll("%2C", ",");
 }
 
@@ -105,14 +143,16 @@ export function toFragment(profile: Profile, view: View): string {
 export function fromFragment(profile: Profile, fragment: string): View {
   const defaults = defaultView(profile);
   const fields = new URLSearchParams(fragment.replace(/^#/, ""));
+  const [trigger] = profile.entriesOfKind[TRIGGER];
+  if (trigger && !fields.toString()) return viewOfEntry(profile, defaults, trigger);
   const number = (key: "start" | "end" | "sampleTime"): number => {
     const value = parseFloat(fields.get(key) ?? "");
     return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : defaults[key];
   };
-  const flag = (key: "showIdle" | "reversed"): boolean =>
+  const flag = (key: "showIdle" | "reversed" | "showCounters" | "longestFirst"): boolean =>
     fields.has(key) ? fields.get(key) === "true" : defaults[key];
   const ids = (key: keyof View, count: number): number[] =>
-    [...new Set(fields.get(key)?.match(/\d+/g))].map(Number).filter((id) => id < count);
+    [...new Set(fields.get(key)?.match(/(?<![-\d])\d+/g))].map(Number).filter((id) => id < count);
   const choice = <Key extends keyof View>(key: Key, all: readonly View[Key][]): View[Key] =>
     all.find((value) => value === fields.get(key)) ?? defaults[key];
   return {
@@ -128,6 +168,11 @@ export function fromFragment(profile: Profile, fragment: string): View {
     focus: ids("focus", profile.leaves.length)[0] ?? 0,
     sort: choice("sort", SORTS),
     reversed: flag("reversed"),
+    showCounters: flag("showCounters"),
+    entryKind: ids("entryKind", ENTRY_KINDS.length)[0] ?? NONE,
+    entryText: fields.get("entryText") ?? "",
+    longestFirst: flag("longestFirst"),
+    entry: ids("entry", profile.entries.length)[0] ?? NONE,
     sampleLane: ids("sampleLane", profile.lanes.length)[0] ?? NONE,
     method: ids("method", profile.methods.length)[0] ?? NONE,
     finding: ids("finding", profile.capture.findings.length)[0] ?? NONE,

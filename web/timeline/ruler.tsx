@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { TRIGGER } from "../model/entries.ts";
 import type { Profile } from "../model/profile.ts";
 import { isWhole } from "../model/selection.ts";
 import { RUNNING, STATES } from "../model/states.ts";
@@ -40,6 +41,8 @@ export function Overview(): VNode {
     for (const { start, end } of profile.capture.findings) {
       pen.fillRect(x(start), 1, Math.max(x(end - start), 2), 2);
     }
+    for (const { start } of profile.entriesOfKind[TRIGGER])
+      pen.fillRect(x(start) - 1, 0, 2, height);
     if (whole) return;
     const frame = [
       x(view.start) + 1,
@@ -87,7 +90,7 @@ export function Overview(): VNode {
       </div>
       <div
         class="plot"
-        title="Running threads and findings over the whole capture. Drag to move the range in view."
+        title="Running threads, findings and triggers over the whole capture. Drag to move the range in view."
         onPointerDown={centreOn}
         onPointerMove={centreOn}
       >

@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import type { Range } from "../model/data.ts";
+import { TRIGGER } from "../model/entries.ts";
 import { type Lane, runAt } from "../model/profile.ts";
 import { listLanes } from "../model/selection.ts";
-import { fitRange, NONE, panned, zoomed } from "../model/view.ts";
+import { fitRange, NONE, panned, viewOfEntry, zoomed } from "../model/view.ts";
 import { Canvas, type Draw, shareAcross } from "../ui/canvas.tsx";
 import { onKeys } from "../ui/controls.tsx";
-import { formatDuration } from "../ui/format.ts";
+import { counted, formatDuration } from "../ui/format.ts";
 import { type Report, useReport } from "../ui/report.ts";
 import { Scroller } from "../ui/scroller.tsx";
 import { hideTooltip, showTooltip } from "../ui/tooltip.ts";
@@ -14,10 +16,16 @@ import { Overview, Ruler } from "./ruler.tsx";
 import { processTracks, type Track } from "./tracks.ts";
 
 const LANE_HEIGHT = 20;
+const TRACK_HEIGHT = 18;
 const SHORTEST_DRAG = 4;
 
 const timeAt = ({ view }: Report, share: number): number =>
   view.start + share * (view.end - view.start);
+
+function pixelAt(report: Report, event: MouseEvent, plot: Element): Range {
+  const share = shareAcross(event, plot);
+  return { start: timeAt(report, share), end: timeAt(report, share + 1 / plot.clientWidth) };
+}
 
 /** Ctrl with the wheel, or a pinch, zooms; Shift with the wheel, or a sideways swipe, pans. */
 export function steerWithWheel(
@@ -38,33 +46,76 @@ export function steerWithWheel(
   event.preventDefault();
 }
 
-function TrackPlot({ track, lane }: { track: Track; lane?: Lane }): VNode {
+/** `index` is a main track's place among them. */
+function TrackPlot({ track, lane, index }: { track: Track; lane?: Lane; index?: number }): VNode {
   const report = useReport();
-  const { view, palette } = report;
+  const { profile, view, palette } = report;
   const draw: Draw = (pen, width, height) => {
     const x = (time: number): number => ((time - view.start) / (view.end - view.start)) * width;
     track.draw({ pen, width, height, x, report });
-    if (view.sampleLane !== lane?.id) return;
-    pen.fillStyle = palette.page;
-    pen.fillRect(Math.round(x(view.sampleTime)) - 2, 0, 5, height);
-    pen.fillStyle = palette.ink;
-    pen.fillRect(Math.round(x(view.sampleTime)) - 1, 0, 3, height);
+    const line = (time: number, colour: string, size: number): void => {
+      pen.fillStyle = palette.page;
+      pen.fillRect(Math.round(x(time)) - 2, 0, size + 2, height);
+      pen.fillStyle = colour;
+      pen.fillRect(Math.round(x(time)) - 1, 0, size, height);
+    };
+    for (const { start } of profile.entriesOfKind[TRIGGER]) line(start, palette.alarm, 2);
+    if (view.sampleLane === lane?.id) line(view.sampleTime, palette.ink, 3);
   };
   const describe = (event: PointerEvent): void => {
-    const share = shareAcross(event);
-    const pixel = 1 / (event.currentTarget as Element).clientWidth;
-    const range = { start: timeAt(report, share), end: timeAt(report, share + pixel) };
-    showTooltip(event, event.buttons ? [] : track.describe(range));
+    const pixel = pixelAt(report, event, event.currentTarget as Element);
+    showTooltip(event, event.buttons ? [] : track.describe(pixel));
   };
   return (
     <div
       class="plot timed"
       data-lane={lane?.id}
+      data-track={index}
       onPointerMove={describe}
       onPointerLeave={hideTooltip}
     >
       <Canvas draw={draw} />
     </div>
+  );
+}
+
+function TrackRow({ track, index }: { track: Track; index?: number }): VNode {
+  const { view } = useReport();
+  return (
+    <div class="row">
+      <div class="label" title={track.label}>
+        <span>{track.label}</span>
+        <small>{track.summary(view)}</small>
+      </div>
+      <TrackPlot track={track} index={index} />
+    </div>
+  );
+}
+
+function Counters({ tracks }: { tracks: Track[] }): VNode {
+  const { view, update } = useReport();
+  return (
+    <>
+      <button
+        class="link more"
+        aria-expanded={view.showCounters}
+        onClick={() => update({ showCounters: !view.showCounters })}
+      >
+        {view.showCounters ? "▾" : "▸"} {counted(tracks.length, "more counter")}
+      </button>
+      {view.showCounters && (
+        <div
+          class="tracks counters"
+          style={{ height: `${Math.min(tracks.length, 6) * TRACK_HEIGHT}px` }}
+        >
+          <Scroller rowCount={tracks.length} rowHeight={TRACK_HEIGHT} reveal={-1}>
+            {({ first, end }) =>
+              tracks.slice(first, end).map((track) => <TrackRow track={track} />)
+            }
+          </Scroller>
+        </div>
+      )}
+    </>
   );
 }
 
@@ -83,7 +134,7 @@ function LaneRow({ lane, listed }: { lane: Lane; listed: Lane[] }): VNode {
       const ends = [listed.indexOf(profile.lanes[view.threads[0]]), listed.indexOf(lane)];
       threads = listed.slice(Math.min(...ends), Math.max(...ends) + 1).map(({ id }) => id);
     }
-    update({ threads, focus: 0, finding: NONE, method: NONE, sampleLane: NONE });
+    update({ threads, focus: 0, finding: NONE, entry: NONE, method: NONE, sampleLane: NONE });
   };
   const cpu = formatDuration(lane.thread.cpuTime);
   return (
@@ -155,7 +206,7 @@ export function Timeline(): VNode {
   const ruler = useRef<HTMLDivElement>(null);
   const showBand = useRef<(band: number[] | null) => void>(() => {});
 
-  /** A drag zooms in on its stretch; a click picks a sample. */
+  /** A drag zooms in on its stretch; a click picks a sample or an event. */
   const press = (down: PointerEvent): void => {
     const plot = (down.target as Element).closest<HTMLElement>(".timed");
     if (!plot || down.button) return;
@@ -175,6 +226,9 @@ export function Timeline(): VNode {
       else if (plot.dataset.lane) {
         const sampleTime = +timeAt(report, shareAcross(down, plot)).toFixed(3);
         update({ sampleLane: +plot.dataset.lane, sampleTime });
+      } else if (plot.dataset.track) {
+        const entry = tracks.main[+plot.dataset.track].pick?.(pixelAt(report, down, plot));
+        if (entry) update(viewOfEntry(profile, view, entry));
       }
     };
     addEventListener("pointermove", (event) => showBand.current(bandTo(event)), pressed);
@@ -208,16 +262,11 @@ export function Timeline(): VNode {
         </div>
       </div>
       <div class="pinned tracks">
-        {tracks.map((track) => (
-          <div class="row">
-            <div class="label" title={track.label}>
-              <span>{track.label}</span>
-              <small>{track.summary(view)}</small>
-            </div>
-            <TrackPlot track={track} />
-          </div>
+        {tracks.main.map((track, index) => (
+          <TrackRow track={track} index={index} />
         ))}
       </div>
+      {tracks.counters.length > 0 && <Counters tracks={tracks.counters} />}
       <div class="lanes" style={{ "--all": `${Math.max(listed.length, 2) * LANE_HEIGHT}px` }}>
         {listed.length ? (
           <Scroller

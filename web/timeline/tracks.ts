@@ -1,9 +1,12 @@
 // A track is one row of the timeline. To add a kind, write a function that returns its tracks and
 // name it in `processTracks`.
-import type { Range, Series } from "../model/data.ts";
+import type { Entry, Range, Series } from "../model/data.ts";
+import { GC, TRIGGER } from "../model/entries.ts";
 import { firstWhere, type Profile } from "../model/profile.ts";
+import { drawLabel } from "../ui/canvas.tsx";
 import { counted, formatBytes, formatDuration, formatNumber, formatPercent } from "../ui/format.ts";
 import type { Report } from "../ui/report.ts";
+import { entryNear, entryTracks } from "./entry_tracks.ts";
 
 export interface Plot {
   pen: CanvasRenderingContext2D;
@@ -21,6 +24,8 @@ export interface Track {
   draw(plot: Plot): void;
   /** A tooltip's lines for the pixel that covers this range. */
   describe(pixel: Range): string[];
+  /** What a click on that pixel selects. */
+  pick?(pixel: Range): Entry | undefined;
 }
 
 interface Unit {
@@ -33,17 +38,19 @@ interface Unit {
 const UNITS = new Map<string, Unit>([
   ["cpu", { label: "CPU", format: (value) => `${Math.round(value)}%`, least: 100 }],
   ["rss", { label: "Memory", format: formatBytes, least: 0 }],
+  ["gc-heap", { label: "GC heap", format: formatBytes, least: 0 }],
 ]);
 
 const largest = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
 
 /** Each value holds from the one before it up to its own time. */
-function counterTrack({ name, times, values }: Series): Track {
+function counterTrack({ name, tags, unit, times, values }: Series): Track {
   const { label, format, least } = UNITS.get(name) ?? {
-    label: name,
+    label: name.slice(name.indexOf("/") + 1),
     format: formatNumber,
     least: 0,
   };
+  const fullName = UNITS.has(name) ? label : name + (tags && ` {${tags}}`);
   const top = Math.max(largest(values), least) || 1;
   const period = (times[1] ?? Infinity) - times[0];
   const begins = times[0] < 2 * period ? 0 : times[0] - period;
@@ -72,19 +79,22 @@ function counterTrack({ name, times, values }: Series): Track {
         left = right;
         peak = 0;
       }
+      pen.fillStyle = report.palette.muted;
+      const caption = [tags, unit].filter(Boolean).join(", in ");
+      drawLabel(pen, [caption], 4, height / 2, width);
     },
     describe(pixel) {
       const found = valuesIn(pixel);
       if (!found.length) return [];
       return [
-        `${label}: ${format(largest(found))}`,
+        `${fullName}: ${format(largest(found))} ${UNITS.has(name) ? "" : unit}`.trim(),
         ...(name === "cpu" ? ["100% is one core"] : []),
       ];
     },
   };
 }
 
-function pauseTrack({ times, values: lengths }: Series): Track {
+function pauseTrack({ times, values: lengths }: Series, entries: Entry[]): Track {
   const within = ({ start, end }: Range): number[] => {
     const first = firstWhere(times.length, (i) => times[i] + lengths[i] >= start);
     const past = firstWhere(times.length, (i) => times[i] > end);
@@ -110,28 +120,44 @@ function pauseTrack({ times, values: lengths }: Series): Track {
         pen.fillRect(Math.round(x(start)), height - 2 - size, 1, size);
       }
     },
+    pick: (pixel) => entryNear(entries, pixel),
     describe({ start, end }) {
       const reach = 2 * (end - start);
       const found = within({ start: start - reach, end: end + reach }).map((i) => lengths[i]);
       if (!found.length) return [];
       const longest = formatDuration(largest(found));
-      return found.length > 1
-        ? [counted(found.length, "GC pause"), `The longest took ${longest}`]
-        : [`GC pause of ${longest}`];
+      const entry = entryNear(entries, { start, end });
+      return [
+        ...(found.length > 1
+          ? [counted(found.length, "GC pause"), `The longest took ${longest}`]
+          : [`GC pause of ${longest}`]),
+        ...(entry?.detail ? [`${entry.name}; ${entry.detail}`] : []),
+      ];
     },
   };
 }
 
-export function processTracks({ capture }: Profile): Track[] {
-  const kinds: [Series[], (series: Series) => Track][] = [
-    [capture.counters, counterTrack],
-    [capture.gcPauses, pauseTrack],
-  ];
-  return kinds.flatMap(([all, create]) =>
-    all.map((series) => {
-      const track = create(series);
-      if (capture.processes.length > 1) track.label += ` ${series.pid}`;
-      return track;
-    }),
-  );
+/** The tracks that are always shown, and the counters that are shown on request. */
+export function processTracks(profile: Profile): { main: Track[]; counters: Track[] } {
+  const { capture, entriesOfKind } = profile;
+  const labelled = (track: Track, { pid }: Series): Track =>
+    capture.processes.length > 1 ? { ...track, label: `${track.label} ${pid}` } : track;
+  const isMain = ({ name }: Series): boolean =>
+    name === "cpu" ||
+    name === "rss" ||
+    entriesOfKind[TRIGGER].some((trigger) =>
+      trigger.name.toLowerCase().startsWith(`counter:${name.toLowerCase()}`),
+    );
+  const counters = (main: boolean): Track[] =>
+    capture.counters
+      .filter((series) => isMain(series) === main)
+      .map((series) => labelled(counterTrack(series), series));
+  const pauses = capture.gcPauses.map((series) => {
+    const entries = entriesOfKind[GC].filter(({ pid }) => pid === series.pid);
+    return labelled(pauseTrack(series, entries), series);
+  });
+  return {
+    main: [...counters(true), ...pauses, ...entryTracks(profile)],
+    counters: counters(false),
+  };
 }

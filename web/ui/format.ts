@@ -1,4 +1,4 @@
-import type { Frame, Method } from "../model/data.ts";
+import type { Entry, Frame, Method } from "../model/data.ts";
 
 const threeDigits = (value: number): number =>
   Math.abs(value) >= 100 ? Math.round(value) : +value.toPrecision(3);
@@ -9,6 +9,10 @@ export function formatDuration(ms: number): string {
   if (ms < 120e3) return `${threeDigits(ms / 1000)} s`;
   return ms < 7200e3 ? `${threeDigits(ms / 60e3)} min` : `${threeDigits(ms / 3600e3)} h`;
 }
+
+/** Empty for an entry that is a moment. */
+export const formatLength = ({ start, end, unfinished }: Entry): string =>
+  end > start ? `${unfinished ? "over " : ""}${formatDuration(end - start)}` : "";
 
 /** A time since the capture's start, with the digits that tell times `step` apart. */
 export function formatTime(ms: number, step: number): string {

@@ -8,8 +8,8 @@ import { formatChange, formatPercent } from "../ui/format.ts";
 import { choosingMethod, timeOf, useReport } from "../ui/report.ts";
 import { Scroller } from "../ui/scroller.tsx";
 
-const ROW_HEIGHT = 22;
-const PAGE_ROWS = 10;
+export const ROW_HEIGHT = 22;
+export const PAGE_ROWS = 10;
 const INDENT = 12;
 /** Where the rows in sight are deeper than this, they all move left. */
 const DEEPEST_INDENT = 20;

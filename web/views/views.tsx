@@ -7,6 +7,7 @@ import { CopyButton, onKeys, Swatch } from "../ui/controls.tsx";
 import { counted, formatTime } from "../ui/format.ts";
 import { type Report, timeOf, useReport } from "../ui/report.ts";
 import { CallTree } from "./call_tree.tsx";
+import { EntryFilters, EntryTable } from "./entry_table.tsx";
 import { FlameChart } from "./flame_chart.tsx";
 import { FlameGraph } from "./flame_graph.tsx";
 import { MethodTable } from "./method_table.tsx";
@@ -25,6 +26,7 @@ const VIEWS: Record<View["tab"], [string, string, (report: Report) => VNode]> = 
     () => <CallTree key="leaves" inverted />,
   ],
   methods: ["Methods", "Every method with its time", () => <MethodTable />],
+  events: ["Events", "Requests, exceptions, GCs, events and messages", () => <EntryTable />],
 };
 
 /** As `export --format collapsed` writes them. Past about 20 MB, the lightest are left out. */
@@ -116,6 +118,32 @@ function Nothing(): VNode {
   );
 }
 
+function StackFilters(): VNode {
+  const { view, update } = useReport();
+  return (
+    <>
+      <select
+        aria-label="Fold frames"
+        value={view.fold}
+        onChange={(event) => update({ fold: event.currentTarget.value as Fold, focus: 0 })}
+      >
+        <option value="none">Show every frame</option>
+        <option value="unnamed">Fold unnamed frames</option>
+        <option value="native">Fold native frames</option>
+        <option value="framework">Fold all but your code</option>
+      </select>
+      <input
+        type="search"
+        id="search"
+        aria-label="Filter stacks"
+        placeholder="Filter stacks by method ( / )"
+        value={view.text}
+        onInput={(event) => update({ text: event.currentTarget.value })}
+      />
+    </>
+  );
+}
+
 export function Views(): VNode {
   const report = useReport();
   const { view, selection, update } = report;
@@ -142,27 +170,14 @@ export function Views(): VNode {
             </button>
           ))}
         </div>
-        <select
-          aria-label="Fold frames"
-          value={view.fold}
-          onChange={(event) => update({ fold: event.currentTarget.value as Fold, focus: 0 })}
-        >
-          <option value="none">Show every frame</option>
-          <option value="unnamed">Fold unnamed frames</option>
-          <option value="native">Fold native frames</option>
-          <option value="framework">Fold all but your code</option>
-        </select>
-        <input
-          type="search"
-          id="search"
-          aria-label="Filter stacks"
-          placeholder="Filter stacks by method ( / )"
-          value={view.text}
-          onInput={(event) => update({ text: event.currentTarget.value })}
-        />
+        {view.tab === "events" ? <EntryFilters /> : <StackFilters />}
       </div>
       <div role="tabpanel" aria-labelledby={`tab-${view.tab}`}>
-        {selection.sum || listsBaseline ? VIEWS[view.tab][2](report) : <Nothing />}
+        {selection.sum || listsBaseline || view.tab === "events" ? (
+          VIEWS[view.tab][2](report)
+        ) : (
+          <Nothing />
+        )}
       </div>
       <Scope />
     </section>

@@ -1,0 +1,174 @@
+#include "analysis/entries.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+
+size_t entry_count(const struct capture *capture, enum entry_kind kind)
+{
+    const size_t counts[ENTRY_KINDS] = {
+        [ENTRY_TRIGGER] = arrlenu(capture->triggers),
+        [ENTRY_MARK] = arrlenu(capture->marks),
+        [ENTRY_REQUEST] = arrlenu(capture->requests),
+        [ENTRY_EXCEPTION] = arrlenu(capture->exceptions),
+        [ENTRY_GC] = arrlenu(capture->gc_pauses),
+        [ENTRY_EVENT] = arrlenu(capture->events),
+        [ENTRY_LOG] = arrlenu(capture->logs),
+    };
+    return counts[kind];
+}
+
+static bool is_grave(const char *level)
+{
+    return strcmp(level, "error") == 0 || strcmp(level, "critical") == 0;
+}
+
+#define ENTRY_OF(item, ...)                                                                        \
+    (struct entry)                                                                                 \
+    {                                                                                              \
+        .time_ns = (item)->time_ns, .kind = kind, .pid = (item)->pid, .record = (item),            \
+        __VA_ARGS__                                                                                \
+    }
+
+struct entry entry_at(const struct capture *capture, enum entry_kind kind, size_t index)
+{
+    switch (kind) {
+    case ENTRY_TRIGGER: {
+        const struct firing *firing = &capture->triggers[index];
+        return ENTRY_OF(firing, .tid = firing->tid, .topic = firing->trigger,
+                        .longest = firing->detail);
+    }
+    case ENTRY_MARK: {
+        const struct note *mark = &capture->marks[index];
+        return ENTRY_OF(mark, .topic = mark->text, .longest = mark->text);
+    }
+    case ENTRY_REQUEST: {
+        const struct request *request = &capture->requests[index];
+        return ENTRY_OF(request, .duration_ns = request->duration_ns, .tid = request->tid,
+                        .topic = request->path, .longest = request->path,
+                        .unfinished = request->unfinished, .failed = request->status >= 500);
+    }
+    case ENTRY_EXCEPTION: {
+        const struct exception *thrown = &capture->exceptions[index];
+        return ENTRY_OF(thrown, .tid = thrown->tid, .stack = thrown->stack, .topic = thrown->type,
+                        .longest = thrown->message);
+    }
+    case ENTRY_GC: {
+        const struct gc_pause *pause = &capture->gc_pauses[index];
+        return ENTRY_OF(pause, .duration_ns = pause->duration_ns, .topic = pause->reason,
+                        .unfinished = pause->unfinished);
+    }
+    case ENTRY_EVENT: {
+        const struct event *event = &capture->events[index];
+        return ENTRY_OF(event, .duration_ns = event->duration_ns, .tid = event->tid,
+                        .stack = event->stack, .topic = event->name, .longest = event->payload,
+                        .unfinished = event->unfinished,
+                        .failed = is_grave(event_level_name(event->level)));
+    }
+    default: {
+        const struct log_message *log = &capture->logs[index];
+        return ENTRY_OF(log, .tid = log->tid, .stack = log->stack, .topic = log->category,
+                        .longest = log->message,
+                        .failed = is_grave(tables_string(&capture->tables, log->level)));
+    }
+    }
+}
+
+void entry_append_name(const struct capture *capture, const struct entry *entry, char **text)
+{
+    const struct tables *tables = &capture->tables;
+    const char *topic = tables_string(tables, entry->topic);
+    if (entry->kind == ENTRY_REQUEST) {
+        const struct request *request = entry->record;
+        text_append(text, "%s %s", tables_string(tables, request->method), topic);
+    } else if (entry->kind == ENTRY_EVENT) {
+        const struct event *event = entry->record;
+        text_append(text, "%s/%s", tables_string(tables, event->provider), topic);
+    } else if (entry->kind == ENTRY_LOG) {
+        const struct log_message *log = entry->record;
+        text_append(text, "%s: %s", tables_string(tables, log->level), topic);
+    } else if (entry->kind != ENTRY_GC) {
+        text_append(text, "%s", topic);
+    } else {
+        const struct gc_pause *pause = entry->record;
+        if (pause->number)
+            text_append(text, "generation %u%s", pause->generation,
+                        pause->blocking ? "" : ", background");
+        else
+            text_append(text, "pause");
+    }
+}
+
+void entry_append_detail(const struct capture *capture, const struct entry *entry, char **text)
+{
+    const struct tables *tables = &capture->tables;
+    if (entry->kind == ENTRY_REQUEST) {
+        const struct request *request = entry->record;
+        if (request->status)
+            text_append(text, "status %u", request->status);
+    } else if (entry->kind == ENTRY_GC) {
+        const struct gc_pause *pause = entry->record;
+        if (pause->number)
+            text_append(text, "GC %u, reason: %s", pause->number,
+                        tables_string(tables, pause->reason));
+    } else if (entry->kind != ENTRY_MARK) {
+        text_append(text, "%s", tables_string(tables, entry->longest));
+    }
+}
+
+/* `reach_ns` is how long before the firing its cause may have ended. */
+static const struct {
+    const char *spelling;
+    enum entry_kind kind;
+    uint64_t reach_ns;
+} causes[] = {
+    {"request", ENTRY_REQUEST, 0},
+    {"status", ENTRY_REQUEST, 0},
+    {"exception", ENTRY_EXCEPTION, 0},
+    {"crash", ENTRY_EXCEPTION, 2 * SECOND},
+    {"gc-", ENTRY_GC, 0},
+    {"event", ENTRY_EVENT, 0},
+    {"log", ENTRY_LOG, 0},
+};
+
+/* One thread can have several requests in flight, so a request must also be the one that the firing
+ * names; of several, the oldest passed its limit first. Of the others the latest is the cause. */
+static bool find_cause(const struct capture *capture, const struct firing *firing, size_t row,
+                       struct entry *cause)
+{
+    const char *detail = tables_string(&capture->tables, firing->detail);
+    enum entry_kind kind = causes[row].kind;
+    bool found = false;
+    for (size_t i = 0; i < entry_count(capture, kind); i++) {
+        struct entry entry = entry_at(capture, kind, i);
+        uint64_t end_ns = entry.time_ns + entry.duration_ns;
+        if (entry.time_ns > firing->time_ns)
+            break;
+        if (entry.pid != firing->pid || (firing->tid && entry.tid != firing->tid) ||
+            end_ns + causes[row].reach_ns < firing->time_ns)
+            continue;
+        if (kind == ENTRY_REQUEST || kind == ENTRY_EVENT) {
+            AUTO(array_release) char *name = NULL;
+            entry_append_name(capture, &entry, &name);
+            if (strncmp(detail, name, MIN(strlen(name), 200)) != 0 ||
+                (found && end_ns != firing->time_ns))
+                continue;
+        }
+        *cause = entry;
+        found = true;
+    }
+    return found;
+}
+
+bool entry_find_cause(const struct capture *capture, const struct firing *firing,
+                      struct entry *cause)
+{
+    const char *spelling = tables_string(&capture->tables, firing->trigger);
+    for (size_t row = 0; row < COUNT_OF(causes); row++)
+        if (strncasecmp(spelling, causes[row].spelling, strlen(causes[row].spelling)) == 0)
+            return find_cause(capture, firing, row, cause);
+    return false;
+}

@@ -1,0 +1,13 @@
+/* A capture's triggers, marks, events and counters as text. No list has more than `rows` rows. */
+#pragma once
+#include <stdio.h>
+
+#include "analysis/call_tree.h"
+
+/* Each trigger with its cause, and the marks. */
+void text_print_triggers(const struct capture *capture, size_t rows, FILE *out);
+
+/* Requests, exceptions, GCs, events and log messages, each summed by name. */
+void text_print_entries(const struct call_tree *tree, size_t rows, FILE *out);
+
+void text_print_counters(const struct capture *capture, FILE *out);

@@ -1,0 +1,154 @@
+// Every event of the capture. Those outside the range in view are dimmed, not left out, so that the
+// rows stay where they are when a request's time is selected.
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Entry } from "../model/data.ts";
+import { countOf, ENTRY_KINDS, overlaps } from "../model/entries.ts";
+import type { Profile } from "../model/profile.ts";
+import { stacksHolding } from "../model/selection.ts";
+import { NONE, viewOfEntry } from "../model/view.ts";
+import { onKeys, Swatch } from "../ui/controls.tsx";
+import { formatLength, formatTime, grouped } from "../ui/format.ts";
+import { type Report, useReport } from "../ui/report.ts";
+import { Scroller } from "../ui/scroller.tsx";
+import { PAGE_ROWS, ROW_HEIGHT } from "./table.tsx";
+
+/** Those in which each word is the thread's id, or part of a text or of a method on the stack. */
+function searchEntries(profile: Profile, entries: Entry[], search: string): Entry[] {
+  for (const word of search.toLowerCase().match(/\S+/g) ?? []) {
+    const holds = (text: string): boolean => text.toLowerCase().includes(word);
+    const stacks = stacksHolding(
+      profile,
+      profile.methods.map(({ name }) => holds(name)),
+    );
+    entries = entries.filter(
+      ({ name, detail, stack, tid }) =>
+        stacks[stack] || holds(name) || holds(detail) || word === `${tid}`,
+    );
+  }
+  return entries;
+}
+
+function listEntries({ profile, view }: Report): Entry[] {
+  const all = profile.entriesOfKind[view.entryKind] ?? profile.entries;
+  const found = searchEntries(profile, all, view.entryText);
+  return view.longestFirst ? [...found].sort((a, b) => b.end - b.start - (a.end - a.start)) : found;
+}
+
+export function EntryFilters(): VNode {
+  const { profile, view, update } = useReport();
+  const counts = useMemo(() => profile.entriesOfKind.map(countOf), [profile]);
+  return (
+    <>
+      <select
+        aria-label="Kind of event"
+        value={view.entryKind}
+        onChange={(event) => update({ entryKind: +event.currentTarget.value })}
+      >
+        <option value={NONE}>Every kind</option>
+        {ENTRY_KINDS.map(
+          ({ title }, kind) =>
+            counts[kind] > 0 && (
+              <option value={kind}>
+                {title}s ({grouped(counts[kind])})
+              </option>
+            ),
+        )}
+      </select>
+      <input
+        type="search"
+        id="search"
+        aria-label="Search events"
+        placeholder="Search text or stack ( / )"
+        value={view.entryText}
+        onInput={(event) => update({ entryText: event.currentTarget.value })}
+      />
+    </>
+  );
+}
+
+function SortHeading({ longest, children }: { longest: boolean; children: string }): VNode {
+  const { view, update } = useReport();
+  const sorted = view.longestFirst === longest;
+  return (
+    <div
+      role="columnheader"
+      class="when"
+      aria-sort={sorted ? (longest ? "descending" : "ascending") : undefined}
+    >
+      <button onClick={() => update({ longestFirst: longest })}>
+        {children}
+        {sorted && (longest ? " ↓" : " ↑")}
+      </button>
+    </div>
+  );
+}
+
+export function EntryTable(): VNode {
+  const report = useReport();
+  const { profile, view, update } = report;
+  const rows = useMemo(
+    () => listEntries(report),
+    [profile, view.entryKind, view.entryText, view.longestFirst],
+  );
+  if (!rows.length) return <p class="empty">No event matches.</p>;
+  const cursor = rows.indexOf(profile.entries[view.entry]);
+  const pick = (index: number): void =>
+    update(viewOfEntry(profile, view, rows[Math.min(Math.max(index, 0), rows.length - 1)]));
+  const keys = onKeys({
+    ArrowUp: () => pick(cursor - 1),
+    ArrowDown: () => pick(cursor + 1),
+    PageUp: () => pick(cursor - PAGE_ROWS),
+    PageDown: () => pick(cursor + PAGE_ROWS),
+    Home: () => pick(0),
+    End: () => pick(rows.length),
+  });
+  const renderRow = (entry: Entry, index: number): VNode => (
+    <div
+      key={entry.id}
+      role="row"
+      class={index === cursor ? "marked" : overlaps(entry, view) ? "" : "out-of-range"}
+      aria-selected={index === cursor}
+      onClick={() => pick(index)}
+    >
+      <div role="gridcell" class="when">
+        {formatTime(entry.start, 1)}
+      </div>
+      <div role="gridcell" class="when">
+        {formatLength(entry)}
+      </div>
+      <div role="gridcell" class="kind">
+        <Swatch colour={ENTRY_KINDS[entry.kind].colour} />
+        {ENTRY_KINDS[entry.kind].title}
+      </div>
+      <div role="gridcell" class={`what ${entry.failed ? "failed" : ""}`}>
+        <b>{entry.name}</b> {entry.detail.slice(0, 300)}
+      </div>
+    </div>
+  );
+  const reveal = cursor < 0 ? rows.findIndex((entry) => overlaps(entry, view)) : cursor;
+  return (
+    <div
+      class="table"
+      role="grid"
+      aria-label="Events"
+      aria-rowcount={rows.length}
+      tabIndex={0}
+      onKeyDown={keys}
+    >
+      <div role="row" class="pinned">
+        <SortHeading longest={false}>Time</SortHeading>
+        <SortHeading longest>Duration</SortHeading>
+        <div role="columnheader" class="kind">
+          Kind
+        </div>
+        <div role="columnheader" class="what">
+          What
+        </div>
+      </div>
+      <Scroller rowCount={rows.length} rowHeight={ROW_HEIGHT} reveal={reveal}>
+        {({ first, end }) => rows.slice(first, end).map((entry, i) => renderRow(entry, first + i))}
+      </Scroller>
+    </div>
+  );
+}
