@@ -3,7 +3,18 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { copied, expectCounted, expectOnScreen, launchBrowser, openReport } from "./browser.ts";
-import { clrlens, scratch, stacksOf, startScenario, until } from "./harness.ts";
+import {
+  CLRLENS,
+  clrlens,
+  launch,
+  published,
+  scratch,
+  sleep,
+  stacksOf,
+  startScenario,
+  startTarget,
+  until,
+} from "./harness.ts";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -57,4 +68,24 @@ test("a GC stall: one click shows the thread that holds it up, and where", async
   await expectOnScreen(culprit.getByText(/^culprit/));
   await expectOnScreen(culprit.getByText("GcStall.CallWithoutTransition"));
   assert.match(await page.locator(".tracks").innerText(), /GC pauses\s+(9\d|100)\.\d% paused/);
+});
+
+test("a slow request: the page opens at its wait, and one click shows the lock's owner", async (t) => {
+  const { pid, ready } = await startTarget(t, ["dotnet", published("incidents/Incidents.dll")]);
+  const get = (path) => fetch(ready.split(" ")[1] + path);
+  await get("/checkout");
+  const trigger = ["--on", "request>1s:checkout", "--after", "500ms", "-o", scratch(t)];
+  const watch = launch([CLRLENS, "watch", pid, ...trigger]);
+  await until("armed", () => watch.output.stderr.includes("armed"));
+  await get("/restock?ms=2200");
+  await sleep(200);
+  await get("/checkout");
+  const [, html] = (await watch.done).stdout.match(/^Report: +(.*)$/m);
+
+  const page = await openReport(t, browser, html);
+  const details = page.getByRole("complementary");
+  await expectOnScreen(details.getByRole("button", { name: "Select GET /checkout" }));
+  await expectOnScreen(details.getByRole("button", { name: /^Stock\.Reserve.*Incidents\.cs:\d+/ }));
+  await details.getByRole("button", { name: "Lock contention" }).click();
+  await expectOnScreen(details.getByText(/Stock\.Recount/));
 });

@@ -55,6 +55,8 @@ function FindingsDuring({ entry }: { entry: Entry }): VNode {
   const during = [...findings.keys()].filter(
     (id) => overlaps(findings[id], entry) && (!entry.pid || findings[id].pid === entry.pid),
   );
+  const namesThread = (id: number): number => +findings[id].tids.includes(entry.tid);
+  during.sort((a, b) => namesThread(b) - namesThread(a));
   return (
     <>
       {during.slice(0, MOST_FINDINGS).map((id) => (

@@ -2,7 +2,7 @@
 import type { Entry, Mode, Range } from "./data.ts";
 import { ENTRY_KINDS, overlaps, TRIGGER } from "./entries.ts";
 import type { Profile } from "./profile.ts";
-import { STATES } from "./states.ts";
+import { IDLE, STATES } from "./states.ts";
 import { type Fold, FOLDS } from "./tree.ts";
 
 export const NONE = -1;
@@ -114,7 +114,7 @@ const LEAD_UP = 3000;
 export function viewOfEntry(profile: Profile, view: View, entry: Entry): View {
   const { start, end } = profile.entries[entry.cause] ?? entry;
   const fresh = { ...unfiltered(profile, view), entry: entry.id };
-  if (end > start) fresh.mode = "wall";
+  if (end > start) Object.assign(fresh, { mode: "wall", hiddenStates: [IDLE] });
   if (entry.kind === TRIGGER) {
     const lead = Math.max(LEAD_UP, (end - start) / 2);
     const until = Math.min(Math.max(end, entry.start) + lead / 6, profile.whole.end);

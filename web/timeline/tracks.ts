@@ -43,8 +43,16 @@ const UNITS = new Map<string, Unit>([
 
 const largest = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
 
-/** Each value holds from the one before it up to its own time. */
-function counterTrack({ name, tags, unit, times, values }: Series): Track {
+/** A value holds up to its own time; the heap's size, which a GC reports, from its time on. */
+function spansOf({ name, times }: Series, end: number): { begins: number; ends: number[] } {
+  if (name === "gc-heap") return { begins: times[0], ends: [...times.slice(1), end] };
+  const period = (times[1] ?? Infinity) - times[0];
+  return { begins: times[0] < 2 * period ? 0 : times[0] - period, ends: times };
+}
+
+function counterTrack(series: Series, captureEnd: number): Track {
+  const { name, tags, unit, values } = series;
+  const { begins, ends: times } = spansOf(series, captureEnd);
   const { label, format, least } = UNITS.get(name) ?? {
     label: name.slice(name.indexOf("/") + 1),
     format: formatNumber,
@@ -52,8 +60,6 @@ function counterTrack({ name, tags, unit, times, values }: Series): Track {
   };
   const fullName = UNITS.has(name) ? label : name + (tags && ` {${tags}}`);
   const top = Math.max(largest(values), least) || 1;
-  const period = (times[1] ?? Infinity) - times[0];
-  const begins = times[0] < 2 * period ? 0 : times[0] - period;
   const indexAt = (time: number): number => firstWhere(times.length, (i) => times[i] >= time);
   const valuesIn = ({ start, end }: Range): number[] =>
     end < begins ? [] : values.slice(indexAt(start), indexAt(end) + 1);
@@ -151,7 +157,7 @@ export function processTracks(profile: Profile): { main: Track[]; counters: Trac
   const counters = (main: boolean): Track[] =>
     capture.counters
       .filter((series) => isMain(series) === main)
-      .map((series) => labelled(counterTrack(series), series));
+      .map((series) => labelled(counterTrack(series, profile.whole.end), series));
   const pauses = capture.gcPauses.map((series) => {
     const entries = entriesOfKind[GC].filter(({ pid }) => pid === series.pid);
     return labelled(pauseTrack(series, entries), series);
