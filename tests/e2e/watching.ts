@@ -1,0 +1,110 @@
+// Runs flight recorders, and the service that has incidents on request.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import {
+  CLRLENS,
+  clrlens,
+  jsonLines,
+  launch,
+  published,
+  sleep,
+  startTarget,
+  succeed,
+  until,
+} from "./harness.ts";
+
+export const uniqueName = () => `T${randomUUID().slice(0, 8)}`;
+
+/** tests/targets/Incidents. `begin` sends a request that need not ever be answered. */
+export async function startService(t, options = {}) {
+  const target = await startTarget(t, ["dotnet", published("incidents/Incidents.dll")], options);
+  const url = target.ready.split(" ")[1];
+  const get = async (path) => (await fetch(url + path)).text();
+  await get("/cart");
+  return { ...target, url, get, begin: (path) => void get(path).catch(() => undefined) };
+}
+
+export const statusOf = async (name) =>
+  JSON.parse(await clrlens("status", "--json", "--name", name));
+
+export const capturesIn = (text) => [...text.matchAll(/^Capture: (.*)\n/gm)].map(([, path]) => path);
+
+/** A capture's records other than its samples, which are slow to parse. */
+export async function readEvents(file) {
+  const script = `set -o pipefail; "$0" export "$1" --format jsonl | grep -v '^{"type":"sample"'`;
+  const records = jsonLines(await succeed(["bash", "-c", script, CLRLENS, file]));
+  return { file, header: records[0], of: (type) => records.filter((one) => one.type === type) };
+}
+
+/** Runs `clrlens watch` with a name and a folder of its own, and does not wait for it. */
+export function launchWatch(t, args, { prefix = [], ...options } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "clrlens-test-"));
+  const name = uniqueName();
+  const command = [...prefix, CLRLENS, "watch", "--name", name, "-o", folder, ...args];
+  const { child, output, done } = launch(command, { timeout: 600_000, ...options });
+  t.after(async () => {
+    child.kill("SIGKILL");
+    await done;
+    rmSync(folder, { recursive: true, force: true });
+  });
+  const awaitOutput = (what, look) =>
+    until(what, () => look() || child.exitCode !== null)
+      .then(() => look() || done.then(() => look() || assert.fail(`it ended before ${what}`)))
+      .catch((error) => assert.fail(`${error.message}\n${output.stderr}`));
+  let taken = 0;
+  return {
+    child,
+    output,
+    done,
+    folder,
+    name,
+    status: () => statusOf(name),
+    says: (pattern) => awaitOutput(pattern, () => pattern.exec(output.stderr)),
+    nextCapture: () => {
+      const index = taken++;
+      return awaitOutput("a capture", () => capturesIn(output.stdout)[index]);
+    },
+    save: async () => capturesIn(await clrlens("save", "--name", name))[0],
+
+    /** Gives an event the time to arrive, and checks how many triggers have fired by then. */
+    async assertFired(count, wait = 400) {
+      await sleep(wait);
+      assert.equal(child.exitCode, null, output.stderr);
+      assert.equal(output.stderr.match(/' fired: /g)?.length ?? 0, count, output.stderr);
+    },
+
+    /** Waits for it to end by itself, and returns all its captures. */
+    async ended() {
+      await awaitOutput("its end", () => child.exitCode !== null);
+      assert.equal((await done).status, 0, output.stderr);
+      return capturesIn(output.stdout);
+    },
+  };
+}
+
+export async function startWatch(t, args, options = {}) {
+  const watch = launchWatch(t, args, options);
+  await watch.says(/^armed$/m);
+  return watch;
+}
+
+export const on = (...triggers) => triggers.flatMap((trigger) => ["--on", trigger]);
+
+/** Saves as soon as a trigger fires, and samples seldom enough to leave the CPUs to others. */
+export const AT_ONCE = ["--after", "0s", "--interval", "50ms"];
+
+/** A line of /proc/PID/status, in bytes. */
+export const memoryOf = (pid, field) =>
+  1024 * parseInt(readFileSync(`/proc/${pid}/status`, "utf8").split(`${field}:`)[1]);
+
+/** Sends at most 100 requests a second, one at a time, until the returned function is called. */
+export function pace(service, path) {
+  let going = true;
+  const sent = (async () => {
+    while (going) await Promise.all([service.get(path), sleep(10)]);
+  })().catch(() => undefined);
+  return () => ((going = false), sent);
+}
