@@ -1,18 +1,20 @@
 // Every trigger stays quiet on a near miss, and then fires.
 import assert from "node:assert/strict";
 import { appendFileSync, renameSync, truncateSync, writeFileSync } from "node:fs";
-import { availableParallelism, freemem, totalmem } from "node:os";
+import { availableParallelism, freemem, release, totalmem } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
   CLRLENS,
   RUNTIMES,
   run,
+  scenarioCommand,
   scratch,
   sleep,
   startScenario,
   startTarget,
   succeed,
+  tool,
   until,
 } from "./harness.ts";
 import { assertNear, names, readCapture, threadIds } from "./samples.ts";
@@ -64,23 +66,24 @@ async function eventsOfTheRuntime(t) {
     }),
   );
 
-  await t.test("gc-gen2", (t) =>
-    missThenHit(t, pid, "gc-gen2", {
+  await t.test("gc-gen2", async (t) => {
+    const { of } = await missThenHit(t, pid, "gc-gen2", {
       miss: async () => {
         await get("/collect?generation=1&blocking=true");
         await get("/collect?generation=2&blocking=false");
       },
       hit: () => get("/collect?generation=2&blocking=true"),
       detail: /blocking generation 2 GC \(induced\)/,
-    }),
-  );
+    });
+    assert.ok(of("gc").some((gc) => gc.generation === 2 && !gc.blocking));
+  });
 
   await t.test("deadlock", (t) =>
     missThenHit(t, pid, "deadlock", {
       miss: () => get("/deadlock?cycle=false"),
       wait: 1000,
       hit: () => get("/deadlock?cycle=true"),
-      detail: /"left".*"right"|"right".*"left"/,
+      detail: /^2 threads wait for each other/,
     }),
   );
 
@@ -318,24 +321,28 @@ async function lines(t) {
 }
 
 const ABORTED = /signal 6 \(SIGABRT\)/;
-const say = (line) => (child) => child.stdin.write(`${line}\n`);
+const say = (line) => (target) => target.child.stdin.write(`${line}\n`);
+const signal = (name) => (target) => process.kill(target.pid, name);
 
 async function endings(t, runtime) {
   const crashes = {
-    "an unhandled exception": [say("throw"), /SIGABRT.*InvalidDataException: nobody catches/],
+    "an unhandled exception": [say("throw"), /SIGABRT.*the last exception seen, .* was System\./],
     FailFast: [say("fail-fast"), ABORTED],
     "a stack overflow": [say("overflow"), /signal (6|11) /],
     "an exit status": [say("exit-3"), /exited with status 3/],
     SIGKILL: [
-      (child) => (say("live on")(child), sleep(500).then(() => child.kill("SIGKILL"))),
+      (target) => (say("live on")(target), sleep(250, target).then(signal("SIGKILL"))),
       /signal 9 \(SIGKILL\)/,
     ],
   };
-  const clean = { "status 0": say("exit-0"), "a handled SIGTERM": (child) => child.kill() };
+  const clean = { "status 0": say("exit-0"), "a handled SIGTERM": signal("SIGTERM") };
+  // Under a parent that never collects it, any kernel tells how it ended.
+  const parent = ["sh", "-c", 'exec 3<&0; "$@" <&3 & exec sleep 600', "-"];
   const watchEnd = async (t, end) => {
-    const { pid, child } = await startScenario(t, runtime, ["Endings", "handle"]);
+    const target = await startTarget(t, [...parent, ...scenarioCommand(runtime, "Endings", "handle")]);
+    const pid = Number(target.ready.split(" ")[1]);
     const watch = await startWatch(t, [pid, ...on("crash")]);
-    end(child);
+    await end({ ...target, pid });
     return { watch, files: await watch.ended() };
   };
 
@@ -358,6 +365,30 @@ async function endings(t, runtime) {
   }
 }
 
+/** Only Linux 6.15 and later tell the status of a process that its parent has collected. */
+async function collectedEndings(t) {
+  const [major, minor] = release().split(".").map(Number);
+  const asOnOlderKernels = [tool("deny"), "pidfd_open"];
+  const watchUnseenEnd = async (t, prefix, end) => {
+    const target = await startScenario(t, 10, ["Endings"]);
+    const watch = await startWatch(t, [target.pid, ...on("crash")], { prefix });
+    watch.child.kill("SIGSTOP");
+    end(target);
+    await target.done;
+    watch.child.kill("SIGCONT");
+    await watch.ended();
+    return watch.output.stderr;
+  };
+  await t.test("crash, of a process that is collected at once", async (t) => {
+    const cause = major * 100 + minor >= 615 ? /fired: .*SIGKILL/ : /fired: .*cause is unknown/;
+    assert.match(await watchUnseenEnd(t, [], signal("SIGKILL")), cause);
+  });
+  await t.test("crash, with no status to be had", async (t) => {
+    assert.match(await watchUnseenEnd(t, asOnOlderKernels, signal("SIGKILL")), /cause is unknown/);
+    assert.match(await watchUnseenEnd(t, asOnOlderKernels, say("exit-0")), /no trigger fired/);
+  });
+}
+
 test("triggers", { concurrency: true }, (t) =>
   Promise.all([
     t.test("events of the runtime", { concurrency: false }, eventsOfTheRuntime),
@@ -366,6 +397,7 @@ test("triggers", { concurrency: true }, (t) =>
     t.test("the machine and its logs", { concurrency: false }, async (t) => {
       await theMachine(t);
       await lines(t);
+      await collectedEndings(t);
     }),
     t.test("endings", { concurrency: false }, async (t) => {
       for (const runtime of RUNTIMES) await t.test(`.NET ${runtime}`, (t) => endings(t, runtime));

@@ -101,10 +101,18 @@ export const memoryOf = (pid, field) =>
   1024 * parseInt(readFileSync(`/proc/${pid}/status`, "utf8").split(`${field}:`)[1]);
 
 /** Sends at most 100 requests a second, one at a time, until the returned function is called. */
-export function pace(service, path) {
+export function pace(service, nextPath) {
   let going = true;
   const sent = (async () => {
-    while (going) await Promise.all([service.get(path), sleep(10)]);
+    while (going) await Promise.all([service.get(nextPath()), sleep(10)]);
   })().catch(() => undefined);
   return () => ((going = false), sent);
+}
+
+export function isRunning(pid) {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
 }

@@ -19,6 +19,7 @@ static const struct {
     {"ptrace", SYS_ptrace},
     {"process_vm_readv", SYS_process_vm_readv},
     {"openat2", SYS_openat2},
+    {"pidfd_open", SYS_pidfd_open},
 };
 
 int main(int argc, char **argv)

@@ -116,6 +116,9 @@ public sealed class Orders : EventSource
 
 public static class Heap
 {
+    /// <summary>A heap of less than 4 MB is never collected in the background.</summary>
+    public static readonly byte[] Ballast = new byte[8 << 20];
+
     public static void Collect(int generation, bool blocking) =>
         GC.Collect(generation, GCCollectionMode.Forced, blocking);
 

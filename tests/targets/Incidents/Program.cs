@@ -26,7 +26,8 @@ app.MapGet("/spin", (int ms) => Load.Spin(ms));
 app.MapGet("/threads", (int count, int ms) => Load.Threads(count, ms));
 app.MapGet("/memory", (int mb, int ms) => Load.Memory(mb, ms));
 
-_ = Orders.Log;
+GC.KeepAlive(Orders.Log);
+GC.KeepAlive(Heap.Ballast);
 await app.StartAsync();
 Console.WriteLine($"ready {app.Urls.Single()}");
 await Console.In.ReadToEndAsync();

@@ -1,0 +1,129 @@
+// What is left of a ring that has wrapped.
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { statSync } from "node:fs";
+import { describe, test } from "node:test";
+import { CLRLENS, run, sleep, startScenario, until } from "./harness.ts";
+import { assertNear, names, readCapture, share, sum } from "./samples.ts";
+import { on, pace, readEvents, startService, startWatch } from "./watching.ts";
+
+const isIn = (sample, method) => names(sample.frames).includes(method);
+
+/** Waits until the ring holds at most this share of the time recorded. */
+const awaitWraps = (watch, wraps) =>
+  until(
+    "the ring to wrap",
+    async () => {
+      await sleep(200);
+      const { buffer, recorded_ns } = await watch.status();
+      return buffer.wrapped && recorded_ns > wraps * buffer.span_ns;
+    },
+    60_000,
+  );
+
+async function readWhole(file, bufferSize) {
+  const capture = await readCapture(file);
+  const { header, of, samples } = capture;
+  assert.ok(statSync(file).size < bufferSize + 2048);
+  assert.ok(!header.cut && !header.damaged);
+  assert.equal((await run([CLRLENS, "report", file, "--text"])).stderr, "");
+  assert.ok(of("process")[0].name && of("thread").every((thread) => thread.name));
+  assert.ok(samples[0].time_ns < 200e6);
+  assert.ok(share(samples, (sample) => isIn(sample, "[unknown]")) < 0.01);
+  const end = Date.parse(header.start) + header.duration_ns / 1e6;
+  assertNear(end, statSync(file).mtimeMs - 1000, 1100, "the capture's end in UTC");
+  return capture;
+}
+
+describe("a ring that has wrapped", { concurrency: true }, () => {
+  test("shows a request that waits for a lock, and what the lock's owner did before", async (t) => {
+    const service = await startService(t);
+    const args = ["--buffer", "96KB", "--after", "300ms", ...on("request>2s")];
+    const watch = await startWatch(t, [service.pid, ...args]);
+    const stop = pace(service, () => "/cart");
+    await awaitWraps(watch, 1);
+    await service.get("/restock?ms=60000");
+    await sleep(300);
+    service.begin("/checkout");
+    const [file] = await watch.ended();
+    await stop();
+
+    const { of, samples, samplesOf } = await readWhole(file, 96 << 10);
+    const [firing] = of("trigger");
+    const request = of("request").find(({ path }) => path === "/checkout");
+    assert.ok(request.unfinished && request.duration_ns > 2e9);
+    assert.deepEqual([firing.tid, firing.time_ns], [request.tid, request.time_ns + 2e9]);
+    assert.ok(of("request").filter(({ path }) => path === "/cart").length > 50);
+
+    const during = ({ time_ns }) => time_ns > request.time_ns + 500e6 && time_ns < firing.time_ns;
+    const waits = samples.filter((sample) => sample.tid === request.tid && during(sample));
+    assert.ok(waits.length > 100);
+    assert.ok(share(waits, (one) => one.wait === "lock" && isIn(one, "Incidents.Stock.Reserve")) > 0.9);
+    const owner = samplesOf("recount").filter((one) => isIn(one, "Incidents.Stock.Recount"));
+    assert.ok(owner[0].time_ns < request.time_ns && owner.filter(during).length > 100);
+    const finding = of("finding").find(({ kind }) => kind === "lock-contention");
+    assert.deepEqual(finding.threads, [owner[0].tid, request.tid]);
+  });
+
+  test("many times holds a long GC and its lead-up", async (t) => {
+    const service = await startService(t);
+    const args = ["--buffer", "64KB", "--after", "700ms", ...on("gc-pause>500ms")];
+    const watch = await startWatch(t, [service.pid, "--event", "Shop-Orders", ...args]);
+    const stop = pace(service, () => `/order?total=1&customer=${randomBytes(1500).toString("hex")}`);
+    await awaitWraps(watch, 4);
+    await stop();
+    await service.get("/spin?ms=300");
+    await service.get("/stall-gc?ms=800");
+
+    const { of, samples } = await readWhole((await watch.ended())[0], 64 << 10);
+    const gc = of("gc").find((one) => one.duration_ns > 700e6);
+    assert.equal(gc.reason, "induced");
+    assert.ok(samples.some((one) => one.time_ns < gc.time_ns && isIn(one, "Incidents.Load.Spin")));
+  });
+
+  test("is saved while recording goes on, with no gap", async (t) => {
+    const target = await startScenario(t, 10, ["Floods"]);
+    const watch = await startWatch(t, [target.pid, "--event", "Flood", "--buffer", "1MB"]);
+    const sent = target.ask("paced 1500");
+    await Promise.all([watch.save(), sleep(300).then(watch.save), sleep(600).then(watch.save)]);
+    const count = Number(await sent);
+    const { of } = await readEvents(await watch.save());
+    assert.deepEqual(
+      of("event").map((event) => event.payload.number),
+      [...Array(count).keys()],
+    );
+  });
+});
+
+test("a flood keeps the ring's limit, is counted, and does not hide the trigger", async (t) => {
+  const target = await startScenario(t, 10, ["Floods"]);
+  const args = ["--event", "Flood", "--buffer", "256KB", "--count", "0"];
+  const watch = await startWatch(t, [target.pid, ...args, ...on("event:Flood/Drop;.number=1000")]);
+  await target.ask("events 500");
+  const file = await watch.nextCapture();
+  const { of } = await readEvents(file);
+  assert.ok(statSync(file).size < 258 << 10);
+  assert.ok(of("event").some((event) => event.payload.number === 1000));
+  assert.match(of("end")[0].text, /cut early/);
+
+  // The runtime drops what a recorder that is held up leaves unread.
+  const reported = (status) => status.processes[0].sources.find(({ name }) => name === "Flood");
+  const settled = async () => {
+    const before = await watch.status();
+    await sleep(300);
+    const after = await watch.status();
+    return reported(before).reported === reported(after).reported && after;
+  };
+  const before = await until("the flood's end", settled);
+  watch.child.kill("SIGSTOP");
+  const sent = Number(await target.ask("events 1000"));
+  watch.child.kill("SIGCONT");
+  await until("the flood's end", settled);
+  const last = Number(await target.ask("paced 10"));
+  await sleep(1200);
+  const after = await watch.status();
+  const grown = (field) => reported(after)[field] - reported(before)[field];
+  assert.ok(grown("lost") > 0 && sum(Object.values(after.lost)) >= grown("lost"));
+  assert.equal(grown("reported") + grown("lost"), sent + last);
+  assert.ok(after.buffer.used_bytes <= 256 << 10);
+});
