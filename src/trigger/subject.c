@@ -72,7 +72,8 @@ char *subject_describe_crash(const struct subject *subject)
     if (!subject->last_exception || subject->thrown_at + LONGEST_DEATH < subject->ended_at)
         return xasprintf("process %d %s", subject->process.pid, end);
     uint64_t age = subject->ended_at - MIN(subject->thrown_at, subject->ended_at);
-    return xasprintf("process %d %s; the last exception seen, %s before, was %s (a later one can be "
-                     "lost with the process)", subject->process.pid,
-                     end, duration_format(age).text, subject->last_exception);
+    return xasprintf(
+        "process %d %s; the last exception seen, %s before, was %s (a later one can be "
+        "lost with the process)",
+        subject->process.pid, end, duration_format(age).text, subject->last_exception);
 }

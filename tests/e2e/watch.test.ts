@@ -63,7 +63,10 @@ describe("the recorder", { concurrency: 5 }, () => {
     assert.deepEqual([status.state, status.pid], ["armed", recorder]);
     assert.equal(status.buffer.capacity_bytes, 250 << 20);
     assert.equal(status.processes[0].pid, pid);
-    assert.match(await clrlens("status", "--name", name), /Incidents \(pid \d+\)[^]*requests.*live/);
+    assert.match(
+      await clrlens("status", "--name", name),
+      /Incidents \(pid \d+\)[^]*requests.*live/,
+    );
 
     const [first] = capturesIn(await clrlens("save", "--name", name, "-o", other));
     await get("/status/204");
@@ -232,7 +235,10 @@ describe("the recorder", { concurrency: 5 }, () => {
 
   test("a provider or counter that never reports is warned of, and shown", async (t) => {
     const { pid } = await startScenario(t, 10, ["Idle", 1]);
-    const triggers = on("counter:System.Runtime/nonesuch>1", "counter:System.Runtime/gc-heap-size<0");
+    const triggers = on(
+      "counter:System.Runtime/nonesuch>1",
+      "counter:System.Runtime/gc-heap-size<0",
+    );
     const watch = await startWatch(t, [pid, ...AT_ONCE, "--event", "No-Such", ...triggers]);
     await watch.says(/'No-Such' has never reported/);
     await watch.says(/'System.Runtime\/nonesuch' has never reported/);

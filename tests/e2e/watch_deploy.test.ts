@@ -1,7 +1,14 @@
 // The recorder without root, and as examples/deploy runs it. Each test has a machine of its own:
 // namespaces in which no other process, name or folder can be met.
 import assert from "node:assert/strict";
-import { chownSync, existsSync, readFileSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  readFileSync,
+  readdirSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import {
@@ -47,7 +54,15 @@ async function startMachine(t) {
 function startShop(t, { inside }) {
   const script = `mount --bind "$0" /mnt && mount -t tmpfs none /tmp &&
     exec ${asUser(SHOP_USER).join(" ")} bash -c "exec -a Shop /mnt/Scenarios Endings"`;
-  return startTarget(t, [...inside, "unshare", "--mount", "sh", "-c", script, published("scenarios-9")]);
+  return startTarget(t, [
+    ...inside,
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    script,
+    published("scenarios-9"),
+  ]);
 }
 
 async function assertShowsTheEnd(file, trigger) {

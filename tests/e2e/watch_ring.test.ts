@@ -9,7 +9,7 @@ import { on, pace, readEvents, startService, startWatch } from "./watching.ts";
 
 const isIn = (sample, method) => names(sample.frames).includes(method);
 
-/** Waits until the ring holds at most this share of the time recorded. */
+/** Waits until this many times as much has been recorded as the ring holds. */
 const awaitWraps = (watch, wraps) =>
   until(
     "the ring to wrap",
@@ -38,9 +38,9 @@ async function readWhole(file, bufferSize) {
 describe("a ring that has wrapped", { concurrency: true }, () => {
   test("shows a request that waits for a lock, and what the lock's owner did before", async (t) => {
     const service = await startService(t);
-    const args = ["--buffer", "96KB", "--after", "300ms", ...on("request>2s")];
+    const args = ["--buffer", "64KB", "--after", "300ms", ...on("request>2s")];
     const watch = await startWatch(t, [service.pid, ...args]);
-    const stop = pace(service, () => "/cart");
+    const stop = pace(service, () => `/slow/${randomBytes(36).toString("hex")}?ms=0`);
     await awaitWraps(watch, 1);
     await service.get("/restock?ms=60000");
     await sleep(300);
@@ -48,17 +48,19 @@ describe("a ring that has wrapped", { concurrency: true }, () => {
     const [file] = await watch.ended();
     await stop();
 
-    const { of, samples, samplesOf } = await readWhole(file, 96 << 10);
+    const { of, samples, samplesOf } = await readWhole(file, 64 << 10);
     const [firing] = of("trigger");
     const request = of("request").find(({ path }) => path === "/checkout");
     assert.ok(request.unfinished && request.duration_ns > 2e9);
     assert.deepEqual([firing.tid, firing.time_ns], [request.tid, request.time_ns + 2e9]);
-    assert.ok(of("request").filter(({ path }) => path === "/cart").length > 50);
+    assert.ok(of("request").length > 50);
 
     const during = ({ time_ns }) => time_ns > request.time_ns + 500e6 && time_ns < firing.time_ns;
     const waits = samples.filter((sample) => sample.tid === request.tid && during(sample));
     assert.ok(waits.length > 100);
-    assert.ok(share(waits, (one) => one.wait === "lock" && isIn(one, "Incidents.Stock.Reserve")) > 0.9);
+    assert.ok(
+      share(waits, (one) => one.wait === "lock" && isIn(one, "Incidents.Stock.Reserve")) > 0.9,
+    );
     const owner = samplesOf("recount").filter((one) => isIn(one, "Incidents.Stock.Recount"));
     assert.ok(owner[0].time_ns < request.time_ns && owner.filter(during).length > 100);
     const finding = of("finding").find(({ kind }) => kind === "lock-contention");
@@ -69,7 +71,10 @@ describe("a ring that has wrapped", { concurrency: true }, () => {
     const service = await startService(t);
     const args = ["--buffer", "64KB", "--after", "700ms", ...on("gc-pause>500ms")];
     const watch = await startWatch(t, [service.pid, "--event", "Shop-Orders", ...args]);
-    const stop = pace(service, () => `/order?total=1&customer=${randomBytes(1500).toString("hex")}`);
+    const stop = pace(
+      service,
+      () => `/order?total=1&customer=${randomBytes(1500).toString("hex")}`,
+    );
     await awaitWraps(watch, 4);
     await stop();
     await service.get("/spin?ms=300");

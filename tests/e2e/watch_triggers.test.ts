@@ -138,7 +138,10 @@ async function requestsAndLogs(t) {
   await t.test("event, by its fields", (t) =>
     missThenHit(t, pid, "event:Shop-Orders/Placed;.total>1000;.customer~^ann", {
       miss: () =>
-        Promise.all([get("/order?total=1000&customer=Ann"), get("/order?total=1001&customer=Joann")]),
+        Promise.all([
+          get("/order?total=1000&customer=Ann"),
+          get("/order?total=1001&customer=Joann"),
+        ]),
       hit: () => get("/order?total=1001&customer=Anna"),
       detail: /^Shop-Orders\/Placed .*"Anna"/,
     }),
@@ -339,7 +342,10 @@ async function endings(t, runtime) {
   // Under a parent that never collects it, any kernel tells how it ended.
   const parent = ["sh", "-c", 'exec 3<&0; "$@" <&3 & exec sleep 600', "-"];
   const watchEnd = async (t, end) => {
-    const target = await startTarget(t, [...parent, ...scenarioCommand(runtime, "Endings", "handle")]);
+    const target = await startTarget(t, [
+      ...parent,
+      ...scenarioCommand(runtime, "Endings", "handle"),
+    ]);
     const pid = Number(target.ready.split(" ")[1]);
     const watch = await startWatch(t, [pid, ...on("crash")]);
     await end({ ...target, pid });

@@ -30,7 +30,8 @@ export async function startService(t, options = {}) {
 export const statusOf = async (name) =>
   JSON.parse(await clrlens("status", "--json", "--name", name));
 
-export const capturesIn = (text) => [...text.matchAll(/^Capture: (.*)\n/gm)].map(([, path]) => path);
+export const capturesIn = (text) =>
+  [...text.matchAll(/^Capture: (.*)\n/gm)].map(([, path]) => path);
 
 /** A capture's records other than its samples, which are slow to parse. */
 export async function readEvents(file) {
