@@ -7,12 +7,10 @@
 #include "cli/capture_file.h"
 #include "cli/record_options.h"
 #include "cli/source.h"
-#include "cli/target.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "report/report.h"
-#include "runtime/discover.h"
 
 struct recording {
     struct source source;
@@ -29,15 +27,6 @@ static void recording_deinit(struct recording *recording)
     lens_writer_deinit(&recording->writer);
     tables_deinit(&recording->tables);
     output_release(&recording->output);
-}
-
-static char *default_path(const struct source_options *options)
-{
-    AUTO(dotnet_process_release) struct dotnet_process process = {0};
-    const char *subject = options->target ? options->target : options->command[0];
-    if (options->target && dotnet_process_read(target_pid(subject), &process))
-        subject = process.name;
-    return source_capture_path(NULL, subject);
 }
 
 static void draw_progress(struct recording *recording)
@@ -176,8 +165,9 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     AUTO(record_options_deinit) struct record_options options;
     if (!record_options_parse(argc, argv, &options, err))
         return EXIT_USAGE;
+    AUTO(heap_release) char *subject = source_subject(&options.source);
     AUTO(heap_release)
-    char *path = options.output ? xstrdup(options.output) : default_path(&options.source);
+    char *path = options.output ? xstrdup(options.output) : source_capture_path(NULL, subject);
     return record(&options, path, err) && present(&options, path, err) ? EXIT_DONE : EXIT_FAILED;
 }
 

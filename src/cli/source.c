@@ -9,6 +9,7 @@
 #include "cli/target.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "runtime/discover.h"
 
 void source_init(struct source *source, const struct source_options *options, struct tables *tables,
                  struct sink *sink, void (*warn)(struct source *self, const char *text))
@@ -216,6 +217,14 @@ void source_report_command(struct source *source)
         AUTO(heap_release) char *text = xasprintf("%s %s", name, end);
         warn_and_note(source, text);
     }
+}
+
+char *source_subject(const struct source_options *options)
+{
+    AUTO(dotnet_process_release) struct dotnet_process process = {0};
+    if (options->target && dotnet_process_read(target_pid(options->target), &process))
+        return xstrdup(process.name);
+    return xstrdup(options->target ? options->target : options->command[0]);
 }
 
 char *source_capture_path(const char *folder, const char *subject)

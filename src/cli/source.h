@@ -44,6 +44,9 @@ const char *source_end(struct source *source);
 /* At the end: warns of a command that has failed or is still running. */
 void source_report_command(struct source *source);
 
+/* A heap text: the name of the process or command, for source_capture_path. */
+char *source_subject(const struct source_options *options);
+
 /* A heap text, FOLDER/SUBJECT-DATE-TIME-PID.lens, that names no file yet. The PID is ours, so that
- * no other run picks it. `folder` may be NULL. */
+ * no other run picks it. Of `subject`, only letters and digits are kept. `folder` may be NULL. */
 char *source_capture_path(const char *folder, const char *subject);

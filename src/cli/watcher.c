@@ -115,14 +115,13 @@ static bool flush_is_due(const struct watcher *watcher)
 static void start_saving(struct watcher *watcher)
 {
     const struct planned_save *save = &watcher->save;
-    const struct source_options *source = &watcher->options->source;
     struct recorder *recorder = &watcher->source.recorder;
     if (!watcher->end_reason)
         flush(watcher, false);
     const char *folder = save->folder ? save->folder : watcher->folder;
     struct error ignored; /* the saver will say what is wrong */
     free(folder_prepare(folder, &ignored));
-    char *path = source_capture_path(folder, source->target ? source->target : source->command[0]);
+    char *path = source_capture_path(folder, watcher->subject);
     const char *reasons[] = {
         [SAVE_TRIGGER] = watcher_time(watcher) < save->due_ns && !watcher->end_reason
                              ? "trigger; cut early, as the ring was filling fast"
@@ -426,6 +425,7 @@ static void watcher_deinit(struct watcher *watcher)
     free(watcher->stop_reply);
     free(watcher->last_capture);
     free(watcher->log);
+    free(watcher->subject);
     free(watcher->folder);
 }
 
@@ -436,6 +436,7 @@ bool watcher_run(const struct watch_options *options, int ready_pipe, struct err
     AUTO(watcher_deinit)
     struct watcher watcher = {
         .options = options,
+        .subject = source_subject(&options->source),
         .ready_pipe = ready_pipe,
         .tap = {tap},
         .listener = {accepts, fire},

@@ -22,7 +22,8 @@ struct warning {
 struct watcher {
     struct source source;
     const struct watch_options *options;
-    char *folder; /* absolute */
+    char *folder;  /* absolute */
+    char *subject; /* begins the names of captures */
     char *log;
     int ready_pipe; /* to the `start` that waits for us, or -1 */
 

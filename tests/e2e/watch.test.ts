@@ -152,7 +152,7 @@ describe("the recorder", { concurrency: 5 }, () => {
       "CLRLENS_TRIGGER=exception",
     ]);
     assert.deepEqual(readdirSync(cwd), ["environment"]);
-    assert.match(basename(capture), /^[\d-]+\.lens$/);
+    assert.match(basename(capture), /^Incidents-[\d-]+\.lens$/);
     assert.match(watch.output.stderr, /touch sly/);
     assert.ok(!environment.includes("touch sly") && !watch.output.stderr.includes("\x1b"));
   });

@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import { describe, test } from "node:test";
 import { CLRLENS, run, sleep, startScenario, until } from "./harness.ts";
-import { assertNear, names, readCapture, share, sum } from "./samples.ts";
+import { assertNear, names, readCapture, share } from "./samples.ts";
 import { on, pace, readEvents, startService, startWatch } from "./watching.ts";
 
 const isIn = (sample, method) => names(sample.frames).includes(method);
@@ -102,33 +102,28 @@ describe("a ring that has wrapped", { concurrency: true }, () => {
 
 test("a flood keeps the ring's limit, is counted, and does not hide the trigger", async (t) => {
   const target = await startScenario(t, 10, ["Floods"]);
-  const args = ["--event", "Flood", "--buffer", "256KB", "--count", "0"];
-  const watch = await startWatch(t, [target.pid, ...args, ...on("event:Flood/Drop;.number=1000")]);
-  await target.ask("events 500");
+  const trigger = on("event:Flood/Drop;.number=1000");
+  const args = ["--event", "Flood", "--buffer", "1MB", "--count", "0", "--after", "1m"];
+  const watch = await startWatch(t, [target.pid, ...args, ...trigger]);
+  let sent = 0;
+  const send = async (line) => (sent += Number(await target.ask(line)));
+  await until("a capture", () => send("events 200").then(() => watch.output.stdout));
   const file = await watch.nextCapture();
   const { of } = await readEvents(file);
-  assert.ok(statSync(file).size < 258 << 10);
-  assert.ok(of("event").some((event) => event.payload.number === 1000));
+  assert.ok(statSync(file).size < (1 << 20) + 2048);
+  assert.ok(of("event").some((event) => event.time_ns === of("trigger")[0].time_ns));
   assert.match(of("end")[0].text, /cut early/);
 
-  // The runtime drops what a recorder that is held up leaves unread.
-  const reported = (status) => status.processes[0].sources.find(({ name }) => name === "Flood");
-  const settled = async () => {
-    const before = await watch.status();
-    await sleep(300);
-    const after = await watch.status();
-    return reported(before).reported === reported(after).reported && after;
-  };
-  const before = await until("the flood's end", settled);
+  // The runtime drops what a recorder that is held up leaves unread. The next event tells of it.
   watch.child.kill("SIGSTOP");
-  const sent = Number(await target.ask("events 1000"));
+  await send("events 700");
   watch.child.kill("SIGCONT");
-  await until("the flood's end", settled);
-  const last = Number(await target.ask("paced 10"));
-  await sleep(1200);
-  const after = await watch.status();
-  const grown = (field) => reported(after)[field] - reported(before)[field];
-  assert.ok(grown("lost") > 0 && sum(Object.values(after.lost)) >= grown("lost"));
-  assert.equal(grown("reported") + grown("lost"), sent + last);
-  assert.ok(after.buffer.used_bytes <= 256 << 10);
+  await until("each event to be counted", async () => {
+    await send("paced 1");
+    await sleep(400);
+    const { processes, lost, buffer } = await watch.status();
+    const flood = processes[0].sources.find(({ name }) => name === "Flood");
+    assert.ok(buffer.used_bytes <= 1 << 20);
+    return flood.lost && flood.reported + flood.lost === sent && lost.events === flood.lost;
+  });
 });
