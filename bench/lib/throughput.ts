@@ -56,7 +56,7 @@ async function startRecorder(scope: Scope, recorder: Recorder, target: Target): 
     "the recording to start",
     () => recorder.live?.test(output.stderr) ?? (existsSync(path) && statSync(path).size > 0),
   );
-  return child.pid!;
+  return child.pid as number;
 }
 
 async function measurePair(

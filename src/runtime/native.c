@@ -91,6 +91,7 @@ struct native_module *native_module_find(struct native_modules *modules, uint64_
             return module;
         module_destroy(module);
         arrdelswap(modules->all, i);
+        modules->replaced_at = clock_now();
         modules->next_reload = 0;
         reload_maps(modules);
         break;
@@ -98,9 +99,12 @@ struct native_module *native_module_find(struct native_modules *modules, uint64_
     struct native_module *module = open_module(modules->clr, address);
     /* A library that can be unloaded may have been replaced since the maps were read. */
     if ((!module || !module->permanent) && reload_maps(modules)) {
-        if (module)
-            module_destroy(module);
+        struct native_module *earlier = module;
         module = open_module(modules->clr, address);
+        if (earlier && module && strcmp(earlier->path, module->path) != 0)
+            modules->replaced_at = clock_now();
+        if (earlier)
+            module_destroy(earlier);
     }
     if (module)
         arrput(modules->all, module);

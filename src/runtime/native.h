@@ -20,6 +20,7 @@ struct native_modules {
     struct clr *clr;
     struct native_module **all;
     uint64_t next_reload; /* the maps are not read again before this time */
+    uint64_t replaced_at; /* when a library was last found to be gone */
 };
 
 void native_modules_deinit(struct native_modules *modules);

@@ -165,32 +165,37 @@ static struct site look_up(struct sites *sites, uint64_t address, bool returning
     site.follows_call = returning && site.lifetime != SITE_UNKNOWN &&
                         code_follows_call(&sites->clr->process.memory, address);
     site.checked_at = clock_now();
+    if (site.lifetime != SITE_PERMANENT)
+        site.sure_from =
+            site.lifetime == SITE_LIBRARY ? sites->modules.replaced_at : sites->replaced_at;
     return site;
 }
 
 /* Looks again at a site whose code may have been replaced since it was last checked. */
-static struct site recheck(struct sites *sites, struct site *known, uint64_t address,
-                           bool returning, uint64_t time)
+static void recheck(struct sites *sites, struct site *known, uint64_t address, bool returning,
+                    uint64_t time)
 {
     if (known->lifetime == SITE_LIBRARY) {
         const struct native_module *module = native_module_find(&sites->modules, address);
         if (module && module->opened_at < known->checked_at) {
             known->checked_at = clock_now();
-            return *known;
+            return;
         }
     }
     struct site before = *known, now = look_up(sites, address, returning);
     bool was_just_there = before.lifetime != SITE_UNKNOWN && time < before.checked_at + RECENTLY;
     if (was_just_there && now.lifetime == SITE_UNKNOWN)
-        return before;
+        return;
     *known = now;
-    if (before.lifetime == SITE_UNKNOWN || now.frame == before.frame)
-        return now;
-    sites->recycled_at = now.checked_at;
-    /* The thread was in the old code or in the new, and nothing tells which. */
-    if (was_just_there && now.checked_at > time + TOO_SOON_TO_RECYCLE)
-        now.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
-    return now;
+    if (now.frame == before.frame) {
+        /* A library may have gone and come back, but freed managed code does not return. */
+        if (now.lifetime == SITE_TRANSIENT)
+            known->sure_from = before.sure_from;
+    } else if (before.lifetime != SITE_UNKNOWN) {
+        sites->recycled_at = now.checked_at;
+        if (was_just_there)
+            known->sure_from = sites->replaced_at = now.checked_at;
+    }
 }
 
 struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time)
@@ -202,7 +207,13 @@ struct site sites_find(struct sites *sites, uint64_t address, bool returning, ui
     if (index == arrlenu(sites->all))
         arrput(sites->all, look_up(sites, address, returning));
     struct site *site = &sites->all[index];
-    if (site->lifetime == SITE_PERMANENT || time < site->checked_at + TOO_SOON_TO_RECYCLE)
+    if (site->lifetime == SITE_PERMANENT)
         return *site;
-    return recheck(sites, site, address, returning, time);
+    if (time >= site->checked_at + TOO_SOON_TO_RECYCLE)
+        recheck(sites, site, address, returning, time);
+    struct site found = *site;
+    /* The thread was in the old code or in the new, and nothing tells which. */
+    if (time + TOO_SOON_TO_RECYCLE < found.sure_from)
+        found.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+    return found;
 }

@@ -17,6 +17,7 @@ struct site {
     uint8_t lifetime; /* enum site_lifetime */
     bool follows_call, after_clone;
     uint64_t checked_at; /* when a site that is not permanent was last looked up */
+    uint64_t sure_from;  /* a thread seen here earlier may have been in code that is now gone */
 };
 
 struct sites {
@@ -28,6 +29,7 @@ struct sites {
     struct site *all;
     struct known_function *functions; /* managed ones that cannot be freed, by address */
     uint64_t recycled_at; /* when freed code was last seen replaced by other code, or 0 */
+    uint64_t replaced_at; /* the same, for code that earlier samples may still be waiting on */
 };
 
 void sites_init(struct sites *sites, struct clr *clr, struct tables *tables);

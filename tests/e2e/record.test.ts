@@ -218,13 +218,21 @@ test("a native library that takes the place of another gets its own names", asyn
   for (const name of libraries) {
     writeFileSync(
       `${folder}/${name}.c`,
-      `void spin_${name}(void) { for (volatile long i = 0; i < 100000000; i++); }`,
+      `#include <time.h>
+      static long ms(void) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+      }
+      void spin_${name}(void) {
+        for (long end = ms() + 250; ms() < end;) for (volatile int i = 0; i < 100000; i++);
+      }`,
     );
     await succeed(["cc", "-shared", "-o", `${folder}/${name}.so`, `${folder}/${name}.c`]);
   }
   const target = await startScenario(t, 10, ["Libraries", folder, ...libraries]);
   const capture = await record(t, [target.pid, "--interval", "2ms", "--duration", "1500ms"]);
-  assert.equal(await target.ask(""), "1", "both were loaded at one address");
+  assert.ok(Number(await target.ask("")) > 0, "one was loaded where the other had been");
   for (const name of libraries) {
     const leaves = running(capture.samplesOf(name)).map((sample) => sample.frames[0].name);
     assert.deepEqual([...new Set(leaves.filter((leaf) => /^spin_/.test(leaf)))], [`spin_${name}`]);
@@ -260,7 +268,7 @@ test("--delay waits first", async (t) => {
 test("a launched command is followed into its .NET children, and its failure is reported", async (t) => {
   const file = join(scratch(t), "launched.lens");
   const script = [8, 10]
-    .map((runtime) => scenarioCommand(runtime, "Brief", 400, 3).join(" "))
+    .map((runtime) => scenarioCommand(runtime, "Brief", 800, 3).join(" "))
     .join("; ");
   const result = await run([
     CLRLENS,

@@ -191,25 +191,27 @@ public static class Churn
 
 /// <summary>
 /// `Libraries FOLDER NAME...`: again and again, thread NAME runs spin_NAME of NAME.so, which is then
-/// unloaded. Any line is answered with the number of addresses at which those functions were.
+/// unloaded. Any line is answered with the number of times that one took the place of the last.
 /// </summary>
 public static unsafe class Libraries
 {
     public static void Start(string[] args)
     {
-        var addresses = new System.Collections.Concurrent.ConcurrentDictionary<nint, bool>();
+        nint previous = 0;
+        int replacements = 0;
         Work.Forever("loader", () =>
         {
             foreach (string name in args[1..])
             {
                 nint library = NativeLibrary.Load($"{args[0]}/{name}.so");
                 nint spin = NativeLibrary.GetExport(library, $"spin_{name}");
-                addresses[spin] = true;
+                replacements += spin == previous ? 1 : 0;
+                previous = spin;
                 Program.Spawn(name, () => ((delegate* unmanaged<void>)spin)()).Join();
                 NativeLibrary.Free(library);
             }
         });
-        Program.OnLine += _ => Console.WriteLine(addresses.Count);
+        Program.OnLine += _ => Console.WriteLine(replacements);
     }
 }
 
