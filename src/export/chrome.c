@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "export/event_json.h"
 #include "export/export.h"
 #include "export/json.h"
 #include "export/methods.h"
@@ -99,19 +100,77 @@ static void write_tracks(const struct capture *capture, FILE *out)
     ARRAY_EACH (thread, capture->threads)
         write_name(out, "thread_name", thread->info.pid, thread->info.tid,
                    tables_string(tables, thread->info.name));
-    ARRAY_EACH (counter, capture->counters)
-        write_event(out, "C", counter->pid, 0, counter->time_ns,
-                    json_pack("{ss ss s{sf}}", "name", tables_string(tables, counter->name), "cat",
-                              "counter", "args", "value", counter->value));
+    ARRAY_EACH (counter, capture->counters) {
+        json_t *name = json_sprintf("%s%s%s", tables_string(tables, counter->name),
+                                    counter->tags ? " " : "", tables_string(tables, counter->tags));
+        write_event(
+            out, "C", counter->pid, 0, counter->time_ns,
+            json_pack("{so ss s{sf}}", "name", name, "cat", "counter", "args", "value", counter->value));
+    }
     ARRAY_EACH (pause, capture->gc_pauses)
         write_event(out, "X", pause->pid, GC_LANE, pause->time_ns,
-                    json_pack("{ss ss sf}", "name", "GC pause", "cat", "gc", "dur",
-                              microseconds(pause->duration_ns)));
+                    json_pack("{ss ss sf so}", "name", "GC pause", "cat", "gc", "dur",
+                              microseconds(pause->duration_ns), "args", gc_to_json(tables, pause)));
     ARRAY_EACH (finding, capture->findings)
         write_event(out, "i", finding->pid, finding->threads ? *finding->threads : 0,
                     finding->time_ns,
                     json_pack("{ss ss ss so}", "name", tables_string(tables, finding->kind), "cat",
                               "finding", "s", "p", "args", finding_to_json(tables, finding)));
+}
+
+/* Takes `fields`. It is marked on its thread, or if it has none, across the process. */
+static void write_instant(FILE *out, uint32_t pid, uint32_t tid, uint64_t time_ns,
+                          const char *category, const char *name, json_t *fields)
+{
+    json_object_del(fields, "frames");
+    write_event(out, "i", pid, tid, time_ns,
+                json_pack("{ss ss ss so}", "name", name, "cat", category, "s", tid ? "t" : "p",
+                          "args", fields));
+}
+
+/* Takes `name` and `fields`. Spans may overlap and change threads, so they are async slices. */
+static void write_span(FILE *out, uint32_t pid, uint64_t id, uint64_t time_ns, uint64_t duration_ns,
+                       const char *category, json_t *name, json_t *fields)
+{
+    json_object_del(fields, "frames");
+    json_t *end = json_pack("{so ss s{so}}", "name", name, "cat", category, "id2", "local",
+                            json_sprintf("0x%" PRIx64, id));
+    json_t *begin = json_copy(end);
+    json_object_set_new(begin, "args", fields);
+    write_event(out, "b", pid, 0, time_ns, begin);
+    write_event(out, "e", pid, 0, time_ns + duration_ns, end);
+}
+
+static void write_events(const struct capture *capture, FILE *out)
+{
+    const struct tables *tables = &capture->tables;
+    ARRAY_EACH (thrown, capture->exceptions)
+        write_instant(out, thrown->pid, thrown->tid, thrown->time_ns, "exception",
+                      tables_string(tables, thrown->type), exception_to_json(tables, thrown));
+    ARRAY_EACH (log, capture->logs)
+        write_instant(out, log->pid, log->tid, log->time_ns, "log",
+                      tables_string(tables, log->category), log_to_json(tables, log));
+    ARRAY_EACH (mark, capture->marks)
+        write_instant(out, mark->pid, 0, mark->time_ns, "mark", tables_string(tables, mark->text),
+                      json_object());
+    ARRAY_EACH (firing, capture->triggers)
+        write_instant(out, firing->pid, 0, firing->time_ns, "trigger",
+                      tables_string(tables, firing->trigger), firing_to_json(tables, firing));
+    ARRAY_EACH (request, capture->requests)
+        write_span(out, request->pid, request->id, request->time_ns, request->duration_ns,
+                   "request",
+                   json_sprintf("%s %s", tables_string(tables, request->method),
+                                tables_string(tables, request->path)),
+                   request_to_json(tables, request));
+    ARRAY_EACH (event, capture->events) {
+        const char *name = tables_string(tables, event->name);
+        if (event->pair)
+            write_span(out, event->pid, event->pair, event->time_ns, event->duration_ns, "event",
+                       json_string(name), event_to_json(tables, event));
+        else
+            write_instant(out, event->pid, event->tid, event->time_ns, "event", name,
+                          event_to_json(tables, event));
+    }
 }
 
 void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out)
@@ -133,6 +192,7 @@ void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out
             "\"tid\":0,\"ts\":0}",
             capture->processes ? capture->processes->pid : 0);
     write_tracks(capture, out);
+    write_events(capture, out);
     ARRAY_EACH (thread, capture->threads)
         write_thread(&chart, thread, mode);
     fputs("\n]}\n", out);

@@ -1,10 +1,16 @@
 // `TraceReader FILE...` prints, a line for each file, what TraceEvent finds in it. PerfView reads
-// a .nettrace file through the same library.
+// a .nettrace file through the same library. Events.cs has two other uses.
 using System.Text.Json;
 using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Etlx;
 using Microsoft.Diagnostics.Tracing.EventPipe;
 using Microsoft.Diagnostics.Tracing.Parsers.Clr;
+
+if (args is ["--events" or "--time", string file])
+{
+    Console.WriteLine(JsonSerializer.Serialize(args[0] == "--time" ? Events.Time(file) : Events.List(file)));
+    return;
+}
 
 foreach (string path in args)
 {

@@ -8,6 +8,7 @@ public sealed class Commands
 {
     public const string Hostile = "</script><img src=x onerror=alert(1)>\u001b[2J\"\U0001F600";
 
+    private readonly object[] kept = new object[500];
     private readonly ILogger cart, audit;
     private readonly DiagnosticListener listener = new("Till");
     private readonly Meter meter = new("Till.Meters");
@@ -48,6 +49,21 @@ public sealed class Commands
         Thread.Sleep(200);
     }
 
+    /// <summary>Makes the runtime collect of its own accord, `count` times.</summary>
+    public void Allocate(int count)
+    {
+        for (int until = GC.CollectionCount(0) + count; GC.CollectionCount(0) < until;)
+        {
+            kept[Random.Shared.Next(kept.Length)] = new byte[4000];
+        }
+    }
+
+    public object Collections() => new
+    {
+        count = GC.CollectionCount(0),
+        pauseNs = GC.GetTotalPauseDuration().TotalNanoseconds,
+    };
+
     public void Write()
     {
         TillSource.Log.Sold("tea", 2);
@@ -61,14 +77,14 @@ public sealed class Commands
     }
 
     /// <summary>A pair that ends on another thread, around one that is short.</summary>
-    public void Pair(int ms) => _ = Task.Run(async () =>
+    public void Pair(int ms) => Task.Run(async () =>
     {
         TillSource.Log.OrderStart(ms);
         TillSource.Log.PayStart();
         TillSource.Log.PayStop();
         await Task.Delay(ms);
         TillSource.Log.OrderStop("shipped");
-    });
+    }).Wait();
 
     public void Log(int number)
     {
@@ -86,18 +102,46 @@ public sealed class Commands
         latency.Record(64);
     }
 
-    /// <summary>Sends events that are all different, as fast as it can.</summary>
-    public void Flood(int count)
+    /// <summary>Which bridges and sources some session has switched on.</summary>
+    public object Listening() => new
     {
-        string padding = new('x', 200);
+        events = TillSource.Log.IsEnabled(),
+        audit = audit.IsEnabled(LogLevel.Debug),
+        cart = cart.IsEnabled(LogLevel.Warning),
+        rang = listener.IsEnabled("Rang"),
+        sales = sales.Enabled,
+    };
+
+    /// <summary>Sends events that all differ as fast as it can, with a throw every 50 ms.</summary>
+    public object Flood(int ms)
+    {
+        char[] item = [.. new string('x', 200)];
+        int events = 0, throws = 0;
+        for (var clock = Stopwatch.StartNew(); clock.ElapsedMilliseconds < ms; events++)
+        {
+            events.TryFormat(item, out _);
+            TillSource.Log.Sold(new string(item), events);
+            if (clock.ElapsedMilliseconds > 50 * throws)
+            {
+                Throw(0);
+                throws++;
+            }
+        }
+        return new { events, throws };
+    }
+
+    /// <summary>Sends `count` events, `ms` apart.</summary>
+    public void Trickle(int count, int ms)
+    {
         for (int i = 0; i < count; i++)
         {
-            TillSource.Log.Sold(padding + i, i);
+            TillSource.Log.Sold("tea", i);
+            Thread.Sleep(ms);
         }
     }
 
-    /// <summary>For the benchmark: prints the nanoseconds that each of these takes.</summary>
-    public void Time(int what, int count)
+    /// <summary>For the benchmark: the nanoseconds that each act takes.</summary>
+    public double Time(int what, int count)
     {
         Action<int> act = what switch
         {
@@ -111,6 +155,6 @@ public sealed class Commands
         {
             act(i);
         }
-        Console.WriteLine(Stopwatch.GetElapsedTime(start).TotalNanoseconds / count);
+        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / count;
     }
 }

@@ -1,5 +1,6 @@
 // A web service that sends every kind of event. Prints "ready URL", and answers each line of input,
-// which names a method of Commands and may give it a number, with "done".
+// which names a method of Commands and may give it numbers, with its result as JSON.
+using System.Text.Json;
 using Events;
 
 WebApplicationBuilder builder = WebApplication.CreateBuilder(args);
@@ -20,6 +21,6 @@ var commands = new Commands(app.Services.GetRequiredService<ILoggerFactory>());
 Console.WriteLine($"ready {app.Urls.Single()}");
 while (Console.ReadLine()?.Split(' ') is { } words)
 {
-    typeof(Commands).GetMethod(words[0])!.Invoke(commands, [.. words[1..].Select(word => (object)int.Parse(word))]);
-    Console.WriteLine("done");
+    object[] numbers = [.. words[1..].Select(word => (object)int.Parse(word))];
+    Console.WriteLine(JsonSerializer.Serialize(typeof(Commands).GetMethod(words[0])!.Invoke(commands, numbers)));
 }

@@ -1,0 +1,55 @@
+// Starts tests/targets/Events, and records it for as long as a test needs.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CLRLENS, published, scratch, startTarget } from "./harness.ts";
+import { readCapture } from "./samples.ts";
+
+export const tillCommand = (runtime) =>
+  runtime === 10
+    ? ["dotnet", published("events-10/Events.dll")]
+    : [published(`events-${runtime}/Events`)];
+
+/** `call` runs a method of Commands, and gives its result; `get` gives a request's status. */
+export async function startTill(t, runtime, { prefix = [], ...options } = {}) {
+  const target = await startTarget(t, [...prefix, ...tillCommand(runtime)], options);
+  const call = async (...words) => JSON.parse(await target.ask(words.join(" ")));
+  const get = async (path, method = "GET") =>
+    (await fetch(target.ready.split(" ")[1] + path, { method })).status;
+  return { ...target, call, get };
+}
+
+export const eventOptions = (specs) => specs.flatMap((spec) => ["--event", spec]);
+
+/** Returns once the events are live, since only then does `record` run the command that drives. */
+export async function startRecording(t, pid, specs = []) {
+  const file = join(scratch(t), "capture.lens");
+  const options = ["--no-report", "-o", file, ...eventOptions(specs)];
+  const driver = ["sh", "-c", "echo ready; cat"];
+  const recorder = await startTarget(t, [CLRLENS, "record", pid, ...options, "--", ...driver]);
+  const result = async () => {
+    const { status, stdout, stderr } = await recorder.done;
+    assert.equal(status, 0, stderr);
+    return { summary: stdout, stderr, ...(await readCapture(file)) };
+  };
+  const finish = () => {
+    recorder.child.stdin.end();
+    return result();
+  };
+  /** The driver holds the recorder's output open, and would outlive it. */
+  const kill = (signal) => {
+    recorder.child.kill(signal);
+    recorder.child.stdin.end();
+  };
+  return { ...recorder, file, finish, kill, soFar: () => readCapture(file) };
+}
+
+export const notesOf = (capture) =>
+  capture
+    .of("note")
+    .map((note) => note.text)
+    .join("\n");
+
+/** A size of /proc/PID/status, in MB. */
+export const megabytes = (pid, field) =>
+  parseInt(readFileSync(`/proc/${pid}/status`, "utf8").split(`${field}:`)[1]) / 1024;
