@@ -1,6 +1,7 @@
 #include "capture/record.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
 
 const char *thread_state_name(uint32_t state)
 {
@@ -36,6 +37,11 @@ const char *state_describe(uint32_t state, uint32_t wait)
         [WAIT_SIGNAL] = "blocked on an event or semaphore",
     };
     return state == STATE_BLOCKED ? waits[wait] : thread_state_name(state);
+}
+
+uint64_t gc_pause_blur(uint64_t interval_ns)
+{
+    return MAX(100 * MILLISECOND, 2 * interval_ns);
 }
 
 struct finding finding_copy(const struct finding *finding)

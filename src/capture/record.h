@@ -97,7 +97,8 @@ struct counter {
 
 /* A stretch during which the runtime was suspending, or had suspended, managed code for a GC.
  * The sampler finds pauses by polling, and knows only their times. The runtime's events tell of the
- * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two. */
+ * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two, of which
+ * the first may go to a blocking GC of a younger generation that runs within it. */
 struct gc_pause {
     uint64_t time_ns, duration_ns;
     uint32_t pid;
@@ -107,6 +108,10 @@ struct gc_pause {
     uint32_t blocking;   /* 0 for a background GC */
     uint32_t unfinished; /* 1 if it still lasts; it is sent again, with the same time */
 };
+
+/* Beside exact pauses, a polled one is needed only for a suspension that is stuck, and so has no
+ * event yet. One that is shorter than this is taken for the blurred edge of an exact one. */
+uint64_t gc_pause_blur(uint64_t interval_ns);
 
 /* A throw, whether or not something caught it. */
 struct exception {

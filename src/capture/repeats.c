@@ -48,30 +48,46 @@ static uint64_t end_of(const struct gc_pause *pause)
     return pause->time_ns + pause->duration_ns;
 }
 
-/* A poll sees a pause only once it has begun, so a polled pause begins within the exact one. */
-static void merge_pauses(struct gc_pause **pauses)
+/* Moves a polled pause's start past an exact one that overlaps it. False if too little is left. */
+static bool give_way(struct gc_pause *polled, struct gc_pause *exact, uint64_t blur_ns)
 {
-    ARRAY_SORT(*pauses, by_pause);
+    uint64_t end = end_of(polled);
+    if (!exact || exact->pid != polled->pid || end_of(exact) < polled->time_ns)
+        return true;
+    if (exact->unfinished)
+        exact->duration_ns = MAX(end_of(exact), end) - exact->time_ns;
+    polled->time_ns = end_of(exact);
+    polled->duration_ns = end - MIN(end, polled->time_ns);
+    return polled->duration_ns >= blur_ns;
+}
+
+static void merge_pauses(struct gc_pause **pauses, uint64_t blur_ns)
+{
+    AUTO(array_release) struct gc_pause *polled = NULL;
     struct gc_pause *exact = NULL;
-    size_t kept = 0;
     ARRAY_EACH (pause, *pauses) {
-        bool within = exact && exact->pid == pause->pid && pause->time_ns <= end_of(exact);
-        if (within && pause->number && pause->time_ns == exact->time_ns) {
-            *exact = *pause;
-        } else if (within && !pause->number) {
-            if (exact->unfinished)
-                exact->duration_ns = MAX(end_of(exact), end_of(pause)) - exact->time_ns;
-        } else {
-            exact = pause->number ? &(*pauses)[kept] : exact;
-            (*pauses)[kept++] = *pause;
-        }
+        if (pause->number)
+            arrput(exact, *pause);
+        else
+            arrput(polled, *pause);
     }
-    arrsetlen(*pauses, kept);
+    KEEP_LAST(exact, by_pause, time_ns);
+    ARRAY_SORT(polled, by_pause);
+    size_t next = 0, exact_count = arrlenu(exact);
+    ARRAY_EACH (pause, polled) {
+        struct gc_pause end = {end_of(pause), .pid = pause->pid};
+        while (next < exact_count && by_pause(&exact[next], &end) < 0)
+            next++;
+        if (give_way(pause, next ? &exact[next - 1] : NULL, blur_ns))
+            arrput(exact, *pause);
+    }
+    arrfree(*pauses);
+    *pauses = exact;
 }
 
 void capture_merge_repeats(struct capture *capture)
 {
     KEEP_LAST(capture->requests, by_request, id);
     KEEP_LAST(capture->events, by_pair, pair);
-    merge_pauses(&capture->gc_pauses);
+    merge_pauses(&capture->gc_pauses, gc_pause_blur(capture->info.interval_ns));
 }

@@ -93,7 +93,9 @@ uint64_t channel_read(struct channel *channel, bool all)
     if (session->stream < 0)
         return 0;
     uint64_t now = clock_now();
+    channel->output->flooded = now < channel->flooded_at + SECOND;
     bool read = read_within_share(channel, now, all);
+    channel->output->flooded = false;
     if (channel->state == CHANNEL_ASKED && session->accepted_ns && session->stream >= 0) {
         channel->state = CHANNEL_LIVE;
         channel->first_live_at = channel->first_live_at ? channel->first_live_at : now;
@@ -105,6 +107,7 @@ uint64_t channel_read(struct channel *channel, bool all)
     channel->lost_in_session = session->trace.events_lost;
     channel->output->dropped = 0;
     channel->lost += lost;
+    channel->lost_at = lost ? now : channel->lost_at;
     if (session->stream < 0) {
         channel->ended_cleanly = session->trace.ended;
         channel_close(channel);

@@ -26,6 +26,7 @@ struct channel {
     int64_t credit; /* the CPU time that it may still use */
     uint64_t credited_at, bytes_at;
     uint64_t flooded_at; /* when the runtime last had more to send than the socket holds */
+    uint64_t lost_at;
     bool backlog, ended_cleanly;
 
     uint64_t latest_ns;  /* of any event so far */

@@ -46,6 +46,13 @@ static void send(struct event_output *output, uint64_t time_ns, double value, co
                              output_string(output, tags), output_string(output, unit)});
 }
 
+/* "Interval=1000". The shortest that any client has asked for holds for all. */
+static double period_of(const json_t *fields)
+{
+    const char *equals = strchr(text_of(fields, "Series"), '=');
+    return equals ? strtod(equals + 1, NULL) / 1000 : 1;
+}
+
 void counter_events_add(struct counter_events *counters, struct event_output *output,
                         const struct nettrace_event *event)
 {
@@ -60,8 +67,9 @@ void counter_events_add(struct counter_events *counters, struct event_output *ou
     bool of_runtime = counters->wants->sources[SOURCE_COUNTERS] &&
                       strcmp(provider, PROVIDER_RUNTIME_COUNTERS) == 0;
     counters->runtime_reported += of_runtime;
+    double seconds = increment ? period_of(fields) : 1;
     if (json_is_number(value) && (is_wanted(counters, provider, name) || of_runtime))
-        send(output, event->time_ns, json_number_value(value), name, "",
+        send(output, event->time_ns, json_number_value(value) / seconds, name, "",
              text_of(fields, "DisplayUnits"));
 }
 

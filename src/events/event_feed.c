@@ -11,6 +11,9 @@
 #define BUSY_PUMP_PERIOD (3 * MILLISECOND)
 #define BUSY_SPAN (15 * MILLISECOND)
 
+/* Losses come in runs, and each is known only afterwards. */
+#define LOSSY_SPAN (2 * SECOND)
+
 /* A session also breaks off when its process dies. */
 #define REOPEN_AFTER SECOND
 
@@ -77,6 +80,13 @@ void event_feed_destroy(struct event_feed *feed)
 pid_t event_feed_pid(const struct event_feed *feed)
 {
     return (pid_t)feed->output.pid;
+}
+
+bool event_feed_tells_gcs(const struct event_feed *feed)
+{
+    const struct channel *runtime = &feed->channels[SESSION_RUNTIME].channel;
+    return feed->wants->sources[SOURCE_GC] && runtime->state == CHANNEL_LIVE &&
+           clock_now() > runtime->lost_at + LOSSY_SPAN;
 }
 
 /* What began by `until_ns` may have ended unseen. */

@@ -40,6 +40,9 @@ void event_feed_forget_ids(struct event_feed *feed);
 
 pid_t event_feed_pid(const struct event_feed *feed);
 
+/* Whether it now sends a RECORD_GC for every GC. */
+bool event_feed_tells_gcs(const struct event_feed *feed);
+
 /* Sends `sink` an unfinished RECORD_REQUEST or RECORD_EVENT for each request and pair that is known
  * to have lasted more than `least_ns` and not to have ended. Cheap enough for every interval. */
 void event_feed_in_flight(struct event_feed *feed, uint64_t least_ns, struct sink *sink);

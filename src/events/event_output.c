@@ -6,14 +6,14 @@
 #include "events/runtime_events.h"
 #include "os/clock.h"
 
-/* The recorder empties tables of 8 MB, but only between chunks. */
-enum { FULLEST_TABLES = 12 << 20 };
+/* The recorder empties tables of 8 MB, but only between chunks. A flood leaves room for others. */
+enum { FULLEST_IN_FLOOD = 10 << 20, FULLEST_TABLES = 13 << 20 };
 
 #define LISTING_PERIOD (50 * MILLISECOND)
 
 bool output_has_room(struct event_output *output)
 {
-    bool room = tables_bytes(output->tables) < FULLEST_TABLES;
+    bool room = tables_bytes(output->tables) < (output->flooded ? FULLEST_IN_FLOOD : FULLEST_TABLES);
     output->dropped += !room;
     return room;
 }

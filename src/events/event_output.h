@@ -9,10 +9,10 @@
 struct event_output {
     struct tables *tables;
     struct sink *sink;
-    struct walker
-        *walker; /* NULL if the process's memory cannot be read: then there are no stacks */
+    struct walker *walker; /* NULL if the memory cannot be read: then there are no stacks */
     uint32_t pid;
     bool other_namespace;
+    bool flooded;       /* the session that is being read */
     uint64_t origin_ns; /* the capture's start, by clock_now */
     uint64_t end_ns;    /* from that start: what comes later is not wanted */
     uint64_t last_id;   /* of a request or a pair */

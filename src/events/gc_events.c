@@ -41,8 +41,7 @@ void gc_events_deinit(struct gc_events *gcs)
 
 static void send_heap_size(struct event_output *output, const struct nettrace_event *event)
 {
-    /* Each generation has its size, then what it promoted; pinned objects come after other counts.
-     */
+    /* Each generation has its size, then what it promoted; pinned objects come last. */
     static const size_t sizes_at[] = {0, 16, 32, 48, 94};
     struct cursor in = event->payload;
     double bytes = 0;
@@ -118,7 +117,7 @@ static void take_step(struct gc_events *gcs, struct event_output *output,
         if (step->background)
             gcs->background = *step;
         /* A background GC may begin with a blocking one of a younger generation, in one pause. */
-        if (gcs->paused && !gcs->cause.number)
+        if (gcs->paused && (!gcs->cause.number || gcs->cause.background))
             gcs->cause = *step;
     } else if (step->id == RUNTIME_RESTART_END && gcs->cause.number) {
         send_pause(gcs, output, step->time_ns, false);

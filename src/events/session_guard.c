@@ -60,9 +60,10 @@ static bool tend(const struct guarded *session, bool orphaned)
     struct diagnostics diagnostics = {&(struct process){.pid = session->pid, .folder = -1},
                                       session->files[1]};
     struct error ignored;
+    /* In this order, since a stream that is ended in good order stands for a clean exit. */
+    shutdown(stream.fd, SHUT_RDWR);
     close(diagnostics_send(&diagnostics, COMMAND_STOP_TRACING, &session->id, sizeof session->id,
                            &ignored));
-    shutdown(stream.fd, SHUT_RDWR);
     return false;
 }
 

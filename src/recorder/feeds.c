@@ -23,6 +23,14 @@ uint64_t feeds_pump_period(const struct recorder *recorder)
     return period;
 }
 
+bool feeds_tell_gcs(const struct recorder *recorder, pid_t pid)
+{
+    ARRAY_EACH (feed, recorder->feeds)
+        if (event_feed_pid(*feed) == pid && event_feed_tells_gcs(*feed))
+            return true;
+    return false;
+}
+
 void feeds_end(struct recorder *recorder, pid_t pid)
 {
     ARRAY_EACH (feed, recorder->feeds) {

@@ -320,6 +320,8 @@ static void look_for_findings(const struct recorder *recorder, struct recorded_p
 static bool tick_process(struct recorder *recorder, struct recorded_process *process, uint64_t slot)
 {
     struct sampler *sampler = process->sampler;
+    bool exact = feeds_tell_gcs(recorder, sampler->clr->process.pid);
+    sampler->gc.shortest = exact ? gc_pause_blur(recorder->interval_ns) : 0;
     gc_watch_poll(&sampler->gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
     if (!sampler_tick(sampler, slot))
         return false;

@@ -4,6 +4,8 @@
 
 void gc_watch_flush(struct gc_watch *watch, pid_t pid, uint64_t start, struct sink *sink)
 {
+    if (watch->suspender && watch->last_poll < watch->paused_at + watch->shortest)
+        return;
     if (watch->suspender && watch->last_poll > watch->sent_until)
         SINK_PUT(sink, RECORD_GC,
                  .gc = {watch->sent_until - start, watch->last_poll - watch->sent_until,
@@ -23,5 +25,5 @@ void gc_watch_poll(struct gc_watch *watch, struct managed_threads *threads, uint
         return;
     gc_watch_flush(watch, threads->clr->process.pid, start, sink);
     watch->suspender = suspender;
-    watch->paused_at = now;
+    watch->paused_at = watch->sent_until = now;
 }

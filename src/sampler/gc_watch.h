@@ -10,6 +10,7 @@ struct gc_watch {
     uint64_t paused_at; /* when that last changed; 0 until a pause is seen */
     uint64_t paused_total, sent_until;
     uint64_t last_poll;
+    uint64_t shortest; /* a pause is sent only once it has lasted this long */
 };
 
 /* `start` is the capture's. A pause that has ended goes to `sink`. */

@@ -176,7 +176,7 @@ describe("every source", { concurrency: true }, () => {
       const start = performance.now();
       await till.get("/wait/300", "POST");
       const waitedMs = performance.now() - start;
-      await till.call("Allocate 40");
+      await till.call("Allocate 15");
       await till.call("Collect");
       await until("the counters", async () => {
         const seen = names((await recording.soFar()).of("counter"));
@@ -247,7 +247,7 @@ test("a bad spec is refused, with its place and an example", async () => {
     ["Till-Events;count>3", /a field after a dot, like \.count>3/],
     ["Till-Events;.count>many", /> needs a number/],
     ["Till-Events;.item~(", /at character 13/],
-    ["Till-Events;over=5", /like/],
+    ["Till-Events;over=5", /needs a unit/],
     ["A,B", /one provider/],
     ["", /one provider/],
     ["counter:Till.Meters/", /write PROVIDER\/NAME/],

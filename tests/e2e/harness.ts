@@ -81,7 +81,7 @@ export async function startTarget(t, command, options = {}) {
     child.stdin.write(`${line}\n`);
     return nextLine();
   };
-  return { pid: child.pid, child, done, ready, ask, nextLine };
+  return { pid: child.pid, child, output, done, ready, ask, nextLine };
 }
 
 /** The command for a class of tests/targets/Scenarios. 8 and 9 are self-contained. */

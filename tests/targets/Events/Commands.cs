@@ -8,15 +8,17 @@ public sealed class Commands
 {
     public const string Hostile = "</script><img src=x onerror=alert(1)>\u001b[2J\"\U0001F600";
 
-    private readonly object[] kept = new object[500];
+    // A smaller heap is never collected in the background.
+    private readonly object[] kept = new object[4000];
     private readonly ILogger cart, audit;
-    private readonly DiagnosticListener listener = new("Till");
+    private readonly DiagnosticListener listener = new("Till"), hosting;
     private readonly Meter meter = new("Till.Meters");
     private readonly Counter<int> sales;
     private readonly Histogram<double> latency;
 
-    public Commands(ILoggerFactory loggers)
+    public Commands(ILoggerFactory loggers, DiagnosticListener hosting)
     {
+        this.hosting = hosting;
         cart = loggers.CreateLogger("Till.Cart");
         audit = loggers.CreateLogger("Till.Audit");
         sales = meter.CreateCounter<int>("sales", "items");
@@ -54,7 +56,7 @@ public sealed class Commands
     {
         for (int until = GC.CollectionCount(0) + count; GC.CollectionCount(0) < until;)
         {
-            kept[Random.Shared.Next(kept.Length)] = new byte[4000];
+            kept[Random.Shared.Next(kept.Length)] = new byte[2000];
         }
     }
 
@@ -109,6 +111,7 @@ public sealed class Commands
         audit = audit.IsEnabled(LogLevel.Debug),
         cart = cart.IsEnabled(LogLevel.Warning),
         rang = listener.IsEnabled("Rang"),
+        status = hosting.IsEnabled("Microsoft.AspNetCore.Hosting.EndRequest"),
         sales = sales.Enabled,
     };
 

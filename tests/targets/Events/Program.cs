@@ -17,7 +17,7 @@ app.MapGet("/renamed", (HttpContext context) =>
 });
 await app.StartAsync();
 
-var commands = new Commands(app.Services.GetRequiredService<ILoggerFactory>());
+var commands = ActivatorUtilities.CreateInstance<Commands>(app.Services);
 Console.WriteLine($"ready {app.Urls.Single()}");
 while (Console.ReadLine()?.Split(' ') is { } words)
 {
