@@ -97,8 +97,8 @@ struct counter {
 
 /* A stretch during which the runtime was suspending, or had suspended, managed code for a GC.
  * The sampler finds pauses by polling, and knows only their times. The runtime's events tell of the
- * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two, of which
- * the first may go to a blocking GC of a younger generation that runs within it. */
+ * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two, of
+ * which the first may go to a blocking GC of a younger generation that runs within it. */
 struct gc_pause {
     uint64_t time_ns, duration_ns;
     uint32_t pid;

@@ -11,6 +11,7 @@
 /* A session leaves the table before its end reaches the bridge; and if it was another clrlens that
  * is beginning again, that will arm the bridge for us too. */
 #define AFTER_DEPARTURE (200 * MILLISECOND)
+#define AFTER_REFUSAL (5 * SECOND)
 
 static const struct {
     const char *provider;
@@ -94,8 +95,16 @@ void bridge_look(struct bridge *bridge, const struct session_table *table, uint6
     }
 }
 
+void bridge_refuse(struct bridge *bridge)
+{
+    bridge->disarmed_until = clock_now();
+    bridge->refused_until = clock_now() + AFTER_REFUSAL;
+}
+
 bool bridge_is_taken(const struct bridge *bridge)
 {
+    if (clock_now() < bridge->refused_until)
+        return true;
     if (bridge->kind != BRIDGE_METERS || !arrlenu(bridge->others))
         return false;
     AUTO(heap_release) char *session = argument(bridge->others->arguments, "SessionId", "");

@@ -18,6 +18,7 @@ struct bridge {
     enum bridge_kind kind;
     struct other_session *others; /* those that use the bridge, oldest first */
     uint64_t disarmed_until;      /* when to begin again, by clock_now; 0 while it is armed */
+    uint64_t refused_until;       /* when to ask again, after the runtime has refused us */
     char *arguments;              /* the latest that we sent */
 };
 
@@ -28,6 +29,9 @@ void bridge_look(struct bridge *bridge, const struct session_table *table, uint6
 
 /* Whether another session has the bridge in a way that cannot be shared. */
 bool bridge_is_taken(const struct bridge *bridge);
+
+/* The runtime has told us so. */
+void bridge_refuse(struct bridge *bridge);
 
 /* What a new session asks for; valid until the next call. `counters` is for BRIDGE_METERS. */
 struct event_provider bridge_arm(struct bridge *bridge, char *const *counters);

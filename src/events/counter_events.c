@@ -9,12 +9,18 @@
 void counter_events_init(struct counter_events *counters, const struct event_wants *wants)
 {
     *counters = (struct counter_events){
-        wants, xcalloc(arrlenu(wants->counters) + 1, sizeof *counters->reported), 0, 1};
+        wants, xcalloc(arrlenu(wants->counters) + 1, sizeof *counters->reported),
+        .meter_period = 1};
 }
 
 void counter_events_deinit(struct counter_events *counters)
 {
     free(counters->reported);
+}
+
+bool counter_events_need_meters(const struct counter_events *counters)
+{
+    return counters->plain != (1U << arrlenu(counters->wants->counters)) - 1;
 }
 
 static const char *text_of(const json_t *object, const char *key)
@@ -24,12 +30,15 @@ static const char *text_of(const json_t *object, const char *key)
 }
 
 /* Counts it for each wanted counter that means it. */
-static bool is_wanted(struct counter_events *counters, const char *provider, const char *name)
+static bool is_wanted(struct counter_events *counters, const char *provider, const char *name,
+                      bool plain)
 {
     bool wanted = false;
     for (size_t i = 0; i < arrlenu(counters->wants->counters); i++) {
         const char *text = counters->wants->counters[i];
-        if (strcasecmp(text, name) == 0 || strcasecmp(text, provider) == 0) {
+        bool named = strcasecmp(text, name) == 0;
+        counters->plain |= (uint32_t)(named && plain) << i;
+        if (named || strcasecmp(text, provider) == 0) {
             counters->reported[i]++;
             wanted = true;
         }
@@ -68,7 +77,7 @@ void counter_events_add(struct counter_events *counters, struct event_output *ou
                       strcmp(provider, PROVIDER_RUNTIME_COUNTERS) == 0;
     counters->runtime_reported += of_runtime;
     double seconds = increment ? period_of(fields) : 1;
-    if (json_is_number(value) && (is_wanted(counters, provider, name) || of_runtime))
+    if (json_is_number(value) && (is_wanted(counters, provider, name, true) || of_runtime))
         send(output, event->time_ns, json_number_value(value) / seconds, name, "",
              text_of(fields, "DisplayUnits"));
 }
@@ -102,7 +111,7 @@ void counter_events_add_meter(struct counter_events *counters, struct event_outp
     json_auto_t *fields = payload_to_json(event);
     const char *meter = text_of(fields, "meterName");
     AUTO(heap_release) char *name = xasprintf("%s/%s", meter, text_of(fields, "instrumentName"));
-    if (!is_wanted(counters, meter, name))
+    if (!is_wanted(counters, meter, name, false))
         return;
     send_quantiles(output, event->time_ns, name, fields);
     double value = text_starts_with(kind, "Counter")

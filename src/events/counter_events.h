@@ -8,12 +8,16 @@
 struct counter_events {
     const struct event_wants *wants;
     uint64_t *reported;        /* for each of the wanted counters */
+    uint32_t plain;            /* a mask of those that have turned out to be one EventCounter */
     uint64_t runtime_reported; /* for SOURCE_COUNTERS */
     double meter_period;       /* in seconds */
 };
 
 void counter_events_init(struct counter_events *counters, const struct event_wants *wants);
 void counter_events_deinit(struct counter_events *counters);
+
+/* False once every wanted counter is known to be no Meter. */
+bool counter_events_need_meters(const struct counter_events *counters);
 
 /* These take any event of their providers. */
 void counter_events_add(struct counter_events *counters, struct event_output *output,

@@ -172,6 +172,12 @@ static void tend_bridge(struct feed_channel *own)
     struct channel *channel = &own->channel;
     struct bridge *bridge = &feed->bridges[own->session - SESSION_STATUS];
     const char *name = feed_session_name(own->session);
+    /* While we hold the Meters, some clients cannot have them. */
+    if (bridge->kind == BRIDGE_METERS && !counter_events_need_meters(&feed->counters)) {
+        channel_stop(channel);
+        channel->state = channel->state == CHANNEL_WAITING ? CHANNEL_UNUSED : channel->state;
+        return;
+    }
     /* Until the runtime answers, we cannot tell our own session from another's. */
     if (!feed->table_sought || channel->state == CHANNEL_ASKED || channel->state == CHANNEL_FAILED)
         return;

@@ -13,7 +13,8 @@ enum { FULLEST_IN_FLOOD = 10 << 20, FULLEST_TABLES = 13 << 20 };
 
 bool output_has_room(struct event_output *output)
 {
-    bool room = tables_bytes(output->tables) < (output->flooded ? FULLEST_IN_FLOOD : FULLEST_TABLES);
+    bool room =
+        tables_bytes(output->tables) < (output->flooded ? FULLEST_IN_FLOOD : FULLEST_TABLES);
     output->dropped += !room;
     return room;
 }

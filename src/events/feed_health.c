@@ -163,9 +163,7 @@ struct source_health *event_feed_health(const struct event_feed *feed)
         struct source_health plain =
             health_of(feed, SESSION_COUNTERS, wants->counters[i], reported);
         struct source_health meter = health_of(feed, SESSION_METERS, wants->counters[i], reported);
-        /* One that reports while Meters are taken is an EventCounter. */
-        struct source_health health =
-            reported && meter.state == SOURCE_DISARMED ? plain : worse(plain, meter);
+        struct source_health health = feed->counters.plain >> i & 1 ? plain : worse(plain, meter);
         arrput(all,
                unless_silent(health, &feed->channels[SESSION_COUNTERS], reported, SILENT_COUNTER));
     }

@@ -173,11 +173,17 @@ static void send_log_message(struct event_feed *feed, const struct nettrace_even
 static void on_meter_event(struct feed_channel *channel, const struct nettrace_event *event)
 {
     const char *name = event->type->name;
-    if (text_starts_with(name, "MultipleSessions"))
-        feed_notice(channel, NOTICE_REFUSED_OTHER,
-                    "The runtime refused Meters to a tracing client, since all clients must share "
-                    "one setting. With clrlens running first, that is: every second, 1000 series "
-                    "and 10 histograms, as dotnet-counters has it by default.");
+    struct cursor in = event->payload;
+    bool exclusive = strcmp(name, "MultipleSessionsNotSupportedError") == 0;
+    AUTO(heap_release) char *holder = exclusive ? cursor_utf16_text(&in) : NULL;
+    if (holder && strcmp(holder, "SHARED") != 0)
+        bridge_refuse(&channel->feed->bridges[BRIDGE_METERS]);
+    else if (text_starts_with(name, "MultipleSessions"))
+        feed_notice(
+            channel, NOTICE_REFUSED_OTHER,
+            "The runtime refused Meters to another tracing client while clrlens had them. "
+            "A client must be able to share them, as 'dotnet-counters monitor' is and "
+            "'dotnet-counters collect' is not, and must keep its default period and limits.");
     else if (text_ends_with(name, "LimitReached"))
         feed_notice(channel, NOTICE_LIMIT,
                     "Some series of Meters are missing: the runtime follows a limited number, by "

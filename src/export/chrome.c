@@ -103,9 +103,9 @@ static void write_tracks(const struct capture *capture, FILE *out)
     ARRAY_EACH (counter, capture->counters) {
         json_t *name = json_sprintf("%s%s%s", tables_string(tables, counter->name),
                                     counter->tags ? " " : "", tables_string(tables, counter->tags));
-        write_event(
-            out, "C", counter->pid, 0, counter->time_ns,
-            json_pack("{so ss s{sf}}", "name", name, "cat", "counter", "args", "value", counter->value));
+        write_event(out, "C", counter->pid, 0, counter->time_ns,
+                    json_pack("{so ss s{sf}}", "name", name, "cat", "counter", "args", "value",
+                              counter->value));
     }
     ARRAY_EACH (pause, capture->gc_pauses)
         write_event(out, "X", pause->pid, GC_LANE, pause->time_ns,

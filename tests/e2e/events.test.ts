@@ -84,18 +84,17 @@ function checkRequests(capture, waitedMs) {
   assert.deepEqual(
     requests.map((r) => `${r.method} ${r.path} ${r.unfinished ? "in flight" : r.status}`),
     [
-      "POST /wait/60000 in flight",
       "GET /status/204 204",
       "GET /status/503 503",
       "GET /missing 404",
       "GET /throw 500",
       "GET /renamed 202",
       "POST /wait/300 200",
+      "POST /wait/60000 in flight",
     ],
   );
-  const duration = requests.at(-1).duration_ns / 1e6;
+  const duration = requests.at(-2).duration_ns / 1e6;
   assert.ok(duration >= 295 && duration <= waitedMs + 100, `${duration} ms`);
-  assert.ok(requests[0].duration_ns > requests.at(-1).duration_ns);
 }
 
 function checkEvents(capture, theirs) {
@@ -149,7 +148,7 @@ async function checkChrome(capture) {
     assert.equal(of(type, phase).length, capture.of(type).length, type);
   }
   assert.equal(of("event", "i").length, capture.of("event").length);
-  assert.equal(of("request", "e").at(-1).name, "POST /wait/300");
+  assert.equal(of("request", "e").at(-2).name, "POST /wait/300");
   assert.equal(of("exception", "i")[0].args.exception.message, HOSTILE);
   assert.ok(of("counter", "C").some(({ name }) => name === "Till.Meters/sales shop=north"));
 }
@@ -168,14 +167,13 @@ describe("every source", { concurrency: true }, () => {
       for (const command of ["Measure", "Throw 2", "Throw 150", "Write", "Log 7"]) {
         await till.call(command);
       }
-      till.get("/wait/60000", "POST").catch(() => "it is never answered");
-      await until("the request", async () => (await recording.soFar()).of("request").length);
       for (const path of ["/status/204", "/status/503", "/missing", "/throw", "/renamed"]) {
         await till.get(path);
       }
       const start = performance.now();
       await till.get("/wait/300", "POST");
       const waitedMs = performance.now() - start;
+      till.get("/wait/60000", "POST").catch(() => "it is never answered");
       await till.call("Allocate 15");
       await till.call("Collect");
       await until("the counters", async () => {

@@ -9,6 +9,7 @@ import { megabytes, notesOf, startRecording, startTill, tillCommand } from "./ti
 const lostOf = (capture, source) =>
   sum(capture.of("lost").flatMap((loss) => (loss.source === source ? loss.count : [])));
 
+const sendsEvents = async (till) => (await till.call("Listening")).events;
 const isListening = async (till) => Object.values(await till.call("Listening")).some(Boolean);
 
 /** The main thread has a sample in nearly every interval. */
@@ -39,12 +40,12 @@ describe("the recorder", { concurrency: true }, () => {
       const till = await startTill(t, runtime);
       const specs = ["Till-Events", "status", "log", "counter:Till.Meters"];
       const recording = await startRecording(t, till.pid, specs);
-      assert.ok((await till.call("Listening")).events);
+      assert.ok(await sendsEvents(till));
       recording.child.kill("SIGSTOP");
       await till.call("Write");
-      await until("the session to end", async () => !(await till.call("Listening")).events);
+      await until("the session to end", async () => !(await sendsEvents(till)));
       recording.child.kill("SIGCONT");
-      await until("it to begin again", async () => (await till.call("Listening")).events);
+      await until("it to begin again", () => sendsEvents(till));
       await till.call("Trickle 1 0");
       await until("the event", async () =>
         (await recording.soFar()).of("event").some((event) => event.payload.count === 0),
@@ -65,7 +66,7 @@ describe("the target", { concurrency: true }, () => {
     till.child.kill("SIGSTOP");
     const recording = await startRecording(t, till.pid, ["Till-Events"]);
     till.child.kill("SIGCONT");
-    await until("the session", () => isListening(till));
+    await until("the session", () => sendsEvents(till));
     await till.call("Trickle 3 0");
     await until("the events", async () => (await recording.soFar()).of("event").length === 3);
     till.child.kill("SIGSTOP");
@@ -73,7 +74,7 @@ describe("the target", { concurrency: true }, () => {
     assert.match(notesOf(capture), /missing for now: it is stopped.*kill -CONT/);
     assertSampledThroughout(capture, till.pid);
     till.child.kill("SIGCONT");
-    await until("the session to end", async () => !(await isListening(till)));
+    await until("the session to end", async () => !(await sendsEvents(till)));
   });
 
   test("stuck in a GC, it is sampled, whether that began before or after", async (t) => {

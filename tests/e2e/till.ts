@@ -1,8 +1,8 @@
 // Starts tests/targets/Events, and records it for as long as a test needs.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLRLENS, published, scratch, startTarget } from "./harness.ts";
+import { CLRLENS, published, scratch, sleep, startTarget, until } from "./harness.ts";
 import { readCapture } from "./samples.ts";
 
 export const tillCommand = (runtime) =>
@@ -41,7 +41,12 @@ export async function startRecording(t, pid, specs = []) {
     recorder.child.kill(signal);
     recorder.child.stdin.end();
   };
-  return { ...recorder, file, finish, kill, soFar: () => readCapture(file) };
+  const soFar = async () => {
+    await sleep(100);
+    await until("the first chunk", () => existsSync(file));
+    return readCapture(file);
+  };
+  return { ...recorder, finish, kill, soFar };
 }
 
 export const notesOf = (capture) =>
