@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { RUNTIMES, published, scratch, sleep, startTarget, until } from "./harness.ts";
 import { names, record, sum, threadIds } from "./samples.ts";
-import { megabytes, notesOf, startRecording, startTill, tillCommand } from "./till.ts";
+import { notesOf, startRecording, startTill, tillCommand } from "./till.ts";
 
 const lostOf = (capture, source) =>
   sum(capture.of("lost").flatMap((loss) => (loss.source === source ? loss.count : [])));
