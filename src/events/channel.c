@@ -87,6 +87,12 @@ static void advance(struct channel *channel, uint64_t now)
     channel->known_ns = MAX(channel->known_ns, channel->ordered_ns);
 }
 
+void channel_count_dropped(struct channel *channel)
+{
+    channel->lost += channel->output->dropped;
+    channel->output->dropped = 0;
+}
+
 uint64_t channel_read(struct channel *channel, bool all)
 {
     struct event_session *session = &channel->session;
@@ -102,11 +108,10 @@ uint64_t channel_read(struct channel *channel, bool all)
         session_guard_add(session);
     }
     advance(channel, now);
-    uint64_t lost =
-        session->trace.events_lost - channel->lost_in_session + channel->output->dropped;
+    uint64_t lost = session->trace.events_lost - channel->lost_in_session;
     channel->lost_in_session = session->trace.events_lost;
-    channel->output->dropped = 0;
     channel->lost += lost;
+    channel_count_dropped(channel);
     channel->lost_at = lost ? now : channel->lost_at;
     if (session->stream < 0) {
         channel->ended_cleanly = session->trace.ended;

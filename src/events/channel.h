@@ -42,9 +42,12 @@ void channel_init(struct channel *channel, struct event_output *output,
 void channel_open(struct channel *channel, const struct diagnostics *diagnostics,
                   const struct session_options *options);
 
-/* Reads what has arrived, within its share of time unless `all`. Returns how many more events are
- * now known to be lost. */
+/* Reads what has arrived, within its share of time unless `all`. Returns how many more events the
+ * runtime is now known to have dropped. */
 uint64_t channel_read(struct channel *channel, bool all);
+
+/* Takes what the output has just dropped for its own loss. */
+void channel_count_dropped(struct channel *channel);
 
 /* Asks the runtime to send the rest; one that has not yet answered is given up. */
 void channel_stop(struct channel *channel);

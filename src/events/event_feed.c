@@ -124,6 +124,7 @@ static void settle(struct event_feed *feed, bool final)
                      runtime->known_ns, false);
     request_events_settle(&feed->requests, &feed->output,
                           feed->channels[SESSION_REQUESTS].channel.known_ns, final);
+    channel_count_dropped(&feed->channels[SESSION_REQUESTS].channel);
     spec_events_settle(&feed->specs, feed->channels[SESSION_SPECS].channel.known_ns);
 }
 
@@ -251,6 +252,7 @@ void event_feed_in_flight(struct event_feed *feed, uint64_t least_ns, struct sin
         return;
     request_events_in_flight(&feed->requests, &feed->output, least_ns, sink);
     spec_events_in_flight(&feed->specs, &feed->output, least_ns, sink);
+    feed->output.dropped = 0; /* these are sent again */
 }
 
 void event_feed_flush(struct event_feed *feed)

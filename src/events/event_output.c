@@ -11,12 +11,16 @@ enum { FULLEST_IN_FLOOD = 10 << 20, FULLEST_TABLES = 13 << 20 };
 
 #define LISTING_PERIOD (50 * MILLISECOND)
 
-bool output_has_room(struct event_output *output)
+bool output_has_room_for(struct event_output *output, bool flood)
 {
-    bool room =
-        tables_bytes(output->tables) < (output->flooded ? FULLEST_IN_FLOOD : FULLEST_TABLES);
+    bool room = tables_bytes(output->tables) < (flood ? FULLEST_IN_FLOOD : FULLEST_TABLES);
     output->dropped += !room;
     return room;
+}
+
+bool output_has_room(struct event_output *output)
+{
+    return output_has_room_for(output, output->flooded);
 }
 
 uint32_t output_string(struct event_output *output, const char *text)

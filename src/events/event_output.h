@@ -23,6 +23,9 @@ struct event_output {
 /* False, and counted as dropped, while a flood has filled the tables. Ask before each record. */
 bool output_has_room(struct event_output *output);
 
+/* The same, where the caller knows better whether the record is part of the flood. */
+bool output_has_room_for(struct event_output *output, bool flood);
+
 uint32_t output_string(struct event_output *output, const char *text);
 
 /* The next UTF-16 string of a payload. */

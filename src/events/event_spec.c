@@ -291,10 +291,11 @@ static bool passes(const struct field_test *test, json_t *payload)
     return test->passes == (equal ? PASS_EQUAL : PASS_LESS | PASS_MORE);
 }
 
-bool event_spec_accepts(const struct event_spec *spec, json_t *payload)
+bool event_spec_accepts(const struct event_spec *spec, const char *payload)
 {
+    json_auto_t *fields = spec->tests ? json_loads(payload, 0, NULL) : NULL;
     ARRAY_EACH (test, spec->tests)
-        if (!passes(test, payload))
+        if (!passes(test, fields))
             return false;
     return true;
 }
@@ -316,7 +317,5 @@ bool event_spec_matches(const struct event_spec *spec, const struct tables *tabl
         !event_spec_selects(spec, tables_string(tables, event->provider),
                             tables_string(tables, event->name), event->level, event->keywords))
         return false;
-    json_auto_t *payload =
-        spec->tests ? json_loads(tables_string(tables, event->payload), 0, NULL) : NULL;
-    return event_spec_accepts(spec, payload);
+    return event_spec_accepts(spec, tables_string(tables, event->payload));
 }

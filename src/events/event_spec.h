@@ -33,8 +33,8 @@ bool event_spec_matches(const struct event_spec *spec, const struct tables *tabl
 bool event_spec_selects(const struct event_spec *spec, const char *provider, const char *name,
                         uint32_t level, uint64_t keywords);
 
-/* Whether a JSON object passes the spec's tests of fields. */
-bool event_spec_accepts(const struct event_spec *spec, json_t *payload);
+/* Whether the text of a JSON object passes the spec's tests of fields. */
+bool event_spec_accepts(const struct event_spec *spec, const char *payload);
 
 /* The runtime tells providers apart by letter case: this corrects it in those that .NET ships. */
 void provider_name_correct(char *name);

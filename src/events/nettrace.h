@@ -19,6 +19,11 @@ struct event_type {
     uint64_t keywords;
     uint8_t *fields; /* their description, as a growing array; payload.c reads it */
     uint32_t tag;    /* the listener's; 0 at first */
+
+    struct payload_step *plan; /* this and the next two are payload.c's */
+    bool planned;
+    bool
+        fields_vary; /* a later runtime may have added some, and an earlier one may lack the last */
 };
 
 struct event_stack {
@@ -54,7 +59,8 @@ struct nettrace {
     bool searching; /* for the next block, after damage */
     uint64_t offset;
     uint8_t *pending;
-    struct interner type_ids, thread_ids, stack_ids; /* index the arrays below */
+    struct interner type_ids, thread_ids, stack_ids;   /* index the arrays below */
+    uint32_t latest_type, latest_thread, latest_stack; /* as indexes */
     struct event_type *types;
     struct event_thread *threads;
     struct event_stack *stacks;

@@ -44,6 +44,7 @@ static void forget_types(struct nettrace *trace)
         free(type->provider);
         free(type->name);
         arrfree(type->fields);
+        arrfree(type->plan);
     }
     arrfree(trace->types);
     interner_deinit(&trace->type_ids);
@@ -71,10 +72,19 @@ void nettrace_forget_all(struct nettrace *trace)
     nettrace_forget_stacks(trace);
 }
 
+/* Events come in runs of one type, thread and stack, so the latest index is tried first. */
+static inline uint32_t index_of(struct interner *ids, const void *key, size_t size,
+                                uint32_t *latest)
+{
+    if (*latest >= ids->count || memcmp(ids->keys + *latest * size, key, size) != 0)
+        *latest = interner_add(ids, key);
+    return *latest;
+}
+
 /* Valid until the next call. `key` is a thread id, or from version 6 an index. */
 static struct event_thread *thread_of(struct nettrace *trace, uint64_t key)
 {
-    uint32_t index = interner_add(&trace->thread_ids, &key);
+    uint32_t index = index_of(&trace->thread_ids, &key, sizeof key, &trace->latest_thread);
     if (index == arrlenu(trace->threads))
         arrput(trace->threads, ((struct event_thread){trace->info.pid, (uint32_t)key, 0, NULL}));
     return &trace->threads[index];
@@ -82,7 +92,7 @@ static struct event_thread *thread_of(struct nettrace *trace, uint64_t key)
 
 static struct event_type *type_of(struct nettrace *trace, uint32_t id)
 {
-    uint32_t index = interner_add(&trace->type_ids, &id);
+    uint32_t index = index_of(&trace->type_ids, &id, sizeof id, &trace->latest_type);
     if (index == arrlenu(trace->types))
         arrput(trace->types, (struct event_type){0});
     return &trace->types[index];
@@ -90,7 +100,7 @@ static struct event_type *type_of(struct nettrace *trace, uint32_t id)
 
 static struct event_stack *stack_of(struct nettrace *trace, uint32_t id)
 {
-    uint32_t index = interner_add(&trace->stack_ids, &id);
+    uint32_t index = index_of(&trace->stack_ids, &id, sizeof id, &trace->latest_stack);
     if (index == arrlenu(trace->stacks))
         arrput(trace->stacks, (struct event_stack){0});
     return &trace->stacks[index];
@@ -166,6 +176,8 @@ static void define_type(struct nettrace *trace, struct cursor *in)
     type->id = modern ? (uint32_t)cursor_uleb(in) : cursor_u32(in);
     type->name = modern ? read_string(in) : cursor_utf16_text(in);
     type->tag = 0;
+    type->planned = false;
+    arrfree(type->plan);
     if (modern)
         return;
     struct cursor rest = *in;
@@ -281,7 +293,10 @@ static bool read_events(struct nettrace *trace, struct cursor *in, bool defines_
     struct event_header header = {0};
     bool whole = header_size >= EVENT_BLOCK_HEADER_SIZE;
     while (whole && cursor_left(in)) {
-        (compressed ? read_compressed_header : read_plain_header)(trace, in, &header);
+        if (compressed)
+            read_compressed_header(trace, in, &header);
+        else
+            read_plain_header(trace, in, &header);
         struct cursor payload = cursor_take(in, header.payload_size);
         if (in->failed || !within_limits(trace))
             return false;

@@ -97,6 +97,7 @@ static struct open_request *find_or_add(struct request_events *requests,
         return request;
     if (requests->bytes + hmlenu(requests->open) * 2 * sizeof *request > MOST_BYTES) {
         output->dropped++;
+        request_events_doubt(requests, time_ns);
         return NULL;
     }
     struct open_request fresh = {.key = key, .id = ++output->last_id, .stop_ns = time_ns};

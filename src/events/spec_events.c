@@ -7,6 +7,9 @@
 
 enum { MOST_BYTES = 4 << 20, DEEPEST_PAIR = 64, ACTIVITY_SIZE = 16 };
 
+/* Of one spec's matches in a second. More would soon push all else out of a ring. */
+enum { MOST_MATCHES = 50000, FEW_MATCHES = 1000 };
+
 #define SWEEP_PERIOD (100 * MILLISECOND)
 #define PATIENCE SECOND
 
@@ -42,6 +45,7 @@ void spec_events_deinit(struct spec_events *events)
         release_half(&events->open[i]);
     hmfree(events->open);
     free(events->counts);
+    arrfree(events->payload);
 }
 
 static void forget(struct spec_events *events, struct open_pair *half)
@@ -66,28 +70,38 @@ static uint32_t select_specs(const struct spec_events *events, const struct even
     return mask;
 }
 
+static uint64_t count_match(struct spec_counts *counts, const struct event *record)
+{
+    uint64_t second = (record->time_ns + record->duration_ns) / SECOND;
+    if (second > counts->second)
+        counts->in_second = 0;
+    counts->second = MAX(counts->second, second);
+    counts->reported++;
+    return ++counts->in_second;
+}
+
 /* Fills in what `record` has of its type and payload, if one of the specs accepts that. */
 static bool accept(struct spec_events *events, struct event_output *output, uint32_t mask,
-                   const struct event_type *type, const char *name, json_t *payload,
+                   const struct event_type *type, const char *name, const char *payload,
                    struct event *record)
 {
-    bool accepted = false;
+    uint64_t rate = UINT64_MAX; /* of the quietest spec that wants it */
     for (size_t i = 0; i < arrlenu(events->specs); i++) {
-        if (mask >> i & 1 && event_spec_accepts(&events->specs[i], payload)) {
-            events->counts[i].reported += !record->unfinished;
-            accepted = true;
-        }
+        if (!(mask >> i & 1) || !event_spec_accepts(&events->specs[i], payload))
+            continue;
+        uint64_t own = record->unfinished ? 0 : count_match(&events->counts[i], record);
+        rate = MIN(rate, own);
     }
-    if (!accepted || !output_has_room(output))
+    output->dropped += rate > MOST_MATCHES && rate != UINT64_MAX;
+    if (rate > MOST_MATCHES || !output_has_room_for(output, output->flooded && rate > FEW_MATCHES))
         return false;
-    AUTO(heap_release) char *text = json_dumps(payload, JSON_COMPACT);
     record->pid = output->pid;
     record->provider = output_string(output, type->provider);
     record->name = output_string(output, name);
     record->id = type->id;
     record->level = type->level;
     record->keywords = type->keywords;
-    record->payload = output_string(output, text);
+    record->payload = output_string(output, payload);
     return true;
 }
 
@@ -105,7 +119,8 @@ static void send_pair(struct spec_events *events, struct event_output *output,
     json_auto_t *payload = json_loads(start->payload, 0, NULL);
     json_auto_t *more = stop ? json_loads(stop->payload, 0, NULL) : NULL;
     json_object_update_missing(payload, more);
-    if (!payload || !accept(events, output, mask, &start->type, start->type.name, payload, &record))
+    AUTO(heap_release) char *text = json_dumps(payload, JSON_COMPACT);
+    if (!text || !accept(events, output, mask, &start->type, start->type.name, text, &record))
         return;
     record.stack = output_stack(output, cursor_over(start->addresses, arrlenu(start->addresses)),
                                 start->time_ns);
@@ -141,12 +156,12 @@ static void add_half(struct spec_events *events, struct event_output *output,
         return;
     }
     bool by_thread;
-    json_auto_t *payload = payload_to_json(event);
+    payload_to_text(event, &events->payload);
     half.key = pair_key(events, event, half.type.name, starts, &by_thread);
     half.id = ++output->last_id;
     half.tid = output_tid(output, event->tid);
     half.type.provider = xstrdup(event->type->provider);
-    half.payload = json_dumps(payload, JSON_COMPACT);
+    half.payload = xstrdup(events->payload);
     bytes_append(&half.addresses, event->addresses.data, starts ? event->addresses.size : 0);
     half.bytes = 3 * sizeof half + strlen(half.payload) + arrlenu(half.addresses);
 
@@ -162,6 +177,8 @@ static void add_half(struct spec_events *events, struct event_output *output,
         return;
     }
     output->dropped += waits;
+    if (waits && !starts)
+        events->whole_since_ns = event->time_ns;
     release_half(&half);
 }
 
@@ -185,9 +202,11 @@ void spec_events_add(struct spec_events *events, struct event_output *output,
         add_half(events, output, event, name, starts);
 
     uint32_t mask = select_specs(events, event->type, name, false, 0);
-    json_auto_t *payload = mask ? payload_to_json(event) : NULL;
+    if (!mask)
+        return;
+    payload_to_text(event, &events->payload);
     struct event record = {.time_ns = event->time_ns};
-    if (!accept(events, output, mask, event->type, name, payload, &record))
+    if (!accept(events, output, mask, event->type, name, events->payload, &record))
         return;
     record.tid = output_tid(output, event->tid);
     record.stack = output_event_stack(output, event);

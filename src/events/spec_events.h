@@ -6,12 +6,14 @@
 struct spec_counts {
     uint64_t seen; /* events of its provider */
     uint64_t reported;
+    uint64_t second, in_second; /* the capture's latest, and the matches so far in it */
 };
 
 struct spec_events {
     const struct event_spec *specs; /* a growing array */
     struct spec_counts *counts;     /* one for each */
     struct open_pair *open;         /* a hash map */
+    char *payload;                  /* of the latest event */
     size_t bytes;
     uint64_t whole_since_ns; /* no event has been lost from this time on */
     uint64_t known_ns, next_sweep_ns;

@@ -46,7 +46,7 @@ describe("the recorder", { concurrency: true }, () => {
       await until("the session to end", async () => !(await sendsEvents(till)));
       recording.child.kill("SIGCONT");
       await until("it to begin again", () => sendsEvents(till));
-      await till.call("Trickle 1 0");
+      await till.call("Events 1");
       await until("the event", async () =>
         (await recording.soFar()).of("event").some((event) => event.payload.count === 0),
       );
@@ -67,7 +67,7 @@ describe("the target", { concurrency: true }, () => {
     const recording = await startRecording(t, till.pid, ["Till-Events"]);
     till.child.kill("SIGCONT");
     await until("the session", () => sendsEvents(till));
-    await till.call("Trickle 3 0");
+    await till.call("Events 3");
     await until("the events", async () => (await recording.soFar()).of("event").length === 3);
     till.child.kill("SIGSTOP");
     const capture = await recording.finish();
@@ -121,7 +121,7 @@ describe("the target", { concurrency: true }, () => {
 
   for (const runtime of RUNTIMES) {
     test(`.NET ${runtime}: launched with another TMPDIR, its last events are kept`, async (t) => {
-      const script = `(sleep 1; echo Throw 0; echo Trickle 2 0) | TMPDIR='${scratch(t)}' "$@"`;
+      const script = `(sleep 1; echo Throw 0; echo Events 2) | TMPDIR='${scratch(t)}' "$@"`;
       const command = ["sh", "-c", script, "sh", ...tillCommand(runtime)];
       const capture = await record(t, ["--event", "Till-Events", "--", ...command]);
       assert.deepEqual(names(capture.of("event")), ["Sold", "Sold"]);

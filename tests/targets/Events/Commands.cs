@@ -133,31 +133,19 @@ public sealed class Commands
         return new { events, throws };
     }
 
-    /// <summary>Sends `count` events, `ms` apart.</summary>
-    public void Trickle(int count, int ms)
-    {
-        for (int i = 0; i < count; i++)
-        {
-            TillSource.Log.Sold("tea", i);
-            Thread.Sleep(ms);
-        }
-    }
+    public void Events(int count) => Repeat(count, i => TillSource.Log.Sold("tea", i));
 
-    /// <summary>For the benchmark: the nanoseconds that each act takes.</summary>
-    public double Time(int what, int count)
+    public void Throws(int count) => Repeat(count, _ => Throw(5));
+
+    public void Collects(int count) => Repeat(count, _ => GC.Collect(0));
+
+    public void Logs(int count) => Repeat(count, i => cart.LogWarning("Cart {Number} is stuck", i));
+
+    private static void Repeat(int count, Action<int> act)
     {
-        Action<int> act = what switch
-        {
-            0 => _ => Throw(5),
-            1 => _ => GC.Collect(0),
-            2 => i => TillSource.Log.Sold("tea", i),
-            _ => i => cart.LogWarning("Cart {Number} is stuck", i),
-        };
-        long start = Stopwatch.GetTimestamp();
         for (int i = 0; i < count; i++)
         {
             act(i);
         }
-        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / count;
     }
 }
