@@ -52,8 +52,11 @@ function checkGcs(capture, theirs, before, after) {
     expected.map((gc) => facts(gc, REASONS[gc.reason])).sort(),
   );
   assert.ok(exact.some((gc) => !gc.blocking) && exact.some((gc) => gc.reason === "allocation"));
-  const ratio = sum(exact.map((gc) => gc.duration_ns)) / sum(expected.map((gc) => gc.pauseNs));
-  assertNear(ratio, 1, 0.1, "pauses, as a share of TraceEvent's");
+  // Each session stamps an event itself, and the thread can lose its CPU between the two.
+  const gaps = exact.map(
+    (gc) => gc.duration_ns - theirs.find((t) => t.number === gc.number).pauseNs,
+  );
+  assertNear(gaps.sort((a, b) => a - b)[gaps.length >> 1], 0, 20e3, "from TraceEvent's pause");
   assert.ok(sum(exact.map((gc) => gc.duration_ns)) >= 0.9 * (after.pauseNs - before.pauseNs));
   assert.ok(capture.of("counter").some(({ name, value }) => name === "gc-heap" && value > 1e5));
 }
