@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { launch, published, scratch, sleep, succeed, tool, until } from "../tests/e2e/harness.ts";
 import { sum, threadFile, threadIds } from "../tests/e2e/samples.ts";
-import { megabytes, startRecording, startTill } from "../tests/e2e/till.ts";
+import { SMALL_GEN0, megabytes, startRecording, startTill } from "../tests/e2e/till.ts";
 import { type Scope, margin, mean, median, printRow, scoped, wanted } from "./lib/measure.ts";
 
 type Till = Awaited<ReturnType<typeof startTill>>;
@@ -46,13 +46,13 @@ async function decoding(scope: Scope): Promise<void> {
 
 /** The same work is done first without a recording, so that the heap has had its own growth. */
 async function memory(scope: Scope, runtime: number, specs: string[]): Promise<void> {
-  const till = await startTill(scope, runtime, { env: { DOTNET_GCgen0size: "400000" } });
+  const till = await startTill(scope, runtime, { env: SMALL_GEN0 });
   const work = async () => {
     await till.get("/status/200");
-    await till.call("Allocate 5");
-    await till.call("Throws 40000");
+    await till.call("Collects 100");
+    await till.call("Throws 30000");
     await till.call("Logs 100000");
-    await till.call("Flood 1500");
+    await till.call("Flood 1000");
   };
   await work();
   const before = megabytes(till.pid, "VmRSS");

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { RUNTIMES, clrlens, published, refuses, scratch, succeed, until } from "./harness.ts";
 import { assertNear, names, sum } from "./samples.ts";
-import { notesOf, startRecording, startTill } from "./till.ts";
+import { SMALL_GEN0, notesOf, startRecording, startTill } from "./till.ts";
 
 const HOSTILE = '</script><img src=x onerror=alert(1)>\u001b[2J"\u{1F600}';
 const REASONS = {
@@ -20,7 +20,7 @@ async function startTraced(t, runtime, env) {
   const till = await startTill(t, runtime, {
     env: {
       ...env,
-      DOTNET_GCgen0size: "400000",
+      ...SMALL_GEN0,
       DOTNET_EnableEventPipe: "1",
       DOTNET_EventPipeRundown: "0",
       DOTNET_EventPipeOutputPath: file,

@@ -5,6 +5,9 @@ import { join } from "node:path";
 import { CLRLENS, published, scratch, sleep, startTarget, until } from "./harness.ts";
 import { readCapture } from "./samples.ts";
 
+/** 4 MB, whatever the size of the CPU's cache. */
+export const SMALL_GEN0 = { DOTNET_GCgen0size: "400000", DOTNET_GCgen0MaxBudget: "400000" };
+
 export const tillCommand = (runtime) =>
   runtime === 10
     ? ["dotnet", published("events-10/Events.dll")]
