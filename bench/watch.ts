@@ -57,7 +57,6 @@ async function measureMemory(scope: Scope, title: string, strain: Strain): Promi
 const STRAINS: Record<string, Strain> = {
   "memory: a flood, 8MB filled 20 times": { load: "events", bufferMb: 8, fills: 20 },
   "memory: new method names, 8MB filled 3 times": { load: "names", bufferMb: 8, fills: 3 },
-  "memory: a flood, 250MB filled by half": { load: "events", bufferMb: 250, fills: 0.5 },
   "memory: a flood, 250MB filled": { load: "events", bufferMb: 250, fills: 1.05 },
 };
 

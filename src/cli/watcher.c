@@ -25,10 +25,6 @@
 #define SHORTEST_LINGER (250 * MILLISECOND)
 #define LONGEST_LINGER (3 * SECOND)
 
-/* A report may use this much memory, and what the ring has not yet taken. */
-#define SMALLEST_REPORT_BUDGET (12 * MEGABYTE)
-#define LARGEST_REPORT_BUDGET (128 * MEGABYTE)
-
 #define HOOK_PATIENCE (60 * SECOND)
 #define HOOK_PATIENCE_IF_INTERRUPTED (5 * SECOND)
 
@@ -131,7 +127,6 @@ static void start_saving(struct watcher *watcher)
         [SAVE_END] = watcher->end_reason,
     };
     const struct ring *ring = &watcher->ring;
-    uint64_t untouched = ring->capacity - MIN(ring->capacity, ring->end);
     uint64_t now_ns = clock_now() - recorder->start;
     uint64_t end_ns = MAX(watcher_time(watcher), recorder_time(recorder));
     ARRAY_EACH (occasion, save->occasions)
@@ -145,7 +140,6 @@ static void start_saving(struct watcher *watcher)
         .interval_ns = recorder->interval_ns,
         .reason = reasons[save->cause],
         .occasions = save->occasions,
-        .report_budget = MIN(SMALLEST_REPORT_BUDGET + untouched * 3 / 4, LARGEST_REPORT_BUDGET),
         .capture_path = path,
         .report_path = path_with_extension(path, ".html"),
     };

@@ -14,6 +14,9 @@
 #include "report/report.h"
 #include "watch/excerpt.h"
 
+/* Its share of the 40 MB that the recorder may use beside the ring. */
+#define REPORT_BUDGET (16 * MEGABYTE)
+
 /* A report never reaches farther back than this many chunks. */
 enum { MOST_CHUNKS_SHOWN = 1 << 13 };
 
@@ -134,7 +137,7 @@ static bool write_report(const struct saver *saver, const struct copy *copy, str
     struct excerpt excerpt = {
         .file = fileno(copy->output.file),
         .chunks = copy->chunks,
-        .budget = saver->report_budget,
+        .budget = REPORT_BUDGET,
         .focus_ns = focus_of(saver),
         .focus_tid = saver->occasions ? saver->occasions->tid : 0,
         .origin = copy->origin,

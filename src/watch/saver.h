@@ -13,7 +13,6 @@ struct saver {
     uint64_t interval_ns;
     const char *reason;               /* why the capture ends */
     const struct occasion *occasions; /* a growing array */
-    uint64_t report_budget;           /* bytes of memory */
     char *capture_path, *report_path;
 
     bool capture_written, report_written;
