@@ -1,6 +1,7 @@
 // The flight recorder's memory, and the delay of its triggers. docs/watch.md has the method.
 import { appendFileSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { compilerCommand } from "../tests/e2e/compiler.ts";
 import { scratch, sleep, startScenario } from "../tests/e2e/harness.ts";
 import { memoryOf, on, startService, startWatch } from "../tests/e2e/watching.ts";
 import { type Scope, median, printRow, scoped, wanted } from "./lib/measure.ts";
@@ -23,19 +24,40 @@ function helpersMemory(pid: number): number {
   return total;
 }
 
+interface Load {
+  source: unknown[]; // what to watch
+  go: () => Promise<unknown>; // keeps it busy for a moment
+}
+
+/** `kind` is one of tests/targets/Scenarios/Floods.cs. */
+const flood =
+  (kind: string) =>
+  async (scope: Scope): Promise<Load> => {
+    const target = await startScenario(scope, 10, ["Floods"]);
+    return { source: [target.pid, "--event", "Flood"], go: () => target.ask(`${kind} 500`) };
+  };
+
+/** One compiler after another, for as long as the recorder lives. */
+async function compilers(scope: Scope): Promise<Load> {
+  const again = ["sh", "-c", 'while kill -0 $PPID 2>/dev/null; do "$@"; done', "-"];
+  return {
+    source: ["--", ...again, ...(await compilerCommand(scratch(scope)))],
+    go: () => sleep(500),
+  };
+}
+
 interface Strain {
-  load: string; // a kind of tests/targets/Scenarios/Floods.cs
+  start: (scope: Scope) => Promise<Load>;
   bufferMb: number;
   fills: number; // how many times the ring is filled before it is saved
 }
 
 async function measureMemory(scope: Scope, title: string, strain: Strain): Promise<void> {
-  const target = await startScenario(scope, 10, ["Floods"]);
-  const args = ["--buffer", `${strain.bufferMb}MB`, "--interval", "1ms", "--event", "Flood"];
-  const watch = await startWatch(scope, [target.pid, ...args]);
+  const { source, go } = await strain.start(scope);
+  const args = ["--buffer", `${strain.bufferMb}MB`, "--interval", "1ms"];
+  const watch = await startWatch(scope, [...args, ...source]);
   const beyondBuffer = (): number =>
     (memoryOf(watch.child.pid, "VmHWM") + helpersMemory(watch.child.pid)) / MB - strain.bufferMb;
-  const go = (): Promise<string> => target.ask(`${strain.load} 500`);
   for (let fills = 0; fills < strain.fills;) {
     await go();
     const { buffer, recorded_ns } = await watch.status();
@@ -55,9 +77,10 @@ async function measureMemory(scope: Scope, title: string, strain: Strain): Promi
 }
 
 const STRAINS: Record<string, Strain> = {
-  "memory: a flood, 8MB filled 20 times": { load: "events", bufferMb: 8, fills: 20 },
-  "memory: new method names, 8MB filled 3 times": { load: "names", bufferMb: 8, fills: 3 },
-  "memory: a flood, 250MB filled": { load: "events", bufferMb: 250, fills: 1.05 },
+  "memory: events, 8MB filled 20 times": { start: flood("events"), bufferMb: 8, fills: 20 },
+  "memory: new names, 8MB filled 3 times": { start: flood("names"), bufferMb: 8, fills: 3 },
+  "memory: C# compilers, 8MB filled 3 times": { start: compilers, bufferMb: 8, fills: 3 },
+  "memory: events, 250MB filled once": { start: flood("events"), bufferMb: 250, fills: 1.05 },
 };
 
 interface Cause {
