@@ -79,7 +79,7 @@ async function measureMemory(scope: Scope, title: string, strain: Strain): Promi
 const STRAINS: Record<string, Strain> = {
   "memory: events, 8MB filled 20 times": { start: flood("events"), bufferMb: 8, fills: 20 },
   "memory: new names, 8MB filled 3 times": { start: flood("names"), bufferMb: 8, fills: 3 },
-  "memory: C# compilers, 8MB filled 3 times": { start: compilers, bufferMb: 8, fills: 3 },
+  "memory: C# compilers, 2MB filled 3 times": { start: compilers, bufferMb: 2, fills: 3 },
   "memory: events, 250MB filled once": { start: flood("events"), bufferMb: 250, fills: 1.05 },
 };
 

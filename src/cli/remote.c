@@ -111,7 +111,7 @@ static void print_status(json_t *status)
                    number_at(item, "pid"));
         EACH_ITEM(source, item, "sources")
         {
-            text_print(stdout, "          %s, %llu records, ", text_at(source, "name"),
+            text_print(stdout, "          %s, reported %llu, ", text_at(source, "name"),
                        number_at(source, "reported"));
             print_state(source);
         }

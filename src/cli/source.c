@@ -21,7 +21,7 @@ void source_init(struct source *source, const struct source_options *options, st
 
 void source_deinit(struct source *source)
 {
-    arrfree(source->troubles);
+    strings_release(&source->troubles);
     follower_deinit(&source->follower);
     recorder_deinit(&source->recorder);
 }
@@ -127,31 +127,30 @@ static char *describe_trouble(pid_t pid, const struct source_health *health)
     }
 }
 
-static bool holds(const uint64_t *hashes, uint64_t wanted)
+static bool holds(char *const *texts, const char *wanted)
 {
-    ARRAY_EACH (hash, hashes)
-        if (*hash == wanted)
+    ARRAY_EACH (text, texts)
+        if (strcmp(*text, wanted) == 0)
             return true;
     return false;
 }
 
 void source_warn_of_events(struct source *source)
 {
-    uint64_t *troubles = NULL;
+    char **troubles = NULL;
     ARRAY_EACH (feed, source->recorder.feeds) {
         AUTO(array_release)
         struct source_health *all = event_feed_is_finished(*feed) ? NULL : event_feed_health(*feed);
         ARRAY_EACH (health, all) {
             AUTO(heap_release) char *text = describe_trouble(event_feed_pid(*feed), health);
-            if (!text)
+            if (!text || holds(troubles, text))
                 continue;
-            uint64_t hash = hash_bytes(text, strlen(text));
-            if (!holds(source->troubles, hash) && !holds(troubles, hash))
+            if (!holds(source->troubles, text))
                 source->warn(source, text);
-            arrput(troubles, hash);
+            arrput(troubles, xstrdup(text));
         }
     }
-    arrfree(source->troubles);
+    strings_release(&source->troubles);
     source->troubles = troubles;
 }
 

@@ -12,7 +12,7 @@ struct source {
     struct child child;
     bool awaits_start; /* there was no match at first, and it is not for us to start one */
     void (*warn)(struct source *self, const char *text); /* tells the user */
-    uint64_t *troubles; /* hashes of those that were last warned of */
+    char **troubles; /* those that source_warn_of_events last found */
 };
 
 void source_init(struct source *source, const struct source_options *options, struct tables *tables,

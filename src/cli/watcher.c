@@ -84,9 +84,21 @@ static void fire(struct trigger_listener *self, const struct occasion *occasion)
     cli_warn("'%s' fired: %s", occasion->trigger->text, occasion->detail);
 }
 
+/* A capture should say why events are missing, long after the first note of it was dropped. */
+static void repeat_troubles(struct watcher *watcher)
+{
+    const struct ring *ring = &watcher->ring;
+    if (ring->end - watcher->troubles_position < ring->capacity * 3 / 4)
+        return;
+    watcher->troubles_position = ring->end;
+    ARRAY_EACH (text, watcher->source.troubles)
+        recorder_note(&watcher->source.recorder, 0, *text);
+}
+
 static void flush(struct watcher *watcher, bool final)
 {
     struct recorder *recorder = &watcher->source.recorder;
+    repeat_troubles(watcher);
     if (watcher->ring.refused)
         SINK_PUT(recorder->sink, RECORD_LOST,
                  .lost = {watcher_time(watcher), watcher->ring.refused, 0,

@@ -45,6 +45,7 @@ struct watcher {
     uint64_t end_ns;        /* from the recording's start */
     bool stop_requested;
     uint32_t last_pid;
+    uint64_t troubles_position; /* where the ring last got notes of them */
 
     bool saving;
     struct planned_save save; /* the one being written */

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import { describe, test } from "node:test";
-import { CLRLENS, run, sleep, startScenario, until } from "./harness.ts";
+import { CLRLENS, clrlens, run, sleep, startScenario, until } from "./harness.ts";
 import { assertNear, names, readCapture, share } from "./samples.ts";
 import { on, pace, readEvents, startService, startWatch } from "./watching.ts";
 
@@ -84,6 +84,19 @@ describe("a ring that has wrapped", { concurrency: true }, () => {
     const gc = of("gc").find((one) => one.duration_ns > 700e6);
     assert.equal(gc.reason, "induced");
     assert.ok(samples.some((one) => one.time_ns < gc.time_ns && isIn(one, "Incidents.Load.Spin")));
+  });
+
+  test("still says why events are missing", async (t) => {
+    const env = { DOTNET_EnableDiagnostics: "0" };
+    const { pid } = await startScenario(t, 10, ["Idle", 1], { env });
+    const watch = await startWatch(t, [pid, "--buffer", "64KB"]);
+    for (let i = 0; i < 30; i++) {
+      await clrlens("mark", randomBytes(3000).toString("base64"), "--name", watch.name);
+    }
+    await awaitWraps(watch, 1);
+    const { of } = await readEvents(await watch.save());
+    assert.ok(of("mark").length < 30);
+    assert.ok(of("note").some((note) => note.text.includes("DOTNET_EnableDiagnostics")));
   });
 
   test("is saved while recording goes on, with no gap", async (t) => {
