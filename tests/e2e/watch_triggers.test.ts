@@ -17,7 +17,7 @@ import {
   tool,
   until,
 } from "./harness.ts";
-import { assertNear, names, readCapture, threadIds } from "./samples.ts";
+import { assertNear, names, readCapture, record, threadIds } from "./samples.ts";
 import { AT_ONCE, memoryOf, on, readEvents, startService, startWatch } from "./watching.ts";
 
 /** `never` are triggers that even the hit must not fire. Returns the capture and its firing. */
@@ -39,7 +39,7 @@ async function missThenHit(t, pid, trigger, { miss, hit, detail, never = [], ...
   return { ...capture, firing: firings[0] };
 }
 
-const isIn = (record, method) => names(record.frames).includes(method);
+const isIn = (one, method) => names(one.frames).includes(method);
 
 async function eventsOfTheRuntime(t) {
   const { pid, get, begin } = await startService(t);
@@ -134,6 +134,22 @@ async function requestsAndLogs(t) {
       detail: /^Program: Payment failed: card 1234$/,
     }),
   );
+
+  await t.test("status and log, after another tracing client has come and gone", async (t) => {
+    const args = [pid, ...AT_ONCE, "--count", "2", "--cooldown", "0s"];
+    const watch = await startWatch(t, [...args, ...on("status:503", "log:declined")]);
+    const events = ["--event", "status", "--event", "log"];
+    const other = await record(t, [pid, ...events, "--interval", "50ms", "--duration", "500ms"]);
+    assert.ok(other.of("note").some((note) => /Another tracing client/.test(note.text)));
+    await sleep(200);
+    await until("the bridges to be armed again", async () =>
+      (await watch.status()).triggers.every(({ state }) => state !== "disarmed"),
+    );
+    await get("/status/503");
+    await watch.nextCapture();
+    await get("/log?text=declined");
+    assert.equal((await watch.ended()).length, 2);
+  });
 
   await t.test("event, by its fields", (t) =>
     missThenHit(t, pid, "event:Shop-Orders/Placed;.total>1000;.customer~^ann", {
