@@ -109,8 +109,26 @@ bool diagnoser_undecided(const struct diagnoser *diagnoser)
     return diagnoser->sampler->gc.paused_at && diagnoser->gc.inconclusive;
 }
 
-void diagnoser_send(const struct diagnoser *diagnoser, struct sink *sink)
+static void tell_blindness(struct diagnoser *diagnoser, struct sink *sink)
 {
+    struct sampler *sampler = diagnoser->sampler;
+    if (diagnoser->blindness_told || sampler->clr->identity.kind != RUNTIME_CORECLR ||
+        managed_threads_readable(&sampler->context.walker.managed) || !clr_alive(sampler->clr))
+        return;
+    diagnoser->blindness_told = true;
+    SINK_PUT(
+        sink, RECORD_NOTE,
+        .note = {sampler->context.slot * sampler->context.interval_ns,
+                 (uint32_t)sampler->clr->process.pid,
+                 tables_add_string(tables_of(sampler),
+                                   "The runtime's list of threads is damaged, not yet made, or "
+                                   "of an unknown layout, so deadlocks, the owners of locks "
+                                   "and GC pauses cannot be seen.")});
+}
+
+void diagnoser_send(struct diagnoser *diagnoser, struct sink *sink)
+{
+    tell_blindness(diagnoser, sink);
     ARRAY_EACH (suspicion, diagnoser->suspicions)
         if (suspicion->id)
             send_finding(diagnoser, suspicion, sink);

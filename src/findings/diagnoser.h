@@ -16,6 +16,7 @@ struct diagnoser {
     struct gc_history gc;
     struct suspicion *suspicions; /* the gravest first */
     uint32_t last_id;
+    bool blindness_told;
 };
 
 void diagnoser_init(struct diagnoser *diagnoser, struct sampler *sampler, uint64_t start,
@@ -28,5 +29,5 @@ void diagnoser_look(struct diagnoser *diagnoser);
 /* Whether further looks could confirm something. */
 bool diagnoser_undecided(const struct diagnoser *diagnoser);
 
-/* Sends the findings that hold, the gravest first. */
-void diagnoser_send(const struct diagnoser *diagnoser, struct sink *sink);
+/* Sends the findings that hold, the gravest first; and, once, a note if some cannot be sought. */
+void diagnoser_send(struct diagnoser *diagnoser, struct sink *sink);

@@ -154,8 +154,9 @@ static struct verdict contention_verdict(struct sampler *sampler, struct queue q
     const struct tables *tables = tables_of(sampler);
     const struct lock *lock = &queue.first->lock;
     const struct sampled_thread *owner = thread_of(sampler, lock->owner);
+    /* That the owner has ended needs a second look of its own. */
     struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
-                              .subject = lock->address,
+                              .subject = lock->address + lock->abandoned,
                               .hold_for = queue.count > 1 ? 0 : LONE_WAITER_PATIENCE};
     text_append(&verdict.summary, "%zu %s for ", queue.count,
                 queue.count == 1 ? "thread waits" : "threads wait");

@@ -26,9 +26,13 @@ struct keeper {
     struct snapshot *snapshot;
 };
 
-static void keep_finding(struct sink *self, const struct record *record)
+static void keep(struct sink *self, const struct record *record)
 {
-    arrput(((struct keeper *)self)->snapshot->findings, finding_copy(&record->finding));
+    struct snapshot *snapshot = ((struct keeper *)self)->snapshot;
+    if (record->type == RECORD_NOTE)
+        arrput(snapshot->notes, record->note.text);
+    else
+        arrput(snapshot->findings, finding_copy(&record->finding));
 }
 
 static bool worth_watching_on(const struct recorder *recorder)
@@ -106,6 +110,6 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
     fill_threads(snapshot, recorder.processes->sampler);
-    diagnoser_send(&recorder.processes->diagnoser, &(struct keeper){{keep_finding}, snapshot}.sink);
+    diagnoser_send(&recorder.processes->diagnoser, &(struct keeper){{keep}, snapshot}.sink);
     return true;
 }

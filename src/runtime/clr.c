@@ -64,10 +64,11 @@ static bool starting(const struct clr *clr, struct attach_failure *failure)
 static bool unknown(const struct clr *clr, const char *why, struct attach_failure *failure)
 {
     failure->kind = ATTACH_UNKNOWN_RUNTIME;
-    return error_set(&failure->error,
-                     "process %d has an unknown runtime version, %s (%s); clrlens reads .NET 8, 9 "
-                     "and 10",
-                     clr->process.pid, clr->identity.version, why);
+    return error_set(
+        &failure->error,
+        "process %d has an unknown runtime version, %s (%s); clrlens reads .NET 8 to 11, "
+        "and later versions that keep to their layout",
+        clr->process.pid, clr->identity.version, why);
 }
 
 static bool open_layout(struct clr *clr, struct attach_failure *failure)

@@ -34,25 +34,62 @@ uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
     return entering ? item.sync_block : 0;
 }
 
-static void set_owner(struct lock *lock, bool held, pid_t owner)
+/* An owner that a broken listing lacks may well be alive. */
+static void set_owner(const struct managed_threads *threads, struct lock *lock, bool held,
+                      pid_t owner)
 {
     lock->owner = held ? owner : 0;
-    lock->abandoned = held && !owner;
+    lock->abandoned = held && !owner && threads->whole;
 }
 
-static bool read_monitor(struct managed_threads *threads, pid_t tid, struct address_range frames,
-                         struct lock *lock)
+struct sync_entry {
+    uint64_t sync_block, object;
+};
+
+static struct sync_entry read_sync_entry(struct memory *memory, uint64_t table_global,
+                                         uint32_t index)
+{
+    struct sync_entry entry;
+    memory_read(memory, memory_u64(memory, table_global) + index * sizeof entry, &entry,
+                sizeof entry);
+    return entry;
+}
+
+/* The object of a sync block; 0 if the sync table does not point back at it. The table's slot in
+ * g_dacTable moves between patch releases, so that is also how the table is recognised. */
+static uint64_t monitor_object(struct managed_threads *threads, uint64_t address,
+                               const struct sync_block *block)
+{
+    enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
+    struct memory *memory = &threads->clr->process.memory;
+    uint32_t index = block->table_index & INDEX_BITS;
+    for (uint32_t slot = FIRST_SLOT; !threads->sync_table_global && slot <= LAST_SLOT; slot++) {
+        uint64_t global = layout_global(&threads->clr->source, "SyncTableEntries", slot, slot);
+        if (read_sync_entry(memory, global, index).sync_block == address)
+            threads->sync_table_global = global;
+    }
+    struct sync_entry entry = read_sync_entry(memory, threads->sync_table_global, index);
+    return entry.sync_block == address ? entry.object : 0;
+}
+
+/* No descriptor has these structures, so they count only where they agree with one another. */
+static bool read_monitor(struct managed_threads *threads, pid_t tid, struct lock *lock)
 {
     enum { STATE_HELD = 1 };
     struct sync_block block;
-    lock->address = lock_awaited_monitor(threads, tid, frames);
+    lock->address = lock_awaited_monitor(threads, tid, lock->frames);
     if (!memory_read(&threads->clr->process.memory, lock->address, &block, sizeof block))
         return false;
-    bool by_id = threads->clr->identity.major >= 10;
-    set_owner(lock, block.state & STATE_HELD && (uint32_t)block.owner,
-              by_id ? managed_thread_by_id(threads, (uint32_t)block.owner)
-                    : managed_thread_by_address(threads, block.owner));
-    return true;
+    lock->object = monitor_object(threads, lock->address, &block);
+    pid_t owner = threads->clr->identity.major >= 10
+                      ? managed_thread_by_id(threads, (uint32_t)block.owner)
+                      : managed_thread_by_address(threads, block.owner);
+    /* The id of an owner that has ended is given to a later thread. */
+    bool same_thread = !block.owner_os_id ||
+                       owner == managed_thread_by_os_id(threads, (uint32_t)block.owner_os_id);
+    set_owner(threads, lock, block.state & STATE_HELD && (uint32_t)block.owner,
+              same_thread ? owner : 0);
+    return lock->object != 0;
 }
 
 static uint64_t *read_words(struct memory *memory, struct address_range frames)
@@ -66,10 +103,10 @@ static uint64_t *read_words(struct memory *memory, struct address_range frames)
 
 /* Lock keeps a record on the stack for debuggers: the address of a local that holds the object,
  * then the kind 2. It clears the record when the wait ends. */
-static bool read_lock(struct heap heap, struct managed_threads *threads,
-                      struct address_range frames, struct lock *lock)
+static bool read_lock(struct heap heap, struct managed_threads *threads, struct lock *lock)
 {
     enum { KIND_LOCK = 2 };
+    struct address_range frames = lock->frames;
     AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
     uint64_t type = names_core_type(heap.names, "System.Threading.Lock");
     for (size_t i = 0; type && i + 1 < arrlenu(words); i++) {
@@ -79,7 +116,7 @@ static bool read_lock(struct heap heap, struct managed_threads *threads,
         if (object_type(heap, lock->address) != type)
             continue;
         uint32_t id = (uint32_t)object_int(heap, lock->address, "_owningThreadId");
-        set_owner(lock, id != 0,
+        set_owner(threads, lock, id != 0,
                   threads->clr->identity.major <= 10 ? managed_thread_by_os_id(threads, id)
                                                      : managed_thread_by_id(threads, id));
         return true;
@@ -111,8 +148,9 @@ static bool is_awaited_reader_writer(struct heap heap, uint64_t object)
 
 /* Its readers are known only to their own threads, so only a writer or upgrader can be named. */
 static bool read_reader_writer(struct heap heap, struct managed_threads *threads, pid_t tid,
-                               struct address_range frames, struct lock *lock)
+                               struct lock *lock)
 {
+    struct address_range frames = lock->frames;
     AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
     ARRAY_EACH (word, words)
         if (!range_holds(frames, *word) && *word != lock->address &&
@@ -122,7 +160,7 @@ static bool read_reader_writer(struct heap heap, struct managed_threads *threads
     if (id <= 0 && lock->kind == LOCK_WRITING)
         id = object_int(heap, lock->address, "_upgradeLockOwnerId");
     pid_t owner = managed_thread_by_id(threads, (uint32_t)id);
-    set_owner(lock, id > 0 && owner != tid, owner);
+    set_owner(threads, lock, id > 0 && owner != tid, owner);
     return lock->address != 0;
 }
 
@@ -134,10 +172,20 @@ static bool holds_word(const uint64_t *words, uint64_t wanted)
     return false;
 }
 
-/* Join's frames hold both the Thread object and the runtime's Thread behind it. */
-static bool read_join(struct heap heap, struct managed_threads *threads, pid_t tid,
-                      struct address_range frames, struct lock *lock)
+/* From .NET 11, Join waits for an event of the thread's, whose handle is a GC handle. */
+static uint64_t join_event_of(struct heap heap, uint64_t thread_object)
 {
+    uint64_t event = object_pointer(heap, thread_object, "_joinEvent");
+    uint64_t handle = object_pointer(heap, object_pointer(heap, event, "_waitHandle"), "handle");
+    return memory_u64(heap.memory, handle);
+}
+
+/* Join's frames hold both the Thread object and what it waits on: the runtime's Thread behind it,
+ * or that event. */
+static bool read_join(struct heap heap, struct managed_threads *threads, pid_t tid,
+                      struct lock *lock)
+{
+    struct address_range frames = lock->frames;
     AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
     uint64_t type = names_core_type(heap.names, "System.Threading.Thread");
     ARRAY_EACH (word, words) {
@@ -145,7 +193,8 @@ static bool read_join(struct heap heap, struct managed_threads *threads, pid_t t
             continue;
         uint64_t thread = object_pointer(heap, *word, "_DONT_USE_InternalThread");
         pid_t owner = managed_thread_by_address(threads, thread);
-        if (!owner || owner == tid || !holds_word(words, thread))
+        uint64_t awaited = threads->clr->identity.major <= 10 ? thread : join_event_of(heap, *word);
+        if (!owner || owner == tid || !awaited || !holds_word(words, awaited))
             continue;
         if (!choose_only(thread, &lock->address))
             return false;
@@ -157,37 +206,45 @@ static bool read_join(struct heap heap, struct managed_threads *threads, pid_t t
 bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enum lock_kind kind,
                struct address_range frames, struct lock *lock)
 {
-    *lock = (struct lock){.kind = kind};
+    *lock = (struct lock){.kind = kind, .frames = frames};
     switch (kind) {
     case LOCK_MONITOR:
-        return read_monitor(threads, tid, frames, lock);
+        return read_monitor(threads, tid, lock);
     case LOCK_LOCK:
-        return read_lock(heap, threads, frames, lock);
+        return read_lock(heap, threads, lock);
     case LOCK_READING:
     case LOCK_WRITING:
-        return read_reader_writer(heap, threads, tid, frames, lock);
+        return read_reader_writer(heap, threads, tid, lock);
     case LOCK_JOIN:
-        return read_join(heap, threads, tid, frames, lock);
+        return read_join(heap, threads, tid, lock);
     case LOCK_NONE:
         break;
     }
     return false;
 }
 
-/* The sync table's entries are {sync block, object}. Its slot in g_dacTable moves between patch
- * releases, so it is recognised by its entry for this block. */
-static uint64_t monitor_object(struct clr *clr, uint64_t sync_block)
+/* From .NET 11 a Monitor is a Lock, to which the object's sync block has a handle. Nothing points
+ * the other way, so the object is sought in the waiter's frames and those of its callers. */
+static uint64_t object_behind_lock(struct heap heap, struct clr *clr, const struct lock *lock)
 {
-    enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
-    struct memory *memory = &clr->process.memory;
-    struct sync_block block;
-    memory_read(memory, sync_block, &block, sizeof block);
-    for (uint32_t slot = FIRST_SLOT; slot <= LAST_SLOT; slot++) {
-        uint64_t table =
-            memory_u64(memory, layout_global(&clr->source, "SyncTableEntries", slot, slot));
-        uint64_t entry = table + (uint64_t)(block.table_index & INDEX_BITS) * 16;
-        if (memory_u64(memory, entry) == sync_block)
-            return memory_u64(memory, entry + 8);
+    enum { CALLERS_BYTES = 512, HEADER_KIND = 0x0c000000, HEADER_INDEX = 0x08000000 };
+    enum { INDEX_BITS = 0x03ffffff };
+    static const struct layout_row row = {0,           "SyncBlock", "Lock",
+                                          LAYOUT_NONE, LAYOUT_NONE, LAYOUT_NONE};
+    uint32_t lock_offset;
+    if (layout_fill(&clr->source, &row, 1, &lock_offset))
+        return 0;
+    uint64_t table = layout_global(&clr->source, "SyncTableEntries", 0, 0);
+    struct address_range frames = {lock->frames.start, lock->frames.end + CALLERS_BYTES};
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    ARRAY_EACH (word, words) {
+        uint32_t header = object_type(heap, *word) ? memory_u32(heap.memory, *word - 4) : 0;
+        if ((header & HEADER_KIND) != HEADER_INDEX)
+            continue;
+        struct sync_entry entry = read_sync_entry(heap.memory, table, header & INDEX_BITS);
+        uint64_t handle = memory_u64(heap.memory, entry.sync_block + lock_offset);
+        if (entry.object == *word && memory_u64(heap.memory, handle) == lock->address)
+            return *word;
     }
     return 0;
 }
@@ -196,9 +253,9 @@ char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock)
 {
     if (lock->kind == LOCK_JOIN)
         return xasprintf("the end of thread %d (Thread.Join)", lock->owner);
-    uint64_t object =
-        lock->kind == LOCK_MONITOR ? monitor_object(clr, lock->address) : lock->address;
+    uint64_t monitor = lock->kind == LOCK_LOCK ? object_behind_lock(heap, clr, lock) : lock->object;
+    uint64_t object = monitor ? monitor : lock->address;
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));
-    return xasprintf("the %s%s at 0x%" PRIx64, lock->kind == LOCK_MONITOR ? "Monitor of the " : "",
+    return xasprintf("the %s%s at 0x%" PRIx64, monitor ? "Monitor of the " : "",
                      type ? type : "object", object);
 }

@@ -14,9 +14,11 @@ enum lock_kind {
 
 struct lock {
     enum lock_kind kind;
-    uint64_t address; /* tells it from others: a sync block, an object, or a Thread */
-    pid_t owner;      /* 0 if no live thread is known to hold it */
-    bool abandoned;   /* its owner ended without releasing it */
+    uint64_t address;            /* tells it from others: a sync block, an object, or a Thread */
+    uint64_t object;             /* that of a sync block */
+    struct address_range frames; /* in which the waiter waits */
+    pid_t owner;                 /* 0 if no live thread is known to hold it */
+    bool abandoned;              /* its owner ended without releasing it */
 };
 
 /* The sync block of the Monitor that a thread is trying to enter, or 0. `stack` is the part of the

@@ -147,7 +147,9 @@ static bool open_image(struct modules *modules, struct module *module, uint64_t 
     uint64_t path = member_pointer(live, module->address, modules->layout.module_path);
     module->path =
         read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
-    return true;
+    /* Another build of the same layout would pass every other check. */
+    return !module->path ||
+           !maps_file_written_over(&modules->clr->process, module->path, module->image.base);
 }
 
 static bool open_emitted(struct modules *modules, struct module *module)

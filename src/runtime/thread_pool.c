@@ -52,6 +52,7 @@ uint64_t thread_pool_queued(struct heap heap)
         heap, "System.Threading.ThreadPoolWorkQueue+WorkStealingQueueList", "s_queues");
     return count_concurrent_queue(heap, object_pointer(heap, pool, "workItems")) +
            count_concurrent_queue(heap, object_pointer(heap, pool, "highPriorityWorkItems")) +
+           count_concurrent_queue(heap, object_pointer(heap, pool, "lowPriorityWorkItems")) +
            count_each(heap, object_pointer(heap, pool, "_assignableWorkItemQueues"),
                       count_concurrent_queue) +
            count_each(heap, locals, count_local_queue);

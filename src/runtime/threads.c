@@ -4,9 +4,18 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/intern.h"
 #include "os/clock.h"
 
 enum { MOST_THREADS = 1 << 17, THREAD_SIZE = 2048 };
+
+/* No descriptor has the holder of the store's lock; from .NET 8 to 11 it lies this far after the
+ * count. */
+enum { HOLDER_AFTER_COUNT = 32 };
+
+struct store_holder {
+    uint64_t thread, os_id;
+};
 
 struct tid_pair {
     uint32_t key; /* inside the target */
@@ -29,7 +38,6 @@ struct thread_key {
 static const struct layout_row rows[] = {
     ROW(store_first, "ThreadStore", "FirstThreadLink", 160, 160, 88),
     ROW(store_count, "ThreadStore", "ThreadCount", 184, 184, 112),
-    ROW(store_holder, "ThreadStore", "HoldingThread", 216, 216, 144),
     ROW(link, "Thread", "LinkNext", 232, 112, 112),
     ROW(os_id, "Thread", "OSId", 424, 296, 296),
     ROW(managed_id, "Thread", "Id", 32, 16, 16),
@@ -42,45 +50,84 @@ static struct memory *memory_of(struct managed_threads *threads)
     return &threads->clr->process.memory;
 }
 
-/* The links point at one another, not at the Threads. */
-static uint64_t next_thread(struct managed_threads *threads, uint64_t link_address)
+/* Up to .NET 10 the links point at one another, not at the Threads. */
+static uint64_t linked_thread(const struct managed_threads *threads, uint64_t link)
 {
-    uint64_t link = memory_u64(memory_of(threads), link_address);
-    return link ? link - threads->layout.link : 0;
+    return link && threads->clr->identity.major <= 10 ? link - threads->layout.link : link;
 }
 
-/* The finalizer thread is one of the first two that the store lists. */
-static bool store_fits(struct managed_threads *threads, uint64_t store_global,
-                       uint64_t finalizer_global)
+static uint64_t next_thread(struct managed_threads *threads, uint64_t link_address)
+{
+    return linked_thread(threads, memory_u64(memory_of(threads), link_address));
+}
+
+static bool is_live_thread(struct managed_threads *threads, uint64_t id_in_target)
+{
+    const struct process *process = &threads->clr->process;
+    AUTO(array_release) pid_t *tids = process_list_threads(process);
+    ARRAY_EACH (tid, tids)
+        if ((uint64_t)(threads->other_namespace ? process_inner_tid(process, *tid) : *tid) ==
+            id_in_target)
+            return true;
+    return false;
+}
+
+/* The finalizer thread is one of the first few that the store lists, and never ends. */
+static bool store_fits(struct managed_threads *threads, uint64_t store, uint64_t finalizer)
 {
     enum { EARLY_THREADS = 4 };
+    const struct thread_layout *layout = &threads->layout;
     struct memory *memory = memory_of(threads);
-    uint64_t finalizer = memory_u64(memory, finalizer_global);
-    uint64_t thread =
-        next_thread(threads, memory_u64(memory, store_global) + threads->layout.store_first);
-    for (int i = 0; thread && i < EARLY_THREADS; i++) {
-        if (thread == finalizer)
-            return memory_u32(memory, thread + threads->layout.managed_id) - 1 < EARLY_THREADS;
-        thread = next_thread(threads, thread + threads->layout.link);
-    }
-    return false;
+    uint64_t thread = next_thread(threads, store + layout->store_first);
+    for (int i = 0; thread && thread != finalizer && i < EARLY_THREADS; i++)
+        thread = next_thread(threads, thread + layout->link);
+    return thread && thread == finalizer &&
+           memory_u32(memory, thread + layout->managed_id) - 1 < EARLY_THREADS &&
+           memory_u32(memory, thread + layout->cooperative) <= 1 &&
+           is_live_thread(threads, memory_u32(memory, thread + layout->os_id));
+}
+
+static struct store_holder read_holder(struct managed_threads *threads)
+{
+    struct store_holder holder = {0};
+    if (threads->layout.store_holder != LAYOUT_NONE)
+        memory_read(memory_of(threads), threads->store + threads->layout.store_holder, &holder,
+                    sizeof holder);
+    return holder;
+}
+
+/* A runtime that is still starting has no finalizer thread yet, so a failure is not final. */
+bool managed_threads_readable(struct managed_threads *threads)
+{
+    enum { STORE_SLOT = 16, FINALIZER_SLOT, SUSPENDER_SLOT };
+    if (threads->store || threads->clr->identity.kind != RUNTIME_CORECLR ||
+        clock_now() < threads->next_check)
+        return threads->store != 0;
+    threads->next_check = clock_now() + 50 * MILLISECOND;
+    const struct layout_source *source = &threads->clr->source;
+    struct memory *memory = memory_of(threads);
+    uint64_t store =
+        memory_u64(memory, layout_global(source, "ThreadStore", STORE_SLOT, STORE_SLOT));
+    uint64_t finalizer = layout_global(source, "FinalizerThread", FINALIZER_SLOT, FINALIZER_SLOT);
+    if (!store_fits(threads, store, memory_u64(memory, finalizer)))
+        return false;
+    threads->store = store;
+    threads->suspender_global = layout_global(source, "GCThread", SUSPENDER_SLOT, SUSPENDER_SLOT);
+    uint64_t holder = read_holder(threads).os_id;
+    if (holder && !is_live_thread(threads, holder) && read_holder(threads).os_id == holder)
+        threads->layout.store_holder = LAYOUT_NONE;
+    return true;
 }
 
 void managed_threads_init(struct managed_threads *threads, struct clr *clr)
 {
-    enum { STORE_SLOT = 16, FINALIZER_SLOT, SUSPENDER_SLOT };
     *threads = (struct managed_threads){.clr = clr};
     if (clr->identity.kind != RUNTIME_CORECLR)
         return;
-    const struct layout_source *source = &clr->source;
-    layout_fill(source, rows, COUNT_OF(rows), &threads->layout);
-    uint64_t store = layout_global(source, "ThreadStore", STORE_SLOT, STORE_SLOT);
-    if (!store_fits(threads, store,
-                    layout_global(source, "FinalizerThread", FINALIZER_SLOT, FINALIZER_SLOT)))
-        return;
-    threads->store = memory_u64(&clr->process.memory, store);
-    threads->suspender_global = layout_global(source, "GCThread", SUSPENDER_SLOT, SUSPENDER_SLOT);
+    layout_fill(&clr->source, rows, COUNT_OF(rows), &threads->layout);
+    threads->layout.store_holder = threads->layout.store_count + HOLDER_AFTER_COUNT;
     threads->other_namespace = process_in_other_pid_namespace(&clr->process);
+    managed_threads_readable(threads);
 }
 
 void managed_threads_deinit(struct managed_threads *threads)
@@ -125,22 +172,28 @@ static uint64_t field_of(struct cursor thread, uint32_t offset, size_t size)
 
 void managed_threads_list(struct managed_threads *threads)
 {
-    enum { SLACK = 64, LISTING_SHARE = 100 };
+    enum { LISTING_SHARE = 100 };
     const struct thread_layout *layout = &threads->layout;
     struct memory *memory = memory_of(threads);
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     ARRAY_CLEAR(threads->all);
     ARRAY_CLEAR(threads->keys);
-    if (!threads->store)
+    threads->whole = false;
+    if (!managed_threads_readable(threads))
         return;
     if (threads->other_namespace)
         pair_tids(threads);
     uint64_t store = threads->store;
-    uint64_t most = (uint64_t)memory_u32(memory, store + layout->store_count) + SLACK;
+    uint32_t count = memory_u32(memory, store + layout->store_count);
     uint64_t address = next_thread(threads, store + layout->store_first);
-    for (uint64_t seen = 0; address && seen < MIN(most, MOST_THREADS); seen++) {
+    AUTO(interner_deinit) struct interner seen = {.key_size = sizeof address};
+    while (address && seen.count < MOST_THREADS) {
         uint8_t bytes[512];
-        struct cursor in = cursor_over(bytes, memory->read(memory, address, bytes, sizeof bytes));
+        uint32_t before = seen.count;
+        if (interner_add(&seen, &address) < before ||
+            !memory_read(memory, address, bytes, sizeof bytes))
+            break;
+        struct cursor in = cursor_over(bytes, sizeof bytes);
         /* A thread that has ended stays listed for a while, with id 0. */
         uint32_t os_id = (uint32_t)field_of(in, layout->os_id, 4);
         pid_t tid = os_id ? managed_thread_by_os_id(threads, os_id) : 0;
@@ -150,9 +203,9 @@ void managed_threads_list(struct managed_threads *threads)
             arrput(threads->keys,
                    ((struct thread_key){ID_KEY(field_of(in, layout->managed_id, 4)), tid}));
         }
-        uint64_t link = field_of(in, layout->link, 8);
-        address = link ? link - layout->link : 0;
+        address = linked_thread(threads, field_of(in, layout->link, 8));
     }
+    threads->whole = !address && seen.count == count;
     ARRAY_SORT(threads->all, by_tid);
     ARRAY_SORT(threads->keys, by_key);
     threads->next_listing =
@@ -219,16 +272,11 @@ uint32_t managed_threads_suspender(struct managed_threads *threads)
      * thread is not noted either, since it has no Thread. */
     const struct thread_layout *layout = &threads->layout;
     struct memory *memory = memory_of(threads);
-    if (!threads->store)
+    if (!managed_threads_readable(threads))
         return 0;
-    if (layout->store_holder != LAYOUT_NONE) {
-        struct {
-            uint64_t thread, id;
-        } holder;
-        memory_read(memory, threads->store + layout->store_holder, &holder, sizeof holder);
-        if (!holder.thread || !holder.id)
-            return (uint32_t)holder.id;
-    }
+    struct store_holder holder = read_holder(threads);
+    if (layout->store_holder != LAYOUT_NONE && (!holder.thread || !holder.os_id))
+        return (uint32_t)holder.os_id;
     uint64_t suspender = memory_u64(memory, threads->suspender_global);
     return suspender ? memory_u32(memory, suspender + layout->os_id) : 0;
 }

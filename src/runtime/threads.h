@@ -18,15 +18,20 @@ struct managed_threads {
     struct thread_layout layout;
     uint64_t store, suspender_global; /* 0 if they could not be found */
     struct managed_thread *all;       /* by tid, as last listed */
+    bool whole;                       /* that listing met every thread that the store counts */
     struct thread_key *keys;
     struct tid_pair *outer_tids; /* for a target in another PID namespace */
     bool other_namespace;
-    uint64_t next_listing;
+    uint64_t sync_table_global; /* 0 until a sync block has shown which it is */
+    uint64_t next_listing, next_check;
 };
 
 /* Where the layout does not fit the process, there are no threads and no GC is ever seen. */
 void managed_threads_init(struct managed_threads *threads, struct clr *clr);
 void managed_threads_deinit(struct managed_threads *threads);
+
+/* Whether the layout has been found to fit. */
+bool managed_threads_readable(struct managed_threads *threads);
 
 /* Lists them afresh. */
 void managed_threads_list(struct managed_threads *threads);

@@ -4,6 +4,7 @@ import { copyFileSync, cpSync, mkdirSync, readFileSync, renameSync, writeFileSyn
 import { join } from "node:path";
 import { test } from "node:test";
 import {
+  BUILDS,
   clrlens,
   CLRLENS,
   jsonLines,
@@ -16,8 +17,6 @@ import {
   succeed,
 } from "./harness.ts";
 import { checkShapes, framesOf, startShapes } from "./shapes.ts";
-
-const BUILDS = ["8.0.0", "8.0.22", "9.0.4", "9.0.23", "10.0.0", "10.0.15", "11.0.0"];
 
 for (const runtime of BUILDS) {
   test(`framework-dependent, on ${runtime}`, async (t) => {
@@ -104,10 +103,25 @@ for (const runtime of ["8.0.22", "9.0.23", "10.0.15"]) {
     copyFileSync(plugin("first"), path);
     const target = await startShapes(t, "dependent", { runtime });
     await target.ask(`file old ${path}`);
-    for (const bytes of [readFileSync(plugin("other")), Buffer.alloc(4096, 0xff)]) {
+    assert.deepEqual(await pluginFrame(target, "old"), [EDITIONS.first, undefined]);
+    await sleep(20); // File times move in ticks.
+    const sameLayout = readFileSync(plugin("first"));
+    sameLayout.write("Gamma", sameLayout.indexOf("Alpha\0"));
+    for (const bytes of [sameLayout, readFileSync(plugin("other")), Buffer.alloc(4096, 0xff)]) {
       writeFileSync(path, bytes, { flag: "r+" });
+      // Where the file's times cannot tell, its layout must.
+      if (bytes !== sameLayout) readFileSync(path);
       assert.deepEqual(await pluginFrame(target, "old"), ["[unknown]", undefined]);
     }
+  });
+
+  test(`.NET ${runtime}: a file that is written over before it is loaded has its names`, async (t) => {
+    const path = join(scratch(t), "Plugin.dll");
+    copyFileSync(plugin("first"), path);
+    const target = await startShapes(t, "dependent", { runtime });
+    writeFileSync(path, readFileSync(plugin("other")));
+    await target.ask(`file new ${path}`);
+    assert.deepEqual(await pluginFrame(target, "new"), [EDITIONS.other, undefined]);
   });
 
   test(`.NET ${runtime}: collectible assemblies that reuse addresses keep their own names`, async (t) => {

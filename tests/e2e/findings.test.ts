@@ -1,67 +1,51 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import { assertNoAlarm } from "./checks.ts";
 import {
+  BUILDS,
   CLRLENS,
   RUNTIMES,
   clrlens,
   launch,
+  published,
   scratch,
   sleep,
   stacksOf,
   startScenario,
+  startTarget,
   until,
 } from "./harness.ts";
-import { assertNear, readCapture, record, sum, threadFile, threadIds } from "./samples.ts";
+import { allBlocked, diagnose, kinds, stalled } from "./hangs.ts";
+import { assertNear, readCapture, record, sum } from "./samples.ts";
 
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
 
-/** The findings, with thread names in place of ids. */
-async function diagnose(pid) {
-  const { findings, threads } = await stacksOf(pid);
-  const nameOf = (tid) => threads.find((thread) => thread.tid === tid).name;
-  return findings.map((finding) => ({
-    ...finding,
-    threads: finding.threads.map(nameOf),
-    evidence: finding.evidence.join("\n"),
-  }));
+/** `runtime` is one of RUNTIMES or of BUILDS. */
+function startOn(t, runtime, args, { env = {} } = {}) {
+  if (RUNTIMES.includes(runtime)) return startScenario(t, runtime, args, { env });
+  const program = published(`scenarios-from-${Math.min(parseInt(runtime), 9)}/Scenarios`);
+  return startTarget(t, [program, ...args], {
+    env: { DOTNET_ROOT_X64: published(`runtimes/${runtime}`), ...env },
+  });
 }
 
-const kinds = (findings) => findings.map((finding) => finding.kind);
-
-/** A managed thread counts as waiting a moment before it blocks in the kernel. */
-const allBlocked = (pid) =>
-  until("every thread to block", async () => {
-    const look = () =>
-      threadIds(pid)
-        .map((tid) => threadFile(pid, tid, "syscall"))
-        .join();
-    const before = look();
-    await sleep(30);
-    return !before.includes("running") && before === look();
-  });
-
 async function startHung(t, runtime, args, options = {}) {
-  const target = await startScenario(t, runtime, args, options);
+  const target = await startOn(t, runtime, args, options);
   await allBlocked(target.pid);
   return target;
 }
 
-/** The culprit is in place at once; the GC that it holds up comes a little later. */
-const stalled = (pid) =>
-  until("the victim to be suspended", () =>
-    threadIds(pid).some(
-      (tid) =>
-        threadFile(pid, tid, "comm") === "victim\n" &&
-        threadFile(pid, tid, "syscall").startsWith("202 "),
-    ),
-  );
-
-for (const runtime of RUNTIMES) {
+function testHangs(runtime) {
   test(`.NET ${runtime}: a deadlock through every kind of lock`, async (t) => {
-    const links = ["monitor", "rwlock", "join", ...(runtime >= 9 ? ["lock"] : []), "monitor"];
+    const links = [
+      "monitor",
+      "rwlock",
+      "join",
+      ...(parseInt(runtime) >= 9 ? ["lock"] : []),
+      "monitor",
+    ];
     const { pid } = await startHung(t, runtime, ["Deadlock", ...links]);
     const [finding, ...others] = await diagnose(pid);
     assert.deepEqual([finding.kind, others], ["deadlock", []]);
@@ -79,7 +63,7 @@ for (const runtime of RUNTIMES) {
       finding.evidence,
       /Transfer \(Hangs.cs:\d+\), waits for the Monitor of the Scenarios.Account .* held by .*"cycle-0"/,
     );
-    assert.equal(/System.Threading.Lock at/.test(finding.evidence), runtime >= 9);
+    assert.equal(/System.Threading.Lock at/.test(finding.evidence), parseInt(runtime) >= 9);
     assert.match(finding.evidence, /1 more thread is stuck behind them/);
   });
 
@@ -95,7 +79,7 @@ for (const runtime of RUNTIMES) {
 
   for (const [gc, env] of Object.entries(GCS)) {
     test(`.NET ${runtime}, ${gc} GC: a stall names the thread that holds it up`, async (t) => {
-      const { pid } = await startScenario(t, runtime, ["GcStall"], { env });
+      const { pid } = await startOn(t, runtime, ["GcStall"], { env });
       await stalled(pid);
       const findings = await diagnose(pid);
       assert.deepEqual(kinds(findings), ["gc-stall"]);
@@ -103,9 +87,55 @@ for (const runtime of RUNTIMES) {
       assert.ok(findings[0].threads.includes("victim"), "the victim is named");
       assert.equal(findings[0].method, "Scenarios.GcStall.CallWithoutTransition");
     });
+  }
 
+  test(`.NET ${runtime}: a starved pool, with the call that blocks it`, async (t) => {
+    const target = await startOn(t, runtime, ["Starvation", 500]);
+    const [finding] = await diagnose(target.pid);
+    assert.equal(finding.kind, "pool-starvation");
+    assert.match(
+      finding.summary,
+      new RegExp(`while ${await target.ask("")} work items are queued.* by \\.Result`),
+    );
+    assert.equal(finding.method, "Scenarios.Starvation.FetchPrice");
+    assert.deepEqual([...new Set(finding.threads)], [".NET TP Worker"]);
+  });
+
+  test(`.NET ${runtime}: each blocked thread says what it waits for`, async (t) => {
+    const { pid } = await startHung(t, runtime, ["Waits"]);
+    const { threads, runtime: found } = await stacksOf(pid);
+    assert.ok(found.startsWith(runtime), found);
+    const waitOf = (name) => threads.find((thread) => thread.name === name).wait;
+    for (const name of [
+      "lock",
+      "sleep",
+      "task",
+      "io",
+      "thread",
+      "signal",
+      "signal event",
+      "signal pulse",
+      "work",
+    ]) {
+      assert.equal(waitOf(name), name.split(" ")[0], name);
+    }
+    for (const { name, wait } of threads.filter((thread) => thread.name.startsWith(".NET "))) {
+      assert.equal(wait, "work", name);
+    }
+    const text = await clrlens("stacks", pid);
+    assert.ok(text.includes(String.raw`"\x1b[31m\x07\x0a</b>"`), text);
+    assert.ok(![..."\x1b\x07"].some((control) => text.includes(control)), "controls are escaped");
+  });
+}
+
+describe("hangs on every build", { concurrency: 2 }, () =>
+  [...RUNTIMES, ...BUILDS].forEach(testHangs),
+);
+
+for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
+  for (const [gc, env] of Object.entries(GCS)) {
     test(`.NET ${runtime}, ${gc} GC: the share of time paused is the runtime's own`, async (t) => {
-      const target = await startScenario(t, runtime, ["Allocate", "heavy"], {
+      const target = await startOn(t, runtime, ["Allocate", "heavy"], {
         env: { ...env, DOTNET_gcConcurrent: "0" },
       });
       const paused = async () => ({ ms: Number(await target.ask("")), at: Date.now() });
@@ -132,48 +162,11 @@ for (const runtime of RUNTIMES) {
     });
   }
 
-  test(`.NET ${runtime}: a starved pool, with the call that blocks it`, async (t) => {
-    const target = await startScenario(t, runtime, ["Starvation", 500]);
-    const [finding] = await diagnose(target.pid);
-    assert.equal(finding.kind, "pool-starvation");
-    assert.match(
-      finding.summary,
-      new RegExp(`while ${await target.ask("")} work items are queued.* by \\.Result`),
-    );
-    assert.equal(finding.method, "Scenarios.Starvation.FetchPrice");
-    assert.deepEqual([...new Set(finding.threads)], [".NET TP Worker"]);
-  });
-
   test(`.NET ${runtime}: a thread that spins, and where`, async (t) => {
-    const { pid } = await startScenario(t, runtime, ["Crowd", 1]);
+    const { pid } = await startOn(t, runtime, ["Crowd", 1]);
     const [finding, ...others] = await diagnose(pid);
     assert.deepEqual([finding.kind, finding.threads, others], ["busy-thread", ["spinner"], []]);
     assert.equal(finding.method, "Scenarios.Work.Spin");
-  });
-
-  test(`.NET ${runtime}: each blocked thread says what it waits for`, async (t) => {
-    const { pid } = await startHung(t, runtime, ["Waits"]);
-    const { threads } = await stacksOf(pid);
-    const waitOf = (name) => threads.find((thread) => thread.name === name).wait;
-    for (const name of [
-      "lock",
-      "sleep",
-      "task",
-      "io",
-      "thread",
-      "signal",
-      "signal event",
-      "signal pulse",
-      "work",
-    ]) {
-      assert.equal(waitOf(name), name.split(" ")[0], name);
-    }
-    for (const { name, wait } of threads.filter((thread) => thread.name.startsWith(".NET "))) {
-      assert.equal(wait, "work", name);
-    }
-    const text = await clrlens("stacks", pid);
-    assert.ok(text.includes(String.raw`"\x1b[31m\x07\x0a</b>"`), text);
-    assert.ok(![..."\x1b\x07"].some((control) => text.includes(control)), "controls are escaped");
   });
 }
 

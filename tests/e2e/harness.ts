@@ -13,6 +13,8 @@ export { sleep };
 export const ROOT = resolve(dirname(fileURLToPath(import.meta.url)), "../..");
 export const CLRLENS = process.env.CLRLENS ?? join(ROOT, "build/clrlens");
 export const RUNTIMES = [8, 9, 10];
+/** Those of tests/targets/Runtimes. */
+export const BUILDS = ["8.0.0", "8.0.22", "9.0.4", "9.0.23", "10.0.0", "10.0.15", "11.0.0"];
 
 /** A file that tests/dotnet.mk published. */
 export const published = (path) => join(ROOT, "build/programs", path);

@@ -1,0 +1,38 @@
+// Waits for the hangs of tests/targets/Scenarios to set in, and reads their findings.
+import { sleep, stacksOf, until } from "./harness.ts";
+import { threadFile, threadIds } from "./samples.ts";
+
+/** The findings, with thread names in place of ids. */
+export async function diagnose(pid) {
+  const { findings, threads } = await stacksOf(pid);
+  const nameOf = (tid) => threads.find((thread) => thread.tid === tid).name;
+  return findings.map((finding) => ({
+    ...finding,
+    threads: finding.threads.map(nameOf),
+    evidence: finding.evidence.join("\n"),
+  }));
+}
+
+export const kinds = (findings) => findings.map((finding) => finding.kind);
+
+/** A managed thread counts as waiting a moment before it blocks in the kernel. */
+export const allBlocked = (pid) =>
+  until("every thread to block", async () => {
+    const look = () =>
+      threadIds(pid)
+        .map((tid) => threadFile(pid, tid, "syscall"))
+        .join();
+    const before = look();
+    await sleep(30);
+    return !before.includes("running") && before === look();
+  });
+
+/** The culprit is in place at once; the GC that it holds up comes a little later. */
+export const stalled = (pid) =>
+  until("the victim to be suspended", () =>
+    threadIds(pid).some(
+      (tid) =>
+        threadFile(pid, tid, "comm") === "victim\n" &&
+        threadFile(pid, tid, "syscall").startsWith("202 "),
+    ),
+  );
