@@ -12,6 +12,9 @@
 /* Intervals for which running threads are watched; longer if they may be allocating. */
 enum { SHORT_WATCH = 4, LONG_WATCH = 40 };
 
+/* On a crowded machine those intervals may bring too few stacks to show that a thread spins. */
+enum { STACKS_WANTED = 3, CROWDED_WATCH = 100 };
+
 /* What is not settled by then is left out: a suspicion, or the stack of a thread without a CPU. */
 #define PATIENCE SECOND
 
@@ -41,8 +44,10 @@ static bool worth_watching_on(const struct recorder *recorder)
     uint64_t watch = sampler->context.runtime_at_work ? LONG_WATCH : SHORT_WATCH;
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
+        bool seldom_seen =
+            thread->recent_count < STACKS_WANTED && recorder->slots_done < CROWDED_WATCH;
         if (!thread->parked && !thread->trace_error &&
-            (recorder->slots_done < watch || !sampled_thread_stack(thread)))
+            (recorder->slots_done < watch || seldom_seen || !sampled_thread_stack(thread)))
             return true;
     }
     return !recorder->slots_done || diagnoser_undecided(&recorder->processes->diagnoser);

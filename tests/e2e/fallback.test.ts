@@ -18,15 +18,22 @@ import {
   tool,
   until,
 } from "./harness.ts";
-import { assertNear, names, readCapture, record, sum, threadFile, threadIds } from "./samples.ts";
+import {
+  assertNear,
+  names,
+  readCapture,
+  record,
+  sum,
+  threadFile,
+  threadIds,
+  tidOf,
+} from "./samples.ts";
 
 const LEGACY = published("legacy-6/Legacy");
 // LeakSanitizer itself needs ptrace.
 const NO_LEAK_CHECK = ["env", "ASAN_OPTIONS=exitcode=99:detect_leaks=0"];
 const LOCKED_OUT = [...NO_LEAK_CHECK, tool("deny"), "process_vm_readv,ptrace,perf_event_open"];
 
-const tidOf = (pid, name) =>
-  threadIds(pid).find((tid) => threadFile(pid, tid, "comm") === `${name}\n`);
 const framesOf = (snapshot, name) =>
   names(snapshot.threads.find((thread) => thread.name === name).frames);
 

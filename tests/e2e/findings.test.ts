@@ -154,8 +154,10 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
       );
       const after = await paused();
       const capture = await readCapture(file);
-      const ours = sum(capture.of("gc").map((pause) => pause.duration_ns)) / 2e9;
-      assertNear(ours, (after.ms - before.ms) / (after.at - before.at), 0.15, "share paused");
+      // The runtime's total also covers the moments before and after the recording.
+      const ours = sum(capture.of("gc").map((pause) => pause.duration_ns)) / 1e6;
+      const outside = after.at - before.at - 2000;
+      assertNear(ours, after.ms - before.ms - outside / 2, outside / 2 + 250, "ms paused");
       const heavy = capture.of("finding").find((finding) => finding.kind === "gc-heavy");
       assert.match(heavy.summary, /paused for the GC \d+% of the time/);
       assert.match(heavy.method, /^Scenarios\.(Allocate|Work)/);

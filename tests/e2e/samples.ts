@@ -45,3 +45,6 @@ export const threadIds = (pid) =>
 
 export const threadFile = (pid, tid, name) =>
   readFileSync(`/proc/${pid}/task/${tid}/${name}`, "utf8");
+
+export const tidOf = (pid, name) =>
+  threadIds(pid).find((tid) => threadFile(pid, tid, "comm") === `${name}\n`);

@@ -240,3 +240,15 @@ public static class Episode
         Console.WriteLine("done");
     };
 }
+
+/// <summary>A deadlock and a spinning thread, which its user may trace even where Yama is on.</summary>
+public static class Traceable
+{
+    public static void Start(string[] args)
+    {
+        const int SetTracer = 0x59616d61, Any = -1;
+        Libc.prctl(SetTracer, Any);
+        Deadlock.Start([]);
+        Crowd.Start(["1"]);
+    }
+}

@@ -30,6 +30,9 @@ public static unsafe class Libc
     public static extern nint signal(int number, nint handler);
 
     [DllImport("libc")]
+    public static extern int prctl(int option, nint argument);
+
+    [DllImport("libc")]
     public static extern int raise(int number);
 
     [DllImport("libc")]
