@@ -43,7 +43,7 @@ static void restore(const struct terminal *terminal)
     sigprocmask(SIG_BLOCK, &background, &before);
     struct termios now;
     if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == terminal->raw.c_lflag &&
-        now.c_cc[VMIN] == terminal->raw.c_cc[VMIN])
+        now.c_cc[VTIME] == terminal->raw.c_cc[VTIME])
         tcsetattr(STDIN_FILENO, TCSANOW, &terminal->usual);
     if (await(STDOUT_FILENO, POLLOUT, LEAVE_WITHIN_MS) == POLLOUT)
         (void)!write(STDOUT_FILENO, leave_text, sizeof leave_text - 1);
@@ -142,7 +142,11 @@ void terminal_hold(struct terminal *terminal)
     terminal->raw = terminal->usual;
     terminal->raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     terminal->raw.c_iflag &= ~(tcflag_t)IXON;
-    terminal->raw.c_cc[VMIN] = terminal->raw.c_cc[VTIME] = 0;
+    /* If we are killed, a shell may read before the guardian acts, and would take an empty read for
+     * the end of its input. So reads wait for a byte, and NOFLSH keeps one that poll has seen.
+     * VTIME then does nothing but tell these modes from a line editor's. */
+    terminal->raw.c_lflag |= NOFLSH;
+    terminal->raw.c_cc[VMIN] = terminal->raw.c_cc[VTIME] = 1;
     static const int watched[] = {SIGWINCH, SIGCONT, SIGTSTP};
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         signal(watched[i], remember);
