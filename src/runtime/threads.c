@@ -93,7 +93,8 @@ static struct store_holder read_holder(struct managed_threads *threads)
     if (threads->layout.store_holder != LAYOUT_NONE)
         memory_read(memory_of(threads), threads->store + threads->layout.store_holder, &holder,
                     sizeof holder);
-    return holder;
+    /* .NET 11 marks a free lock with a fill pattern, where earlier versions have 0. */
+    return holder.os_id <= INT32_MAX ? holder : (struct store_holder){0};
 }
 
 /* A runtime that is still starting has no finalizer thread yet, so a failure is not final. */
