@@ -91,3 +91,12 @@ uint32_t tables_copy_stack(struct tables *into, const struct tables *from, uint3
         copy = tables_add_stack(into, copy, tables_copy_frame(into, from, arrpop(frames)));
     return copy;
 }
+
+bool frame_is_unnamed(const struct tables *tables, uint32_t id)
+{
+    struct frame frame = tables_frame(tables, id);
+    const char *name = tables_string(tables, frame.name);
+    const char *module = tables_string(tables, frame.module);
+    return frame.kind == FRAME_NATIVE && text_starts_with(name, module) &&
+           text_starts_with(name + strlen(module), "+0x");
+}

@@ -66,6 +66,9 @@ static inline const char *tables_frame_name(const struct tables *tables, uint32_
     return tables_string(tables, tables_frame(tables, frame).name);
 }
 
+/* Whether it is a native frame known only as module+0xOFFSET. */
+bool frame_is_unnamed(const struct tables *tables, uint32_t id);
+
 /* Replaces the contents of the growing array `*frames` with the stack's frame ids, leaf first. */
 void tables_stack_frames(const struct tables *tables, uint32_t stack, uint32_t **frames);
 

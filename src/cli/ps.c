@@ -28,6 +28,7 @@ static void print_json(const struct dotnet_process *processes)
 
 static void print_remark(const struct dotnet_process *process)
 {
+    bool too_old = process->identity.major && process->identity.major < OLDEST_RUNTIME;
     if (process->denied)
         fputs("  [no permission to read it]", stdout);
     if (process->identity.kind == RUNTIME_HOST_ONLY)
@@ -35,7 +36,8 @@ static void print_remark(const struct dotnet_process *process)
     if (process->identity.kind == RUNTIME_NATIVE_AOT)
         fputs("  [Native AOT]", stdout);
     if (process->diagnostics_off)
-        printf("  [diagnostics off: %s=0; stacks and record still work]", process->diagnostics_off);
+        printf("  [diagnostics off: %s=0; %s]", process->diagnostics_off,
+               too_old ? "too old to be read without them" : "stacks and record still work");
 }
 
 static void print_table(const struct dotnet_process *processes)

@@ -223,7 +223,7 @@ void runtime_sampler_flush(struct runtime_sampler *sampler, struct tables *table
         send_note(sampler, tables, sink,
                   RUNTIME_SAMPLER_LIMITS " While it runs, it pauses every managed thread about "
                                          "1,000 times a second, which can halve the throughput of "
-                                         "a process with many threads.");
+                                         "a process with many threads. It gives no findings.");
     sampler->noted = true;
     if (!has_names(sampler))
         return;

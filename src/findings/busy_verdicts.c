@@ -81,13 +81,31 @@ static void detect_busy_thread(struct sampler *sampler, const struct sampled_thr
                 duration_format(thread->times.cpu_ns).text);
     text_append(&verdict.evidence, "its last %zu stacks are all under ", count);
     append_place(&verdict.evidence, tables, loop);
-    text_append(&verdict.evidence, ", %u of them in %s\n", methods->count,
-                tables_string(tables, methods->value));
+    if (methods->value != tables_frame(tables, loop).name)
+        text_append(&verdict.evidence, ", %u of them in %s", methods->count,
+                    tables_string(tables, methods->value));
+    text_append(&verdict.evidence, "\n");
     text_append(&verdict.method, "%s", tables_frame_name(tables, hottest));
     arrput(*verdicts, verdict);
 }
 
-void detect_busy_threads(struct sampler *sampler, struct verdict **verdicts)
+static bool mostly_paused(const struct sampler *sampler, const struct gc_history *history,
+                          uint64_t now)
+{
+    uint64_t paused = sampler->gc.paused_total - history->paused_before_window;
+    return (paused + history->heavy_paused_ns) * 2 >
+           now - history->window_start + history->heavy_ns;
+}
+
+/* GC after GC keeps any thread in one method, however little it has to do there. */
+static bool is_held(const struct sampled_thread *thread, bool by_many_gcs)
+{
+    return (by_many_gcs && thread->wait.reason == WAIT_GC) ||
+           (thread->parked && thread->ledger.blocked.state == STATE_STOPPED);
+}
+
+void detect_busy_threads(struct sampler *sampler, const struct gc_history *history, uint64_t now,
+                         struct verdict **verdicts)
 {
     /* The thread that tries to suspend the others spins too, but it is not the cause. */
     const struct gc_watch *gc = &sampler->gc;
@@ -95,6 +113,7 @@ void detect_busy_threads(struct sampler *sampler, struct verdict **verdicts)
     pid_t suspender =
         stalled ? managed_thread_by_os_id(&sampler->context.walker.managed, gc->suspender) : 0;
     ARRAY_EACH (thread, sampler->hot)
-        if ((*thread)->files.tid != suspender)
+        if ((*thread)->files.tid != suspender &&
+            !is_held(*thread, mostly_paused(sampler, history, now)))
             detect_busy_thread(sampler, *thread, verdicts);
 }

@@ -6,7 +6,6 @@
 void detect_locks(struct sampler *sampler, struct verdict **verdicts);
 
 void detect_pool_starvation(struct sampler *sampler, struct verdict **verdicts);
-void detect_busy_threads(struct sampler *sampler, struct verdict **verdicts);
 
 /* What the GC detectors keep from look to look. Zero it, then set `window_ns`. */
 struct gc_history {
@@ -19,3 +18,6 @@ struct gc_history {
 /* A stall, or else a heavy share of pauses. */
 void detect_gc_trouble(struct sampler *sampler, struct gc_history *history, uint64_t now,
                        struct verdict **verdicts);
+
+void detect_busy_threads(struct sampler *sampler, const struct gc_history *history, uint64_t now,
+                         struct verdict **verdicts);

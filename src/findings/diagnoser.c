@@ -81,7 +81,7 @@ void diagnoser_look(struct diagnoser *diagnoser)
         detect_gc_trouble(sampler, &diagnoser->gc, now, &verdicts);
         detect_pool_starvation(sampler, &verdicts);
     }
-    detect_busy_threads(sampler, &verdicts);
+    detect_busy_threads(sampler, &diagnoser->gc, now, &verdicts);
 
     struct suspicion *current = NULL;
     ARRAY_EACH (verdict, verdicts)
@@ -109,26 +109,43 @@ bool diagnoser_undecided(const struct diagnoser *diagnoser)
     return diagnoser->sampler->gc.paused_at && diagnoser->gc.inconclusive;
 }
 
-static void tell_blindness(struct diagnoser *diagnoser, struct sink *sink)
+static void send_note(struct sampler *sampler, const char *text, struct sink *sink)
+{
+    SINK_PUT(sink, RECORD_NOTE,
+             .note = {sampler->context.slot * sampler->context.interval_ns,
+                      (uint32_t)sampler->clr->process.pid,
+                      tables_add_string(tables_of(sampler), text)});
+}
+
+/* Says, once each, what keeps clrlens from seeing. */
+static void tell_obstacles(struct diagnoser *diagnoser, struct sink *sink)
 {
     struct sampler *sampler = diagnoser->sampler;
-    if (diagnoser->blindness_told || sampler->clr->identity.kind != RUNTIME_CORECLR ||
-        managed_threads_readable(&sampler->context.walker.managed) || !clr_alive(sampler->clr))
+    struct walker *walker = &sampler->context.walker;
+    for (const char *path;
+         (path = names_overwritten_file(walker->sites.names, diagnoser->files_told));
+         diagnoser->files_told++) {
+        AUTO(heap_release)
+        char *text = xasprintf(
+            "%s was written over while the process ran, so its methods show as " FRAME_UNKNOWN
+            ". That can also crash the process: deploy by renaming a new file into place.",
+            path);
+        send_note(sampler, text, sink);
+    }
+    if (diagnoser->blindness_told || managed_threads_readable(&walker->managed) ||
+        !clr_alive(sampler->clr))
         return;
     diagnoser->blindness_told = true;
-    SINK_PUT(
-        sink, RECORD_NOTE,
-        .note = {sampler->context.slot * sampler->context.interval_ns,
-                 (uint32_t)sampler->clr->process.pid,
-                 tables_add_string(tables_of(sampler),
-                                   "The runtime's list of threads is damaged, not yet made, or "
-                                   "of an unknown layout, so deadlocks, the owners of locks "
-                                   "and GC pauses cannot be seen.")});
+    send_note(sampler,
+              "The runtime's list of threads is damaged, not yet made, or of an unknown layout, so "
+              "deadlocks, the owners of locks and GC pauses cannot be seen.",
+              sink);
 }
 
 void diagnoser_send(struct diagnoser *diagnoser, struct sink *sink)
 {
-    tell_blindness(diagnoser, sink);
+    if (diagnoser->sampler->clr->identity.kind == RUNTIME_CORECLR)
+        tell_obstacles(diagnoser, sink);
     ARRAY_EACH (suspicion, diagnoser->suspicions)
         if (suspicion->id)
             send_finding(diagnoser, suspicion, sink);

@@ -16,6 +16,7 @@ struct diagnoser {
     struct gc_history gc;
     struct suspicion *suspicions; /* the gravest first */
     uint32_t last_id;
+    uint32_t files_told;
     bool blindness_told;
 };
 

@@ -30,6 +30,15 @@ static void add_victims(struct sampler *sampler, struct verdict *verdict, pid_t 
             arrput(verdict->threads, (uint32_t)entry->key);
 }
 
+/* The innermost frame that has a name. */
+static uint32_t named_frame(const struct tables *tables, uint32_t stack)
+{
+    struct stack_node node = tables_stack(tables, stack);
+    while (node.caller && frame_is_unnamed(tables, node.frame))
+        node = tables_stack(tables, node.caller);
+    return node.frame;
+}
+
 static bool detect_stall(struct sampler *sampler, uint64_t now, struct verdict **verdicts)
 {
     const struct tables *tables = tables_of(sampler);
@@ -53,7 +62,7 @@ static bool detect_stall(struct sampler *sampler, uint64_t now, struct verdict *
     uint32_t stack = sampled_thread_stack(culprit);
     text_append(&verdict.evidence, "it is %s in cooperative mode, in ",
                 culprit->parked ? "blocked" : "running");
-    append_place(&verdict.evidence, tables, tables_stack(tables, stack).frame);
+    append_place(&verdict.evidence, tables, named_frame(tables, stack));
     text_append(&verdict.evidence, "\n");
     append_stack(&verdict.evidence, tables, stack);
     if (thread_of(sampler, suspender)) {

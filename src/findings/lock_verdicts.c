@@ -46,12 +46,14 @@ static struct waiter *find_waiters(struct sampler *sampler)
     return waiters;
 }
 
-/* A wait with a timeout ends by itself, so it is no link of a deadlock. */
+/* A wait with a timeout ends by itself, so it is no link of a deadlock. Nor is a thread's wait
+ * for itself: Thread.CurrentThread.Join() is a common way to keep a program alive. */
 static struct waiter *blocker_of(struct sampler *sampler, struct waiter *waiters,
                                  const struct waiter *waiter)
 {
     struct waiter key = {.thread = thread_of(sampler, waiter->lock.owner)};
-    bool stuck = key.thread && system_call_waits_forever(&waiter->thread->call);
+    bool stuck = key.thread && system_call_waits_forever(&waiter->thread->call) &&
+                 key.thread != waiter->thread;
     return stuck ? ARRAY_FIND(waiters, &key, by_tid) : NULL;
 }
 
@@ -170,6 +172,9 @@ static struct verdict contention_verdict(struct sampler *sampler, struct queue q
             state_describe(owner->parked ? STATE_BLOCKED : STATE_RUNNING, owner->wait.reason));
         append_stack(&verdict.evidence, tables, sampled_thread_stack(owner));
     }
+    if (!owner && lock->readers)
+        text_append(&verdict.summary, ", held by %u %s that it does not name", lock->readers,
+                    lock->readers == 1 ? "reader" : "readers");
     text_append(&verdict.summary,
                 lock->abandoned ? ", whose owner ended without releasing it." : ".");
 

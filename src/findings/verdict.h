@@ -37,7 +37,7 @@ void append_thread(char **text, const struct sampled_thread *thread);
 uint32_t telling_frame(const struct tables *tables, uint32_t stack);
 
 /* Appends a frame's name and, if known, " (File.cs:12)". */
-void append_place(char **text, const struct tables *tables, uint32_t frame);
+void append_place(char **text, const struct tables *tables, uint32_t id);
 
 /* Appends one line for each of the innermost managed frames of a stack. */
 void append_stack(char **text, const struct tables *tables, uint32_t stack);

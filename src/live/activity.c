@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "report/snapshot_text.h"
 
 enum { MOST_NOTES = 8, SMALLEST_COMPACTED = 2 << 20 };
 

@@ -325,7 +325,7 @@ static void draw_overview(struct painter *painter, const struct row *rows)
     const char *marks[THREAD_ORDERS] = {" ", " ", " ", " "};
     marks[view->thread_order] = "*";
     screen_line(painter->screen, STYLE_HEADING,
-                "   %sTID %sCPU%% %sNAME           %sSTATE    WHERE", marks[BY_TID], marks[BY_CPU],
+                "   %sTID %sCPU%% %sNAME            %sSTATE    WHERE", marks[BY_TID], marks[BY_CPU],
                 marks[BY_NAME], marks[BY_STATE]);
 
     size_t room = rows_left(painter), selected = selected_index(view, rows);

@@ -1,13 +1,9 @@
 #include "os/maps.h"
 
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "os/clock.h"
-#include "os/thread.h"
 
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
 static bool parse_line(char *line, struct mapping *mapping)
@@ -80,30 +76,4 @@ const struct mapping *maps_file_start(const struct maps *maps, const struct mapp
             return below;
     }
     return NULL;
-}
-
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
-/* Mapping a file counts as reading it, which even under relatime brings its time of access up to
- * that of its last write. Only a write sets the times of change and modification alike. */
-bool maps_file_written_over(const struct process *process, const char *path, uint64_t address)
-{
-    AUTO(fd_release) int fd = process_resolve_path(process, path);
-    struct stat file;
-    struct statvfs mount;
-    if (fstat(fd, &file) != 0)
-        return false;
-    uint64_t written = nanoseconds(file.st_mtim);
-    if (written != nanoseconds(file.st_ctim) || written <= nanoseconds(file.st_atim) ||
-        fstatvfs(fd, &mount) != 0 || mount.f_flag & (ST_NOATIME | ST_RDONLY))
-        return false;
-    struct thread_status first = {.started = process_stat_number(process, STAT_START_TIME)};
-    AUTO(maps_release) struct maps maps = {0};
-    if (written < clock_read(CLOCK_REALTIME) - thread_age_ns(&first) || !maps_load(&maps, process))
-        return false;
-    const struct mapping *mapping = maps_find(&maps, address);
-    return mapping && mapping->inode == file.st_ino;
 }

@@ -22,10 +22,5 @@ void maps_release(struct maps *maps);
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 const struct mapping *maps_find_code(const struct maps *maps, const char *file_name);
 
-/* Whether the file at `path`, which the process has mapped at `address`, is known to have been
- * written to since. Its times tell, unless its file system keeps no time of access, or it has been
- * read or given other times since. */
-bool maps_file_written_over(const struct process *process, const char *path, uint64_t address);
-
 /* The mapping that holds the start of the same file, at or below `part`. */
 const struct mapping *maps_file_start(const struct maps *maps, const struct mapping *part);

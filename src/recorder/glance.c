@@ -62,6 +62,15 @@ static uint32_t state_of(const struct sampled_thread *thread, struct interner *c
     return interner_add(cpus_taken, &thread->status.cpu) == taken ? STATE_RUNNING : STATE_RUNNABLE;
 }
 
+/* A stop holds every thread, also one that our tracer's look has just woken for a moment. */
+static bool is_stopped(struct sampler *sampler)
+{
+    SAMPLER_EACH (entry, sampler)
+        if (entry->value->status.state == 'T')
+            return true;
+    return false;
+}
+
 static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *thread)
 {
     AUTO(heap_release)
@@ -76,12 +85,14 @@ static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *
 static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
 {
     AUTO(interner_deinit) struct interner cpus_taken = {.key_size = sizeof(unsigned)};
+    bool stopped = is_stopped(sampler);
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
         struct snapshot_thread shown = {
             .tid = (uint32_t)thread->files.tid,
             .name = tables_add_string(&snapshot->tables, thread->status.name),
-            .state = state_of(thread, &cpus_taken),
+            .state = stopped && thread->status.state != 'D' ? STATE_STOPPED
+                                                            : state_of(thread, &cpus_taken),
             .wait = thread->parked ? thread->ledger.blocked.wait : WAIT_UNKNOWN,
             .stack = sampled_thread_stack(thread),
         };

@@ -60,15 +60,6 @@ void frame_describe(const struct tables *tables, uint32_t id, char **text)
     }
 }
 
-bool frame_is_unnamed(const struct tables *tables, uint32_t id)
-{
-    struct frame frame = tables_frame(tables, id);
-    const char *name = tables_string(tables, frame.name);
-    const char *module = tables_string(tables, frame.module);
-    return frame.kind == FRAME_NATIVE && text_starts_with(name, module) &&
-           text_starts_with(name + strlen(module), "+0x");
-}
-
 /* How many frames from `at` on are unnamed and of one module. */
 static size_t unnamed_run(const struct tables *tables, const uint32_t *frames, size_t at)
 {

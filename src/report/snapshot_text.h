@@ -11,11 +11,8 @@ struct snapshot_style {
 /* Findings first, then the threads, folded by stack, the interesting ones first. */
 void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style, FILE *out);
 
-/* Whether it is known only as "module+0xOFFSET". */
-bool frame_is_unnamed(const struct tables *tables, uint32_t frame);
-
 /* Appends a frame as source would have it: "Shop.Cart<int>.Add(string item)  Cart.cs:12". */
-void frame_describe(const struct tables *tables, uint32_t frame, char **text);
+void frame_describe(const struct tables *tables, uint32_t id, char **text);
 
 /* Appends the line that a listing of `frames` has for the one at `at`, and returns how many frames
  * it stands for: with `folding`, a run of unnamed native frames or of recursion takes one line. */

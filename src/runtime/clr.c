@@ -75,7 +75,7 @@ static bool open_layout(struct clr *clr, struct attach_failure *failure)
 {
     /* Until its relocations are applied, the image's descriptor points nowhere. */
     bool initialised = memory_u64(&clr->process.memory, elf_export(&clr->elf, "g_dacTable"));
-    if (clr->identity.major < 8)
+    if (clr->identity.major < OLDEST_RUNTIME)
         return unknown(clr, "too old", failure);
     if (!layout_source_open(&clr->source, &clr->elf, clr->identity.major))
         return initialised ? unknown(clr, "it does not describe its layout", failure)

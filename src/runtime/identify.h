@@ -2,6 +2,9 @@
 #pragma once
 #include "os/maps.h"
 
+/* The first major version that can be read from outside. */
+enum { OLDEST_RUNTIME = 8 };
+
 enum runtime_kind {
     RUNTIME_NONE,
     RUNTIME_HOST_ONLY, /* a .NET host that has not yet loaded its runtime */

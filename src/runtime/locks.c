@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/type_layout.h"
 
 enum { MOST_FRAME_BYTES = 8192 };
 
@@ -150,6 +151,7 @@ static bool is_awaited_reader_writer(struct heap heap, uint64_t object)
 static bool read_reader_writer(struct heap heap, struct managed_threads *threads, pid_t tid,
                                struct lock *lock)
 {
+    enum { READER_BITS = 0x0fffffff };
     struct address_range frames = lock->frames;
     AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
     ARRAY_EACH (word, words)
@@ -161,6 +163,7 @@ static bool read_reader_writer(struct heap heap, struct managed_threads *threads
         id = object_int(heap, lock->address, "_upgradeLockOwnerId");
     pid_t owner = managed_thread_by_id(threads, (uint32_t)id);
     set_owner(threads, lock, id > 0 && owner != tid, owner);
+    lock->readers = (uint32_t)object_int(heap, lock->address, "_owners") & READER_BITS;
     return lock->address != 0;
 }
 
@@ -172,16 +175,7 @@ static bool holds_word(const uint64_t *words, uint64_t wanted)
     return false;
 }
 
-/* From .NET 11, Join waits for an event of the thread's, whose handle is a GC handle. */
-static uint64_t join_event_of(struct heap heap, uint64_t thread_object)
-{
-    uint64_t event = object_pointer(heap, thread_object, "_joinEvent");
-    uint64_t handle = object_pointer(heap, object_pointer(heap, event, "_waitHandle"), "handle");
-    return memory_u64(heap.memory, handle);
-}
-
-/* Join's frames hold both the Thread object and what it waits on: the runtime's Thread behind it,
- * or that event. */
+/* Up to .NET 10, Join's frames hold both the Thread object and the runtime's Thread behind it. */
 static bool read_join(struct heap heap, struct managed_threads *threads, pid_t tid,
                       struct lock *lock)
 {
@@ -193,13 +187,46 @@ static bool read_join(struct heap heap, struct managed_threads *threads, pid_t t
             continue;
         uint64_t thread = object_pointer(heap, *word, "_DONT_USE_InternalThread");
         pid_t owner = managed_thread_by_address(threads, thread);
-        uint64_t awaited = threads->clr->identity.major <= 10 ? thread : join_event_of(heap, *word);
-        if (!owner || owner == tid || !awaited || !holds_word(words, awaited))
+        if (!owner || owner == tid || !holds_word(words, thread))
             continue;
         if (!choose_only(thread, &lock->address))
             return false;
         lock->owner = owner;
     }
+    return lock->address != 0;
+}
+
+/* From .NET 11, a Thread object gets an event once it is joined. Its handle is a GC handle. */
+static void list_join_events(struct heap heap, struct managed_threads *threads)
+{
+    uint64_t type = names_core_type(heap.names, "System.Threading.Thread");
+    uint32_t offset;
+    threads->join_events_listed = true;
+    if (!type || !names_field_offset(heap.names, type, "_joinEvent", &offset))
+        return;
+    ARRAY_EACH (thread, threads->all) {
+        uint64_t handle = member_pointer(heap.memory, thread->address, threads->layout.object);
+        uint64_t object = member_pointer(heap.memory, handle, 0);
+        uint64_t event = member_pointer(heap.memory, object, 8 + offset);
+        if (!event || object_type(heap, object) != type)
+            continue;
+        handle = object_pointer(heap, object_pointer(heap, event, "_waitHandle"), "handle");
+        uint64_t awaited = member_pointer(heap.memory, handle, 0);
+        if (awaited)
+            hmput(threads->join_events, awaited, thread->tid);
+    }
+}
+
+/* The waiter's frames hold that event, but often no longer the Thread. */
+static bool read_join_event(struct heap heap, struct managed_threads *threads, struct lock *lock)
+{
+    if (!threads->join_events_listed)
+        list_join_events(heap, threads);
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, lock->frames);
+    ARRAY_EACH (word, words)
+        if (hmget(threads->join_events, *word) && !choose_only(*word, &lock->address))
+            return false;
+    lock->owner = hmget(threads->join_events, lock->address);
     return lock->address != 0;
 }
 
@@ -216,7 +243,8 @@ bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enu
     case LOCK_WRITING:
         return read_reader_writer(heap, threads, tid, lock);
     case LOCK_JOIN:
-        return read_join(heap, threads, tid, lock);
+        return threads->clr->identity.major <= 10 ? read_join(heap, threads, tid, lock)
+                                                  : read_join_event(heap, threads, lock);
     case LOCK_NONE:
         break;
     }

@@ -18,6 +18,7 @@ struct lock {
     uint64_t object;             /* that of a sync block */
     struct address_range frames; /* in which the waiter waits */
     pid_t owner;                 /* 0 if no live thread is known to hold it */
+    uint32_t readers;            /* how many hold a ReaderWriterLockSlim for reading */
     bool abandoned;              /* its owner ended without releasing it */
 };
 

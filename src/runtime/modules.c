@@ -11,6 +11,7 @@ enum {
     IMAGE_PAGES = 512,
     OPENED_PER_SWEEP = 64,
     LONGEST_PATH = 4096,
+    MOST_OVERWRITTEN = 4,
 
     PDB_BUDGET = 12 << 20,
     PDB_FILE_COST = 48 << 10, /* so that at most 256 files stay open */
@@ -47,6 +48,7 @@ void modules_deinit(struct modules *modules)
     while (hmlen(modules->known))
         drop(modules, modules->known[0].value);
     hmfree(modules->known);
+    interner_deinit(&modules->overwritten);
     cached_memory_deinit(&modules->live);
     cached_memory_deinit(&modules->images);
 }
@@ -134,22 +136,30 @@ static char *read_path(struct memory *memory, uint64_t address)
     return count && units[0] == '/' ? text_from_utf16(units, count) : NULL;
 }
 
+static void note_overwritten(struct modules *modules, const char *path)
+{
+    if (modules->overwritten.count < MOST_OVERWRITTEN)
+        interner_add(&modules->overwritten, path);
+}
+
 static bool open_image(struct modules *modules, struct module *module, uint64_t image)
 {
     struct memory *live = &modules->live.memory, *images = &modules->images.memory;
-    /* It may lie where an unloaded one did. */
-    cached_memory_forget(&modules->images);
-    if (!pe_open(&module->image, images, base_of(modules, live, image)) ||
-        !metadata_open(&module->metadata, images, module->image.metadata))
-        return false;
-    module->anchor = anchor_of(modules, module->address);
-    read_build(modules, module, module->build);
+    uint64_t base = base_of(modules, live, image);
     uint64_t path = member_pointer(live, module->address, modules->layout.module_path);
     module->path =
         read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
     /* Another build of the same layout would pass every other check. */
-    return !module->path ||
-           !maps_file_written_over(&modules->clr->process, module->path, module->image.base);
+    if (module->path)
+        module->overwrite = overwrite_of(&modules->clr->process, module->path, base);
+    /* It may lie where an unloaded one did. */
+    cached_memory_forget(&modules->images);
+    if (module->overwrite == OVERWRITE_WHILE_MAPPED || !pe_open(&module->image, images, base) ||
+        !metadata_open(&module->metadata, images, module->image.metadata))
+        return false;
+    module->anchor = anchor_of(modules, module->address);
+    read_build(modules, module, module->build);
+    return true;
 }
 
 static bool open_emitted(struct modules *modules, struct module *module)
@@ -199,6 +209,8 @@ struct module *modules_find(struct modules *modules, uint64_t address)
         module->address = address;
         hmput(modules->known, address, module);
         if (!open_module(modules, module)) {
+            if (module->overwrite)
+                note_overwritten(modules, module->path);
             drop(modules, module);
             return NULL;
         }
@@ -206,6 +218,15 @@ struct module *modules_find(struct modules *modules, uint64_t address)
     }
     module->checked_in = modules->lookup;
     return module;
+}
+
+bool modules_trust(struct modules *modules, const struct module *module, bool collectible)
+{
+    /* Writing over a file between unloading it and loading it again is how plug-ins are updated. */
+    bool trusted = !module->overwrite || collectible;
+    if (!trusted)
+        note_overwritten(modules, module->path);
+    return trusted;
 }
 
 static struct pdb *open_beside(const struct clr *clr, const char *neighbour,

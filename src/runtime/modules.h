@@ -1,6 +1,8 @@
 /* The runtime's modules, each with the metadata that the runtime itself reads: never a file's. */
 #pragma once
+#include "base/intern.h"
 #include "image/pdb.h"
+#include "os/overwrite.h"
 #include "runtime/clr.h"
 #include "runtime/emitted_metadata.h"
 #include "runtime/type_layout.h"
@@ -14,6 +16,7 @@ struct module {
     uint64_t address;
     uint64_t checked_in; /* the last look-up that found it still loaded */
     char *path;          /* NULL if it was not loaded from a file of its own */
+    enum overwrite overwrite;
     struct pe_image image;
     uint64_t anchor;
     uint8_t build[16]; /* the MVID */
@@ -32,6 +35,8 @@ struct modules {
     uint64_t lookup;
     unsigned opened_since_sweep;
     uint64_t pdb_cost;
+    struct interner
+        overwritten; /* paths: the first few files whose being written over cost names */
 };
 
 /* `modules` must not move afterwards. */
@@ -43,6 +48,9 @@ void modules_begin(struct modules *modules);
 
 /* The Module at this address; NULL if there is none, or if its metadata cannot be trusted. */
 struct module *modules_find(struct modules *modules, uint64_t address);
+
+/* Whether its methods may be named: not if its file may have changed since it was loaded. */
+bool modules_trust(struct modules *modules, const struct module *module, bool collectible);
 
 /* NULL if no PDB of the same build is embedded in the module or lies beside it. */
 struct pdb *modules_pdb(struct modules *modules, struct module *module);

@@ -41,8 +41,10 @@ static struct method read_method(struct modules *modules, uint64_t address)
 {
     const struct type_layout *layout = &modules->layout;
     struct memory *live = &modules->live.memory;
-    uint64_t chunk = address - layout->chunk_size -
-                     METHOD_ALIGNMENT * memory_u8(live, address + layout->method_chunk_index);
+    uint64_t index = memory_u8(live, address + layout->method_chunk_index);
+    uint64_t chunk = address - layout->chunk_size - METHOD_ALIGNMENT * index;
+    if (index > memory_u8(live, chunk + layout->chunk_last_index))
+        return (struct method){0};
     struct method method = {
         .address = address,
         .table = member_pointer(live, chunk, layout->chunk_table),
@@ -65,7 +67,7 @@ static bool describe_declared(struct modules *modules, const struct method *meth
     /* The runtime and the metadata each say whose method it is; damage makes them differ. */
     struct metadata *metadata = &method->type.module->metadata;
     uint32_t owner = metadata_method_owner(metadata, method->row);
-    if (method->type.row && method->type.row != owner)
+    if (method->type.row != TYPE_ROW_ELSEWHERE && method->type.row != owner)
         return false;
 
     AUTO(texts_release) char **arguments = NULL;
@@ -147,6 +149,9 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
     modules_begin(modules);
     struct method method = read_method(modules, code->method_desc);
     AUTO(method_text_release) struct method_text text = {0};
+    if (method.row && method.type.module &&
+        !modules_trust(modules, method.type.module, code->transient))
+        return false;
     if (!(method.kind == METHOD_DYNAMIC ? describe_dynamic(modules, &method, &text)
           : method.kind == METHOD_ARRAY ? describe_array_method(modules, &method, &text)
                                         : describe_declared(modules, &method, &text)))
@@ -164,6 +169,12 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
     };
     add_line(modules, &method, code, address, tables, frame);
     return true;
+}
+
+const char *names_overwritten_file(const struct names *names, uint32_t index)
+{
+    const struct interner *paths = &names->modules.overwritten;
+    return index < paths->count ? interner_key(paths, index) : NULL;
 }
 
 char *names_type(struct names *names, uint64_t method_table)

@@ -16,6 +16,10 @@ void names_destroy(struct names *names);
 bool names_frame(struct names *names, const struct managed_code *code, uint64_t address,
                  struct tables *tables, struct frame *frame);
 
+/* The paths of the assemblies whose frames lost their names by being written over, in the order in
+ * which they were met; NULL past the last. */
+const char *names_overwritten_file(const struct names *names, uint32_t index);
+
 /* A heap copy of a type's full name, with its generic arguments; NULL if it is no MethodTable. */
 char *names_type(struct names *names, uint64_t method_table);
 

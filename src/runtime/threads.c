@@ -43,6 +43,7 @@ static const struct layout_row rows[] = {
     ROW(managed_id, "Thread", "Id", 32, 16, 16),
     ROW(cooperative, "Thread", "PreemptiveGCDisabled", 12, 4, 4),
     ROW(blocking_item, "Thread", "DebugBlockingInfo", 1192, 1032, 672),
+    ROW(object, "Thread", "ExposedObject", LAYOUT_NONE, LAYOUT_NONE, LAYOUT_NONE),
 };
 
 static struct memory *memory_of(struct managed_threads *threads)
@@ -135,6 +136,7 @@ void managed_threads_deinit(struct managed_threads *threads)
 {
     arrfree(threads->all);
     arrfree(threads->keys);
+    hmfree(threads->join_events);
     hmfree(threads->outer_tids);
 }
 
@@ -179,7 +181,8 @@ void managed_threads_list(struct managed_threads *threads)
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     ARRAY_CLEAR(threads->all);
     ARRAY_CLEAR(threads->keys);
-    threads->whole = false;
+    hmfree(threads->join_events);
+    threads->whole = threads->join_events_listed = false;
     if (!managed_threads_readable(threads))
         return;
     if (threads->other_namespace)

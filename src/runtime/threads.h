@@ -10,7 +10,12 @@ struct managed_thread {
 /* Byte offsets; LAYOUT_NONE where this runtime's is unknown. */
 struct thread_layout {
     uint32_t store_first, store_count, store_holder;
-    uint32_t link, os_id, managed_id, cooperative, blocking_item;
+    uint32_t link, os_id, managed_id, cooperative, blocking_item, object;
+};
+
+struct join_event {
+    uint64_t key; /* the event's address */
+    pid_t value;  /* the thread whose end sets it */
 };
 
 struct managed_threads {
@@ -22,7 +27,9 @@ struct managed_threads {
     struct thread_key *keys;
     struct tid_pair *outer_tids; /* for a target in another PID namespace */
     bool other_namespace;
-    uint64_t sync_table_global; /* 0 until a sync block has shown which it is */
+    uint64_t sync_table_global;     /* 0 until a sync block has shown which it is */
+    struct join_event *join_events; /* a hash map, which locks.c fills once for each listing */
+    bool join_events_listed;
     uint64_t next_listing, next_check;
 };
 

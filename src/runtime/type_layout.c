@@ -45,6 +45,7 @@ static const struct layout_row rows[] = {
     ROW(method_flags, "MethodDesc", "Flags", 6, 6, NONE),
     ROW(chunk_size, "MethodDescChunk", "!", 24, 24, NONE),
     ROW(chunk_table, "MethodDescChunk", "MethodTable", 0, 0, NONE),
+    ROW(chunk_last_index, "MethodDescChunk", "Size", 16, 16, NONE),
     ROW(chunk_token, "MethodDescChunk", "FlagsAndTokenRange", 18, 18, NONE),
     ROW(instance_arguments, "InstantiatedMethodDesc", "PerInstInfo", 16, 24, NONE),
     ROW(instance_argument_count, "InstantiatedMethodDesc", "NumGenericArgs", 26, 34, NONE),

@@ -15,7 +15,7 @@ struct type_layout {
     uint32_t description_element, description_argument;
 
     uint32_t method_token, method_chunk_index, method_slot, method_flags;
-    uint32_t chunk_size, chunk_table, chunk_token;
+    uint32_t chunk_size, chunk_table, chunk_last_index, chunk_token;
     uint32_t instance_arguments, instance_argument_count;
     uint32_t stored_signature, stored_signature_size, stored_flags, dynamic_name;
 };

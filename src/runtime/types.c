@@ -50,7 +50,7 @@ struct type_definition types_definition(struct modules *modules, uint64_t method
     /* .NET 8 has only 16 bits here, and keeps higher rows elsewhere. */
     bool overflows = modules->clr->identity.major == 8 && row == UINT16_MAX;
     return (struct type_definition){module ? modules_find(modules, module) : NULL,
-                                    overflows ? 0 : row};
+                                    overflows ? TYPE_ROW_ELSEWHERE : row};
 }
 
 struct instantiation types_instantiation(struct modules *modules, uint64_t method_table)

@@ -3,6 +3,9 @@
 #include "image/type_text.h"
 #include "runtime/modules.h"
 
+/* No table has such a row. */
+enum { TYPE_ROW_ELSEWHERE = 1 << 24 };
+
 /* Where a MethodTable's type is declared. */
 struct type_definition {
     struct module *module; /* NULL if that cannot be told */

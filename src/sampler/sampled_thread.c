@@ -67,6 +67,12 @@ static bool same_place(const struct registers *left, const struct registers *rig
            left->value[REGISTER_PC] == right->value[REGISTER_PC];
 }
 
+/* A GC or a page fault holds a thread up without its asking. */
+static bool chose_to_wait(const struct sampled_thread *thread)
+{
+    return thread->wait.reason != WAIT_GC && thread->call.number >= 0;
+}
+
 /* For a parked thread that has just been walked. */
 static void note_wait(struct thread_context *context, struct sampled_thread *thread, uint32_t stack)
 {
@@ -74,7 +80,7 @@ static void note_wait(struct thread_context *context, struct sampled_thread *thr
                                  thread->status.name, &thread->call);
     thread->ledger.blocked.stack = stack;
     thread->ledger.blocked.wait = thread->wait.reason;
-    if (thread->wait.reason == WAIT_GC)
+    if (!chose_to_wait(thread))
         return;
     thread->waited_slot = context->slot;
     thread->recent_at_wait = thread->recent_count;
@@ -198,7 +204,7 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     thread->status_stale = true;
     if (thread->parked) {
         ledger_wake(ledger, end);
-        thread->waited_slot = thread->wait.reason == WAIT_GC ? thread->waited_slot : context->slot;
+        thread->waited_slot = chose_to_wait(thread) ? context->slot : thread->waited_slot;
     }
     thread->parked = false;
     if (thread->newborn)

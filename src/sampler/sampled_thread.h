@@ -52,7 +52,7 @@ struct sampled_thread {
 
     uint32_t recent_stacks[RECENT_STACKS]; /* on a CPU; a ring */
     uint64_t recent_count;
-    /* When it was last seen to wait for anything but a GC, or else was first seen. */
+    /* When it was last seen to wait of its own accord, or else was first seen. */
     uint64_t waited_slot, recent_at_wait;
 };
 

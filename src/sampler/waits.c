@@ -52,7 +52,8 @@ static const struct rule known[] = {
     {"Microsoft.Extensions.Hosting.HostingAbstractionsHostExtensions.Run", WAIT_WORK, LOCK_NONE},
 };
 
-static const struct rule *const pool_worker = &known[0], *const pool_idle = &known[1];
+static const struct rule *const pool_worker = &known[0], *const pool_idle = &known[1],
+                                *const monitor_wait = &known[2];
 
 /* A frame further than this from the last match is a caller, no longer part of the wait. */
 enum { LONGEST_GAP = 6 };
@@ -80,6 +81,7 @@ struct frame_facts {
     struct wait wait;
     size_t first_managed; /* the number of frames, if there is none */
     size_t first_match;   /* likewise */
+    const struct rule *deciding;
 };
 
 static struct frame_facts read_frames(struct wait_rules *rules, const struct walker *walker)
@@ -100,6 +102,7 @@ static struct frame_facts read_frames(struct wait_rules *rules, const struct wal
             (facts.wait.reason == WAIT_LOCK && rule->reason != WAIT_LOCK))
             continue;
         facts.first_match = MIN(facts.first_match, i);
+        facts.deciding = rule;
         facts.wait.reason = rule->reason;
         facts.wait.lock = rule->lock;
         facts.wait.frames.end = walker->frames[MIN(i + 1, count - 1)].sp;
@@ -127,12 +130,14 @@ struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t
     if (facts.first_managed == arrlenu(walker->frames) && text_starts_with(thread_name, ".NET "))
         return (struct wait){.reason = WAIT_WORK};
 
-    /* Entering a Monitor and waiting for a GC leave no telling frame, so ask the runtime. */
-    if (facts.first_match > facts.first_managed && walker_in_runtime(walker)) {
+    /* Entering a Monitor and waiting for a GC leave no telling frame, so ask the runtime.
+     * Monitor.Wait ends by entering its Monitor again. */
+    bool unexplained = facts.first_match > facts.first_managed;
+    if ((unexplained || facts.deciding == monitor_wait) && walker_in_runtime(walker)) {
         struct address_range native = {wait.frames.start, walker->frames[facts.first_managed].sp};
         if (lock_awaited_monitor(&walker->managed, tid, native))
             return (struct wait){WAIT_LOCK, LOCK_MONITOR, native, wait.pool_worker, false};
-        if (managed_threads_suspender(&walker->managed))
+        if (unexplained && managed_threads_suspender(&walker->managed))
             return (struct wait){.reason = WAIT_GC, .pool_worker = wait.pool_worker};
     }
     if (!wait.reason)

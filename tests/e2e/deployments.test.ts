@@ -1,8 +1,16 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { copyFileSync, cpSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  cpSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import {
   BUILDS,
   clrlens,
@@ -18,48 +26,50 @@ import {
 } from "./harness.ts";
 import { checkShapes, framesOf, startShapes } from "./shapes.ts";
 
-for (const runtime of BUILDS) {
-  test(`framework-dependent, on ${runtime}`, async (t) => {
-    const snapshot = await checkShapes(await startShapes(t, "dependent", { runtime }));
-    assert.equal(snapshot.runtime, runtime);
-  });
-}
-
-for (const [what, build, trimmed] of [
-  ["self-contained", "contained-10", false],
-  ["single-file", "single-8", false],
-  ["compressed single-file", "compressed-9", false],
-  ["trimmed", "trimmed-10", true],
-  ["composite ReadyToRun", "composite-10", true],
-] as const) {
-  test(what, async (t) => {
-    await checkShapes(await startShapes(t, build), { trimmed });
-  });
-}
-
-test("single-file with its PDB embedded, in a root with no shell and no dotnet", async (t) => {
-  const root = scratch(t);
-  const app = published("shapes-single-10/Shapes");
-  for (const library of (await succeed(["ldd", app])).match(/\/\S+/g)) {
-    cpSync(library, join(root, library), { dereference: true });
+describe("deployments", { concurrency: 2 }, () => {
+  for (const runtime of BUILDS) {
+    test(`framework-dependent, on ${runtime}`, async (t) => {
+      const snapshot = await checkShapes(await startShapes(t, "dependent", { runtime }));
+      assert.equal(snapshot.runtime, runtime);
+    });
   }
-  copyFileSync(app, join(root, "Shapes"));
-  mkdirSync(join(root, "proc"));
-  mkdirSync(join(root, "dev"));
-  writeFileSync(join(root, "dev/urandom"), randomBytes(1 << 20));
-  const unprivileged = process.getuid() === 0 ? [] : ["--map-root-user"];
-  const contain = ["--pid", "--kill-child", "--mount-proc", `--root=${root}`, ...unprivileged];
-  const target = await startTarget(t, ["unshare", ...contain, "/Shapes"]);
-  const pid = Number(readFileSync(`/proc/${target.pid}/task/${target.pid}/children`, "utf8"));
-  await checkShapes(target, { pid });
-});
 
-test("Native AOT has native frames, and a note on what is missing", async (t) => {
-  const snapshot = await stacksOf((await startShapes(t, "native-10")).pid);
-  assert.match(snapshot.notes.join(), /Native AOT/);
-  const frames = framesOf(snapshot, "plain");
-  assert.ok(frames.every((frame) => frame.kind === "native" && frame.name !== "[truncated]"));
-  assert.match(frames.map((frame) => frame.name).join(), /Parking__Park.*Source__Plain/);
+  for (const [what, build, trimmed] of [
+    ["self-contained", "contained-10", false],
+    ["single-file", "single-8", false],
+    ["compressed single-file", "compressed-9", false],
+    ["trimmed", "trimmed-10", true],
+    ["composite ReadyToRun", "composite-10", true],
+  ] as const) {
+    test(what, async (t) => {
+      await checkShapes(await startShapes(t, build), { trimmed });
+    });
+  }
+
+  test("single-file with its PDB embedded, in a root with no shell and no dotnet", async (t) => {
+    const root = scratch(t);
+    const app = published("shapes-single-10/Shapes");
+    for (const library of (await succeed(["ldd", app])).match(/\/\S+/g)) {
+      cpSync(library, join(root, library), { dereference: true });
+    }
+    copyFileSync(app, join(root, "Shapes"));
+    mkdirSync(join(root, "proc"));
+    mkdirSync(join(root, "dev"));
+    writeFileSync(join(root, "dev/urandom"), randomBytes(1 << 20));
+    const unprivileged = process.getuid() === 0 ? [] : ["--map-root-user"];
+    const contain = ["--pid", "--kill-child", "--mount-proc", `--root=${root}`, ...unprivileged];
+    const target = await startTarget(t, ["unshare", ...contain, "/Shapes"]);
+    const pid = Number(readFileSync(`/proc/${target.pid}/task/${target.pid}/children`, "utf8"));
+    await checkShapes(target, { pid });
+  });
+
+  test("Native AOT has native frames, and a note on what is missing", async (t) => {
+    const snapshot = await stacksOf((await startShapes(t, "native-10")).pid);
+    assert.match(snapshot.notes.join(), /Native AOT/);
+    const frames = framesOf(snapshot, "plain");
+    assert.ok(frames.every((frame) => frame.kind === "native" && frame.name !== "[truncated]"));
+    assert.match(frames.map((frame) => frame.name).join(), /Parking__Park.*Source__Plain/);
+  });
 });
 
 const EDITIONS = { first: "Plugin.First.Alpha", other: "Plugin.Other.Omega" };
@@ -73,7 +83,7 @@ async function pluginFrame(target, thread) {
   return [frame.name, frame.line];
 }
 
-for (const runtime of ["8.0.22", "9.0.23", "10.0.15"]) {
+function testPlugins(runtime) {
   test(`.NET ${runtime}: assemblies loaded from memory`, async (t) => {
     const target = await startShapes(t, "dependent", { runtime });
     await target.ask(`memory embedded ${plugin("embedded")}`);
@@ -98,30 +108,52 @@ for (const runtime of ["8.0.22", "9.0.23", "10.0.15"]) {
     assert.deepEqual(await pluginFrame(target, "old"), [EDITIONS.first, undefined]);
   });
 
-  test(`.NET ${runtime}: a mapped file that is written over costs only its own frames`, async (t) => {
+  test(`.NET ${runtime}: a mapped file that is written over costs its own frames, and is named`, async (t) => {
     const path = join(scratch(t), "Plugin.dll");
     copyFileSync(plugin("first"), path);
     const target = await startShapes(t, "dependent", { runtime });
     await target.ask(`file old ${path}`);
-    assert.deepEqual(await pluginFrame(target, "old"), [EDITIONS.first, undefined]);
-    await sleep(20); // File times move in ticks.
+    for (const harmless of [["chmod", "600"], ["touch"]]) {
+      await succeed([...harmless, path]);
+      assert.deepEqual(await pluginFrame(target, "old"), [EDITIONS.first, undefined]);
+    }
+
+    async function assertNameless() {
+      assert.deepEqual(await pluginFrame(target, "old"), ["[unknown]", undefined]);
+      const { notes, ...snapshot } = await stacksOf(target.pid);
+      assert.deepEqual(
+        notes.map((note) => note.split(" was written over")[0]),
+        [path],
+      );
+      assert.ok(framesOf(snapshot, "plain").every(({ name }) => name !== "[unknown]"));
+    }
     const sameLayout = readFileSync(plugin("first"));
     sameLayout.write("Gamma", sameLayout.indexOf("Alpha\0"));
-    for (const bytes of [sameLayout, readFileSync(plugin("other")), Buffer.alloc(4096, 0xff)]) {
+    writeFileSync(path, sameLayout, { flag: "r+" });
+    await assertNameless();
+    readFileSync(path);
+    await assertNameless();
+
+    // Where the file's times cannot tell, its layout must.
+    for (const bytes of [readFileSync(plugin("other")), Buffer.alloc(4096, 0xff)]) {
       writeFileSync(path, bytes, { flag: "r+" });
-      // Where the file's times cannot tell, its layout must.
-      if (bytes !== sameLayout) readFileSync(path);
+      utimesSync(path, 1e9, 1e9);
       assert.deepEqual(await pluginFrame(target, "old"), ["[unknown]", undefined]);
     }
   });
 
-  test(`.NET ${runtime}: a file that is written over before it is loaded has its names`, async (t) => {
-    const path = join(scratch(t), "Plugin.dll");
-    copyFileSync(plugin("first"), path);
+  test(`.NET ${runtime}: a plug-in that is new, or written over between two loads, has its names`, async (t) => {
+    const [updated, added] = [0, 1].map(() => join(scratch(t), "Plugin.dll"));
+    copyFileSync(plugin("first"), updated);
     const target = await startShapes(t, "dependent", { runtime });
-    writeFileSync(path, readFileSync(plugin("other")));
-    await target.ask(`file new ${path}`);
-    assert.deepEqual(await pluginFrame(target, "new"), [EDITIONS.other, undefined]);
+    await target.ask(`collectible old ${updated}`);
+    await target.ask("unload old");
+    for (const path of [updated, added]) writeFileSync(path, readFileSync(plugin("other")));
+    await target.ask(`collectible updated ${updated}`);
+    await target.ask(`file added ${added}`);
+    for (const thread of ["updated", "added"]) {
+      assert.deepEqual(await pluginFrame(target, thread), [EDITIONS.other, undefined]);
+    }
   });
 
   test(`.NET ${runtime}: collectible assemblies that reuse addresses keep their own names`, async (t) => {
@@ -158,3 +190,7 @@ for (const runtime of ["8.0.22", "9.0.23", "10.0.15"]) {
     assert.deepEqual([...seen].sort(), wanted);
   });
 }
+
+describe("plug-ins", { concurrency: 3 }, () =>
+  ["8.0.22", "9.0.23", "10.0.15"].forEach(testPlugins),
+);

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import {
   CLRLENS,
   launch,
@@ -83,7 +83,10 @@ for (const [what, runtime, prefix, reason] of [
     const snapshot = JSON.parse(await succeed([...prefix, CLRLENS, "stacks", pid, "--json"]));
     assert.equal(snapshot.sampler, "eventpipe");
     assert.match(snapshot.notes[0], reason);
-    assert.match(snapshot.notes[1], /safe point.*100 frames.*pauses every managed thread/);
+    assert.match(
+      snapshot.notes[1],
+      /safe point.*100 frames.*pauses every managed thread.*no findings/,
+    );
     assert.ok(framesOf(snapshot, "busy").includes("Legacy.Program.Spin"));
     assert.deepEqual(framesOf(snapshot, "parked").slice(-3), [
       "Legacy.Shelf.Park",
@@ -145,104 +148,106 @@ for (const [what, runtime, prefix, reason] of [
   });
 }
 
-test("a launched program falls back too", async (t) => {
-  const capture = await record(t, ["--", "sh", "-c", `sleep 3 | '${LEGACY}'`]);
-  assert.equal(capture.header.sampler, "eventpipe");
-  assert.ok(capture.samplesOf("parked").length > 10);
-});
+describe("mishaps", { concurrency: 3 }, () => {
+  test("a launched program falls back too", async (t) => {
+    const capture = await record(t, ["--", "sh", "-c", `sleep 3 | '${LEGACY}'`]);
+    assert.equal(capture.header.sampler, "eventpipe");
+    assert.ok(capture.samplesOf("parked").length > 10);
+  });
 
-test("in a container, thread ids are those that we see", async (t) => {
-  const container = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"];
-  const outer = await startTarget(t, [
-    ...container,
-    "sh",
-    "-c",
-    'mount -t tmpfs tmp /mnt && TMPDIR=/mnt exec "$0"',
-    LEGACY,
-  ]);
-  assert.equal(outer.ready, "ready 1");
-  const pid = parseInt(readFileSync(`/proc/${outer.pid}/task/${outer.pid}/children`, "utf8"));
-  assert.ok(framesOf(await stacksOf(pid), "parked").includes("Legacy.Shelf.Park"));
-  const capture = await record(t, [pid, "--samples", 20]);
-  assert.deepEqual(
-    [...new Set(capture.samplesOf("busy").map((s) => `${s.pid} ${s.tid}`))],
-    [`${pid} ${tidOf(pid, "busy")}`],
-  );
-});
+  test("in a container, thread ids are those that we see", async (t) => {
+    const container = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"];
+    const outer = await startTarget(t, [
+      ...container,
+      "sh",
+      "-c",
+      'mount -t tmpfs tmp /mnt && TMPDIR=/mnt exec "$0"',
+      LEGACY,
+    ]);
+    assert.equal(outer.ready, "ready 1");
+    const pid = parseInt(readFileSync(`/proc/${outer.pid}/task/${outer.pid}/children`, "utf8"));
+    assert.ok(framesOf(await stacksOf(pid), "parked").includes("Legacy.Shelf.Park"));
+    const capture = await record(t, [pid, "--samples", 20]);
+    assert.deepEqual(
+      [...new Set(capture.samplesOf("busy").map((s) => `${s.pid} ${s.tid}`))],
+      [`${pid} ${tidOf(pid, "busy")}`],
+    );
+  });
 
-test("a long TMPDIR works while the runtime can make its socket", async (t) => {
-  const withFolder = (length) => {
-    const TMPDIR = `${scratch(t)}/`.padEnd(length, "d");
-    mkdirSync(TMPDIR);
-    return startTarget(t, [LEGACY], { env: { TMPDIR } });
-  };
-  for (const length of [64, 90]) {
-    assert.equal((await stacksOf((await withFolder(length)).pid)).sampler, "eventpipe");
-  }
-  await refuses(["stacks", (await withFolder(150)).pid], 1, /TMPDIR is too long/);
-});
+  test("a long TMPDIR works while the runtime can make its socket", async (t) => {
+    const withFolder = (length) => {
+      const TMPDIR = `${scratch(t)}/`.padEnd(length, "d");
+      mkdirSync(TMPDIR);
+      return startTarget(t, [LEGACY], { env: { TMPDIR } });
+    };
+    for (const length of [64, 90]) {
+      assert.equal((await stacksOf((await withFolder(length)).pid)).sampler, "eventpipe");
+    }
+    await refuses(["stacks", (await withFolder(150)).pid], 1, /TMPDIR is too long/);
+  });
 
-test("a socket that is off, gone or another's is named as the cause", async (t) => {
-  const off = await startTarget(t, [LEGACY], { env: { DOTNET_EnableDiagnostics: "0" } });
-  await refuses(["stacks", off.pid], 1, /unknown runtime version.*DOTNET_EnableDiagnostics=0/);
+  test("a socket that is off, gone or another's is named as the cause", async (t) => {
+    const off = await startTarget(t, [LEGACY], { env: { DOTNET_EnableDiagnostics: "0" } });
+    await refuses(["stacks", off.pid], 1, /unknown runtime version.*DOTNET_EnableDiagnostics=0/);
 
-  const TMPDIR = scratch(t);
-  const { pid } = await startTarget(t, [LEGACY], { env: { TMPDIR } });
-  const path = join(
-    TMPDIR,
-    readdirSync(TMPDIR).find((name) => name.endsWith("-socket")),
-  );
-  rmSync(path);
-  await refuses(
-    ["record", pid, "-o", join(TMPDIR, "out")],
-    1,
-    /no diagnostics socket at .*removed/,
-  );
+    const TMPDIR = scratch(t);
+    const { pid } = await startTarget(t, [LEGACY], { env: { TMPDIR } });
+    const path = join(
+      TMPDIR,
+      readdirSync(TMPDIR).find((name) => name.endsWith("-socket")),
+    );
+    rmSync(path);
+    await refuses(
+      ["record", pid, "-o", join(TMPDIR, "out")],
+      1,
+      /no diagnostics socket at .*removed/,
+    );
 
-  const server = createServer((connection) => connection.destroy()).listen(path);
-  t.after(() => server.close());
-  await once(server, "listening");
-  await refuses(["stacks", pid], 1, new RegExp(`another process \\(${process.pid}\\) listens`));
-});
+    const server = createServer((connection) => connection.destroy()).listen(path);
+    t.after(() => server.close());
+    await once(server, "listening");
+    await refuses(["stacks", pid], 1, new RegExp(`another process \\(${process.pid}\\) listens`));
+  });
 
-test("a target that cannot answer is given up on, and Ctrl-C ends the wait", async (t) => {
-  const [stopped, stalled] = await Promise.all([0, 1].map(() => startTarget(t, [LEGACY])));
-  const threads = threadIds(stopped.pid).length;
-  stopped.child.kill("SIGSTOP");
-  await stall(stalled);
+  test("a target that cannot answer is given up on, and Ctrl-C ends the wait", async (t) => {
+    const [stopped, stalled] = await Promise.all([0, 1].map(() => startTarget(t, [LEGACY])));
+    const threads = threadIds(stopped.pid).length;
+    stopped.child.kill("SIGSTOP");
+    await stall(stalled);
 
-  const waiting = launch([CLRLENS, "record", stalled.pid, "-o", join(scratch(t), "out")]);
-  await until("the wait", () =>
-    /^271 /.test(readFileSync(`/proc/${waiting.child.pid}/syscall`, "utf8")),
-  );
-  waiting.child.kill("SIGINT");
-  assert.match((await waiting.done).stderr, /interrupted while waiting/);
-  await Promise.all([
-    refuses(["stacks", stopped.pid], 1, /it is stopped.*kill -CONT/),
-    refuses(["stacks", stalled.pid], 1, /did not answer within 3 s.*GC/),
-  ]);
+    const waiting = launch([CLRLENS, "record", stalled.pid, "-o", join(scratch(t), "out")]);
+    await until("the wait", () =>
+      /^271 /.test(readFileSync(`/proc/${waiting.child.pid}/syscall`, "utf8")),
+    );
+    waiting.child.kill("SIGINT");
+    assert.match((await waiting.done).stderr, /interrupted while waiting/);
+    await Promise.all([
+      refuses(["stacks", stopped.pid], 1, /it is stopped.*kill -CONT/),
+      refuses(["stacks", stalled.pid], 1, /did not answer within 3 s.*GC/),
+    ]);
 
-  stopped.child.kill("SIGCONT");
-  assert.equal((await stacksOf(stopped.pid)).sampler, "eventpipe");
-  await until("the abandoned session to end", () => threadIds(stopped.pid).length <= threads);
-});
+    stopped.child.kill("SIGCONT");
+    assert.equal((await stacksOf(stopped.pid)).sampler, "eventpipe");
+    await until("the abandoned session to end", () => threadIds(stopped.pid).length <= threads);
+  });
 
-test("Ctrl-C keeps a recording whose target has stalled since", async (t) => {
-  const target = await startTarget(t, [LEGACY]);
-  const recording = await startRecording(t, target.pid);
-  await stall(target);
-  recording.child.kill("SIGINT");
-  assert.equal((await recording.done).status, 0);
-  const capture = await readCapture(recording.file);
-  assert.deepEqual([capture.header.cut, capture.of("end")[0].text], [false, "interrupted"]);
-});
+  test("Ctrl-C keeps a recording whose target has stalled since", async (t) => {
+    const target = await startTarget(t, [LEGACY]);
+    const recording = await startRecording(t, target.pid);
+    await stall(target);
+    recording.child.kill("SIGINT");
+    assert.equal((await recording.done).status, 0);
+    const capture = await readCapture(recording.file);
+    assert.deepEqual([capture.header.cut, capture.of("end")[0].text], [false, "interrupted"]);
+  });
 
-test("the runtime stops sampling when clrlens is killed", async (t) => {
-  const target = await startTarget(t, [LEGACY]);
-  const threads = threadIds(target.pid).length;
-  const recording = await startRecording(t, target.pid);
-  assert.ok(threadIds(target.pid).length > threads);
-  recording.child.kill("SIGKILL");
-  await until("the sampler's threads to end", () => threadIds(target.pid).length <= threads);
-  assert.equal(await target.ask("collect"), "done");
+  test("the runtime stops sampling when clrlens is killed", async (t) => {
+    const target = await startTarget(t, [LEGACY]);
+    const threads = threadIds(target.pid).length;
+    const recording = await startRecording(t, target.pid);
+    assert.ok(threadIds(target.pid).length > threads);
+    recording.child.kill("SIGKILL");
+    await until("the sampler's threads to end", () => threadIds(target.pid).length <= threads);
+    assert.equal(await target.ask("collect"), "done");
+  });
 });

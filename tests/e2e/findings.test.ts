@@ -18,8 +18,9 @@ import {
   until,
 } from "./harness.ts";
 import { allBlocked, diagnose, kinds, stalled } from "./hangs.ts";
-import { assertNear, readCapture, record, sum } from "./samples.ts";
+import { assertNear, readCapture, record, sum, tidOf } from "./samples.ts";
 
+const SHORT_GCS = { DOTNET_GCHeapHardLimit: "4000000" }; // 64 MB
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
 
 /** `runtime` is one of RUNTIMES or of BUILDS. */
@@ -67,6 +68,17 @@ function testHangs(runtime) {
     assert.match(finding.evidence, /1 more thread is stuck behind them/);
   });
 
+  test(`.NET ${runtime}: cycles through Monitor.Wait and of Joins; readers; a Join of itself`, async (t) => {
+    const { pid } = await startHung(t, runtime, ["Knots"]);
+    const findings = await diagnose(pid);
+    assert.deepEqual(findings.map(({ kind, threads }) => `${kind} ${threads.sort()}`).sort(), [
+      "deadlock join-0,join-1",
+      "deadlock pulsed,pulser",
+      "lock-contention writer",
+    ]);
+    assert.match(findings[2].summary, /ReaderWriterLockSlim at \w+, held by 2 readers/);
+  });
+
   test(`.NET ${runtime}: contention names the lock, its owner's stack and the waiters`, async (t) => {
     const { pid } = await startHung(t, runtime, ["Contention", 5]);
     const [finding, ...others] = await diagnose(pid);
@@ -85,6 +97,7 @@ function testHangs(runtime) {
       assert.deepEqual(kinds(findings), ["gc-stall"]);
       assert.equal(findings[0].threads[0], "culprit");
       assert.ok(findings[0].threads.includes("victim"), "the victim is named");
+      assert.match(findings[0].evidence, /^it is \w+ in cooperative mode, in [^+\n]+$/m);
       assert.equal(findings[0].method, "Scenarios.GcStall.CallWithoutTransition");
     });
   }
@@ -136,7 +149,7 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
   for (const [gc, env] of Object.entries(GCS)) {
     test(`.NET ${runtime}, ${gc} GC: the share of time paused is the runtime's own`, async (t) => {
       const target = await startOn(t, runtime, ["Allocate", "heavy"], {
-        env: { ...env, DOTNET_gcConcurrent: "0" },
+        env: { ...env, DOTNET_gcConcurrent: "0", ...SHORT_GCS },
       });
       const paused = async () => ({ ms: Number(await target.ask("")), at: Date.now() });
       const file = join(scratch(t), "gc.lens");
@@ -147,7 +160,7 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
         "--interval",
         "1ms",
         "--duration",
-        "2s",
+        "1s",
         "--no-report",
         "-o",
         file,
@@ -156,8 +169,8 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
       const capture = await readCapture(file);
       // The runtime's total also covers the moments before and after the recording.
       const ours = sum(capture.of("gc").map((pause) => pause.duration_ns)) / 1e6;
-      const outside = after.at - before.at - 2000;
-      assertNear(ours, after.ms - before.ms - outside / 2, outside / 2 + 250, "ms paused");
+      const outside = after.at - before.at - 1000;
+      assertNear(ours, after.ms - before.ms - outside / 2, outside / 2 + 125, "ms paused");
       const heavy = capture.of("finding").find((finding) => finding.kind === "gc-heavy");
       assert.match(heavy.summary, /paused for the GC \d+% of the time/);
       assert.match(heavy.method, /^Scenarios\.(Allocate|Work)/);
@@ -173,9 +186,19 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
 }
 
 test("stacks says when the GC takes much of the time", async (t) => {
-  const { pid } = await startScenario(t, 10, ["Allocate", "heavy"]);
-  await sleep(500);
+  const { pid } = await startScenario(t, 10, ["Allocate", "heavy"], { env: SHORT_GCS });
   assert.equal((await diagnose(pid))[0].kind, "gc-heavy");
+});
+
+test("a thread that GC after GC holds in one method does not spin", async (t) => {
+  const { pid, child } = await startScenario(t, 10, ["GcStorm"]);
+  child.stdin.write("go\n");
+  await until("the storm", () => tidOf(pid, "collector"));
+  const capture = await record(t, [pid, "--interval", "3ms", "--duration", "1s"]);
+  const findings = capture.of("finding");
+  assert.ok(kinds(findings).includes("gc-heavy"));
+  const spinning = findings.filter(({ kind }) => kind === "busy-thread");
+  assert.ok(!spinning.some(({ threads }) => threads.includes(tidOf(pid, "bystander"))));
 });
 
 test("a cycle of fifty, printed first", async (t) => {
@@ -233,3 +256,19 @@ for (const scenario of [["Idle", 10], ["Allocate", "light"], ["OrderedLocks"]]) 
     await assertNoAlarm((await startScenario(t, 10, scenario)).pid);
   });
 }
+
+test("no false alarm in 200 looks at Kestrel, serving up to 100 requests a second", async (t) => {
+  const shop = await startTarget(t, ["dotnet", published("shop/Shop.dll")], { env: GCS.Server });
+  const request = async () => {
+    const response = await fetch(`${shop.ready.split(" ")[1]}/cart`);
+    assert.match(await response.text(), /item-10/);
+  };
+  await request();
+  let served = 0;
+  let looking = true;
+  async function drive() {
+    for (; looking; served++) await Promise.all([request(), sleep(10)]);
+  }
+  await Promise.all([drive(), assertNoAlarm(shop.pid).finally(() => (looking = false))]);
+  assert.ok(served >= 10, `${served} requests`);
+});

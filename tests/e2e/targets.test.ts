@@ -69,10 +69,11 @@ describe("targets", { concurrency: 3 }, () => {
 
   test("ps lists what runs, also with diagnostics off, and says so", async (t) => {
     const name = uniqueName();
-    const [on, off, legacy, other] = await Promise.all([
+    const [on, off, legacy, native, other] = await Promise.all([
       startAssembly(t, name),
       startScenario(t, 8, ["Idle", 1, "\x1b[2J\n"], { env: { DOTNET_EnableDiagnostics: "0" } }),
-      startTarget(t, [LEGACY]),
+      startTarget(t, [LEGACY], { env: { DOTNET_EnableDiagnostics: "0" } }),
+      startTarget(t, [published("shapes-native-10/Shapes")]),
       startTarget(t, ["sh", "-c", "echo ready; read line"]),
     ]);
     const json = await clrlens("ps", "--json");
@@ -84,6 +85,7 @@ describe("targets", { concurrency: 3 }, () => {
     assert.equal(listed(json, off.pid).diagnostics, false);
     assert.equal(listed(json, off.pid).command.at(-1), "\x1b[2J\n");
     assert.match(listed(json, legacy.pid).runtime, /^6\.0\./);
+    assert.equal(listed(json, native.pid).native_aot, true);
     assert.equal(listed(json, other.pid), undefined);
 
     const text = await clrlens("ps");
@@ -99,6 +101,8 @@ describe("targets", { concurrency: 3 }, () => {
       lineOf(text, off.pid),
       /Scenarios +8\.0\..*\\x1b\[2J\\x0a +\[diagnostics off: DOTNET_EnableDiagnostics=0; stacks/,
     );
+    assert.match(lineOf(text, legacy.pid), /\[diagnostics off: .*too old to be read/);
+    assert.match(lineOf(text, native.pid), /\[Native AOT\]$/);
     await refuses(["stacks", other.pid], 1, /not a \.NET process/);
   });
 

@@ -14,7 +14,6 @@ public static unsafe class Damage
     private const int ThreadLink = 112, ThreadOsId = 296, TableModule = 24, TableDictionaries = 48;
     private static readonly Stack<(nint Address, nint Value)> Undo = new(1 << 16);
     private static Thread? victim, before;
-    private static volatile bool tearing;
 
     private static class Victim<T>
     {
@@ -32,6 +31,7 @@ public static unsafe class Damage
         nint method = typeof(Victim<KeyValuePair<int, long>>).GetMethod("Wait")!.MethodHandle.Value;
         nint early = Native(before), late = Native(victim), main = Native(Thread.CurrentThread);
         nint[] targets = [table, table + 8, table + TableModule, table + TableDictionaries, method, early + ThreadLink, late + ThreadOsId];
+        var tearing = new ManualResetEventSlim();
         var actions = new Dictionary<string, Action>
         {
             ["repair"] = Repair,
@@ -41,9 +41,13 @@ public static unsafe class Damage
             ["cyclic-type"] = () => Write(**(nint**)(pair + TableDictionaries), pair),
             ["wild-module"] = () => Write(table + TableModule, pair),
             ["other-method"] = () => Write(method, *(nint*)method ^ 0x20),
-            ["tear"] = () => tearing = true,
+            ["tear"] = tearing.Set,
         };
-        Program.Spawn("tearer", () => Tear(targets));
+        Program.Spawn("tearer", () =>
+        {
+            tearing.Wait();
+            Tear(targets);
+        });
         Program.OnLine += line =>
         {
             actions[line]();
@@ -76,7 +80,7 @@ public static unsafe class Damage
         {
             nint* word = (nint*)targets[random.Next(targets.Length)];
             nint value = *word, noise = random.Next(2) == 0 ? (nint)random.NextInt64() : targets[random.Next(targets.Length)];
-            *word = tearing ? noise : value;
+            *word = noise;
             Thread.Sleep(1);
             *word = value;
         }

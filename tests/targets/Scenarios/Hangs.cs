@@ -86,6 +86,40 @@ public static class Deadlock
     private static void Join(Thread thread) => thread.Join();
 }
 
+/// <summary>
+/// Two deadlocks that no `lock` statement shows: one in which "pulsed" cannot return from
+/// Monitor.Wait, and one of Joins alone. Beside them "writer" waits for two readers, and "keeper"
+/// joins itself, as programs do to stay alive.
+/// </summary>
+public static class Knots
+{
+    public static void Start(string[] args)
+    {
+        Account outer = new(), inner = new();
+        Program.AwaitBlocked(Program.Spawn("pulsed", () =>
+            Deadlock.Transfer(outer, () => Deadlock.Transfer(inner, () => Monitor.Wait(inner)))));
+        Program.Spawn("pulser", () => Deadlock.Transfer(inner, () =>
+        {
+            Monitor.Pulse(inner);
+            Deadlock.Transfer(outer, () => { });
+        }));
+
+        Thread? second = null;
+        Thread first = Program.Spawn("join-0", () =>
+        {
+            SpinWait.SpinUntil(() => Volatile.Read(ref second) != null);
+            second!.Join();
+        });
+        Volatile.Write(ref second, Program.Spawn("join-1", () => first.Join()));
+
+        var shared = new ReaderWriterLockSlim();
+        shared.EnterReadLock();
+        Program.Spawn("reader", shared.EnterReadLock).Join();
+        Program.Spawn("writer", () => shared.EnterWriteLock());
+        Program.Spawn("keeper", () => Thread.CurrentThread.Join());
+    }
+}
+
 /// <summary>`Contention WAITERS`: one thread sleeps while it holds what the others want.</summary>
 public static class Contention
 {
@@ -140,7 +174,7 @@ public static class Allocate
 {
     public static void Start(string[] args)
     {
-        var kept = new object[args[0] == "heavy" ? 2_000_000 : 1];
+        var kept = new object[args[0] == "heavy" ? 300_000 : 1];
         var random = new Random(1);
         Work.Forever("allocator", () =>
         {
@@ -153,6 +187,28 @@ public static class Allocate
         SpinWait.SpinUntil(() => GC.CollectionCount(0) > 1);
         Program.OnLine += _ => Console.WriteLine((long)GC.GetTotalPauseDuration().TotalMilliseconds);
     }
+}
+
+/// <summary>Once a line comes, one GC follows another, while "bystander" has work to do.</summary>
+public static class GcStorm
+{
+    public static void Start(string[] args) => Program.OnLine += _ =>
+    {
+        object[] kept = [.. Enumerable.Range(0, 300_000).Select(_ => new object())];
+        Work.Forever("bystander", () =>
+        {
+            Thread.Sleep(1);
+            for (int i = 0; i < 1000; i++)
+            {
+                Thread.Yield();
+            }
+        });
+        Work.Forever("collector", () =>
+        {
+            GC.Collect();
+            GC.KeepAlive(kept);
+        });
+    };
 }
 
 /// <summary>`Starvation ITEMS`: four pool threads at most, and work items that block on a task.</summary>
