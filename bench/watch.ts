@@ -1,4 +1,4 @@
-// The flight recorder's memory, and the delay of its triggers. docs/watch.md has the method.
+// The flight recorder's memory, and the delay of its triggers. docs/performance.md has the method.
 import { appendFileSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { compilerCommand } from "../tests/e2e/compiler.ts";

@@ -1,4 +1,4 @@
-/* Which event sources a recording switches on. docs/events.md gives the cost of each. */
+/* Which event sources a recording switches on. docs/events.md says why each is on or off. */
 #pragma once
 #include "events/event_spec.h"
 
