@@ -1,7 +1,13 @@
 // Compares what recorders cost one target. PAIRS=N changes the number of pairs of windows.
 import { CLRLENS } from "../../tests/e2e/harness.ts";
 import { type Scope, peer, printRow, scoped, wanted } from "./measure.ts";
-import { type Loss, type Recorder, type Target, lossByRestarting, watchSteal } from "./throughput.ts";
+import {
+  type Loss,
+  type Recorder,
+  type Target,
+  lossByRestarting,
+  watchSteal,
+} from "./throughput.ts";
 
 interface Case {
   name: string;
@@ -44,7 +50,11 @@ export const dotnetTrace: Case = {
   pairs: 8,
 };
 
-export async function compare(title: string, start: (scope: Scope) => Promise<Target>, all: Case[]) {
+export async function compare(
+  title: string,
+  start: (scope: Scope) => Promise<Target>,
+  all: Case[],
+) {
   const cases = all.filter(({ name }) => wanted(`${title}, ${name}`));
   if (!cases.length) return;
   await scoped(async (scope) => {

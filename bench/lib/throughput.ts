@@ -3,14 +3,7 @@
 // recorder, in alternating order.
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import {
-  launch,
-  scratch,
-  sleep,
-  startTarget,
-  tool,
-  until,
-} from "../../tests/e2e/harness.ts";
+import { launch, scratch, sleep, startTarget, tool, until } from "../../tests/e2e/harness.ts";
 import { type Scope, margin, mean, scoped } from "./measure.ts";
 
 /** Answers any line with a count of work done and the time. */
