@@ -64,8 +64,9 @@ bool process_alive(const struct process *process)
     AUTO(array_release) char *stat = process_read_file(process, path);
     if (!stat)
         return errno != ENOENT && errno != ESRCH;
-    const char *name_end = strrchr(stat, ')');
-    return name_end && name_end[1] && !strchr("ZX", name_end[2]);
+    /* The flag is set before the process gives up its memory and sockets, and stays set. */
+    enum { FLAGS_FIELD = 9, EXITING = 4 };
+    return strchr(stat, ')') && !(stat_number(stat, FLAGS_FIELD) & EXITING);
 }
 
 long process_status_number(const struct process *process, const char *key)

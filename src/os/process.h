@@ -16,7 +16,7 @@ struct process {
 bool process_open(struct process *process, pid_t pid);
 void process_close(struct process *process);
 
-/* False once it has ended, even if its parent has not yet collected it. */
+/* False once it has begun to end, even if its parent has not yet collected it. */
 bool process_alive(const struct process *process);
 
 /* A file of its /proc folder as a NUL-terminated growing array, or NULL with errno set. */
