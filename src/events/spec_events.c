@@ -76,7 +76,6 @@ static uint64_t count_match(struct spec_counts *counts, const struct event *reco
     if (second > counts->second)
         counts->in_second = 0;
     counts->second = MAX(counts->second, second);
-    counts->reported++;
     return ++counts->in_second;
 }
 
@@ -86,15 +85,19 @@ static bool accept(struct spec_events *events, struct event_output *output, uint
                    struct event *record)
 {
     uint64_t rate = UINT64_MAX; /* of the quietest spec that wants it */
+    uint32_t accepting = 0;
     for (size_t i = 0; i < arrlenu(events->specs); i++) {
         if (!(mask >> i & 1) || !event_spec_accepts(&events->specs[i], payload))
             continue;
+        accepting |= 1U << i;
         uint64_t own = record->unfinished ? 0 : count_match(&events->counts[i], record);
         rate = MIN(rate, own);
     }
     output->dropped += rate > MOST_MATCHES && rate != UINT64_MAX;
     if (rate > MOST_MATCHES || !output_has_room_for(output, output->flooded && rate > FEW_MATCHES))
         return false;
+    for (size_t i = 0; i < arrlenu(events->specs) && !record->unfinished; i++)
+        events->counts[i].reported += accepting >> i & 1;
     record->pid = output->pid;
     record->provider = output_string(output, type->provider);
     record->name = output_string(output, name);
