@@ -61,9 +61,12 @@ static uint32_t without_plumbing(const struct tables *tables, uint32_t stack)
     return stack;
 }
 
-uint32_t output_stack(struct event_output *output, struct cursor addresses, uint64_t time_ns)
+/* `lasting` tells whether the addresses will always mean this stack. */
+static uint32_t name_stack(struct event_output *output, struct cursor addresses, uint64_t time_ns,
+                           bool *lasting)
 {
     size_t depth = addresses.size / sizeof(uint64_t);
+    *lasting = true;
     if (!output->walker)
         return 0;
     struct tables *tables = output->tables;
@@ -74,14 +77,24 @@ uint32_t output_stack(struct event_output *output, struct cursor addresses, uint
         cursor_seek(&addresses, i * sizeof(uint64_t));
         struct site site = sites_find(&output->walker->sites, cursor_u64(&addresses), true,
                                       output->origin_ns + time_ns);
+        *lasting &= site.lifetime == SITE_PERMANENT;
         stack = tables_add_stack(tables, stack, site.frame);
     }
     return without_plumbing(tables, stack);
 }
 
+uint32_t output_stack(struct event_output *output, struct cursor addresses, uint64_t time_ns)
+{
+    bool lasting;
+    return name_stack(output, addresses, time_ns, &lasting);
+}
+
 uint32_t output_event_stack(struct event_output *output, const struct nettrace_event *event)
 {
-    if (event->stack && !event->stack->tag)
-        event->stack->tag = output_stack(output, event->addresses, event->time_ns);
-    return event->stack ? event->stack->tag : 0;
+    if (!event->stack || event->stack->tag)
+        return event->stack ? event->stack->tag : 0;
+    bool lasting;
+    uint32_t stack = name_stack(output, event->addresses, event->time_ns, &lasting);
+    event->stack->tag = lasting ? stack : 0;
+    return stack;
 }

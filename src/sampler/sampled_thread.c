@@ -97,7 +97,7 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
         return; /* it was our own tracer that held it */
     bool known = same_place(&call.registers, &thread->known_wait);
     struct thread_copy live = {.tid = thread->files.tid,
-                               .time = clock_now(),
+                               .time = STILL_THERE,
                                .registers = known ? thread->known_wait : call.registers};
     struct walk walk = walk_thread(context, thread, &live);
     struct thread_times after;

@@ -19,6 +19,9 @@ struct known_function {
 /* Freeing code takes a GC and reusing its place a compilation: both cannot fit into this time. */
 #define TOO_SOON_TO_RECYCLE (200 * MICROSECOND)
 
+/* They can fit into this, but hardly ever do. */
+#define BRIEFLY (2 * MILLISECOND)
+
 /* A sample is read this long after it was taken, at worst, on a machine that is not starved. */
 #define RECENTLY (100 * MILLISECOND)
 
@@ -193,8 +196,8 @@ static void recheck(struct sites *sites, struct site *known, uint64_t address, b
             known->sure_from = before.sure_from;
     } else if (before.lifetime != SITE_UNKNOWN) {
         sites->recycled_at = now.checked_at;
-        if (was_just_there)
-            known->sure_from = sites->replaced_at = now.checked_at;
+        uint64_t doubtful_until = now.checked_at - (was_just_there ? 0 : BRIEFLY);
+        known->sure_from = sites->replaced_at = MAX(sites->replaced_at, doubtful_until);
     }
 }
 
@@ -209,11 +212,12 @@ struct site sites_find(struct sites *sites, uint64_t address, bool returning, ui
     struct site *site = &sites->all[index];
     if (site->lifetime == SITE_PERMANENT)
         return *site;
-    if (time >= site->checked_at + TOO_SOON_TO_RECYCLE)
-        recheck(sites, site, address, returning, time);
+    uint64_t seen_at = time == STILL_THERE ? clock_now() : time;
+    if (seen_at >= site->checked_at + TOO_SOON_TO_RECYCLE)
+        recheck(sites, site, address, returning, seen_at);
     struct site found = *site;
     /* The thread was in the old code or in the new, and nothing tells which. */
-    if (time + TOO_SOON_TO_RECYCLE < found.sure_from)
+    if (time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from)
         found.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
     return found;
 }

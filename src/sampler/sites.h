@@ -38,6 +38,9 @@ void sites_deinit(struct sites *sites);
 /* Drops what was looked up, and with it every frame id. */
 void sites_forget(struct sites *sites);
 
+/* The time of a thread that is blocked, and so keeps its code from being freed. */
+#define STILL_THERE UINT64_MAX
+
 /* The site at which a thread was at `time`: about to run the instruction at `address` or, if
  * `returning`, in a call that returns there. */
 struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time);
