@@ -8,6 +8,7 @@ import { describe, test } from "node:test";
 import {
   CLRLENS,
   launch,
+  NO_LEAK_CHECK,
   published,
   refuses,
   scratch,
@@ -30,8 +31,6 @@ import {
 } from "./samples.ts";
 
 const LEGACY = published("legacy-6/Legacy");
-// LeakSanitizer itself needs ptrace.
-const NO_LEAK_CHECK = ["env", "ASAN_OPTIONS=exitcode=99:detect_leaks=0"];
 const LOCKED_OUT = [...NO_LEAK_CHECK, tool("deny"), "process_vm_readv,ptrace,perf_event_open"];
 
 const framesOf = (snapshot, name) =>

@@ -22,6 +22,9 @@ export const published = (path) => join(ROOT, "build/programs", path);
 /** A program of tests/tools, from the build under test. */
 export const tool = (name) => join(dirname(CLRLENS), "tests", name);
 
+/** Goes before a command that is denied ptrace, which LeakSanitizer itself needs. */
+export const NO_LEAK_CHECK = ["env", "ASAN_OPTIONS=exitcode=99:detect_leaks=0"];
+
 export function scratch(t) {
   const folder = mkdtempSync(join(tmpdir(), "clrlens-test-"));
   t.after(() => rmSync(folder, { recursive: true, force: true }));

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   CLRLENS,
+  NO_LEAK_CHECK,
   RUNTIMES,
   clrlens,
   published,
@@ -138,7 +139,7 @@ test("a stopped process with diagnostics off is read, and stays stopped", async 
 
 for (const [way, prefix] of [
   ["ptrace", []],
-  ["perf", [tool("deny"), "ptrace"]],
+  ["perf", [...NO_LEAK_CHECK, tool("deny"), "ptrace"]],
 ]) {
   test(`a running thread 4,500 frames deep, through ${way}`, async (t) => {
     const { pid } = await startScenario(t, 10, ["DeepSpin"]);
