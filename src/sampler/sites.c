@@ -117,14 +117,21 @@ static struct site managed_site(struct sites *sites, struct known_function *func
     return site;
 }
 
+/* It is two instructions. A thread can be caught at the second, or in the system call that it
+ * makes. */
+static bool in_signal_trampoline(struct memory *code, uint64_t address, bool returning)
+{
+    enum { FIRST_INSTRUCTION = 7, BOTH_INSTRUCTIONS = 9 };
+    return code_returns_from_signal(code, address) ||
+           (!returning && (code_returns_from_signal(code, address - FIRST_INSTRUCTION) ||
+                           code_returns_from_signal(code, address - BOTH_INSTRUCTIONS)));
+}
+
 static struct site native_site(struct sites *sites, struct native_module *module, uint64_t address,
                                bool returning)
 {
     struct site site = {.lifetime = module->permanent ? SITE_PERMANENT : SITE_LIBRARY};
-    /* The trampoline is two instructions, and a thread can be caught at the second. */
-    enum { FIRST_INSTRUCTION = 7 };
-    if (code_returns_from_signal(module->elf.memory, address) ||
-        (!returning && code_returns_from_signal(module->elf.memory, address - FIRST_INSTRUCTION))) {
+    if (in_signal_trampoline(module->elf.memory, address, returning)) {
         site.rule.kind = UNWIND_SIGNAL;
         site.frame = tables_add_label(sites->tables, "[signal]");
         return site;

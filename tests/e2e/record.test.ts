@@ -180,6 +180,16 @@ for (const runtime of RUNTIMES) {
   });
 }
 
+test("a thread is walked on its way into and out of a signal handler", async (t) => {
+  const { pid } = await startScenario(t, 10, ["Signalled"]);
+  const capture = await record(t, [pid, "--interval", "500us", "--duration", "1s"]);
+  const samples = capture.samplesOf("signalled");
+  assert.ok(share(samples, (sample) => sample.frames[0].name === "[signal]") > 0.05);
+  // Only while the kernel swaps the registers do they belong to no stack.
+  const whole = share(samples, (sample) => isComplete(sample.frames));
+  assert.ok(whole > 0.99, `${whole} of the stacks are whole`);
+});
+
 test("threads that switch very often are sampled by CPU, as truly", async (t) => {
   const { pid } = await startScenario(t, 10, ["Busy", 3, "turns"]);
   const file = join(scratch(t), "turns.lens");

@@ -17,7 +17,7 @@ import {
   tool,
   until,
 } from "./harness.ts";
-import { assertNear, names, readCapture, record, threadIds } from "./samples.ts";
+import { assertNear, isComplete, names, readCapture, record, threadIds } from "./samples.ts";
 import { AT_ONCE, memoryOf, on, readEvents, startService, startWatch } from "./watching.ts";
 
 /** `never` are triggers that even the hit must not fire. Returns the capture and its firing. */
@@ -97,8 +97,14 @@ async function eventsOfTheRuntime(t) {
       detail: /has (been )?paused/,
       samples: true,
     });
-    const during = samplesOf("stubborn").filter((one) => one.time_ns > firing.time_ns - 300e6);
-    assert.ok(during.length && during.every((sample) => isIn(sample, "Incidents.Heap.HoldUp")));
+    const during = samplesOf("stubborn").filter(
+      (one) => one.time_ns > firing.time_ns - 300e6 && isComplete(one.frames),
+    );
+    assert.ok(during.length >= 3);
+    assert.deepEqual(
+      during.filter((sample) => !isIn(sample, "Incidents.Heap.HoldUp")),
+      [],
+    );
   });
 }
 

@@ -97,6 +97,16 @@ public static class DeepSpin
     }
 }
 
+/// <summary>A thread that does nothing but enter and leave a signal handler.</summary>
+public static class Signalled
+{
+    public static void Start(string[] args)
+    {
+        Libc.signal(Libc.SigUsr2, Libc.Address("abs"));
+        Work.Forever("signalled", () => Libc.raise(Libc.SigUsr2));
+    }
+}
+
 /// <summary>One thread that is often in dispatch stubs, and one in prologs, throws and the GC.</summary>
 public static class Edges
 {
