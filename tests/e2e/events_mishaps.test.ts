@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
 import { describe, test } from "node:test";
-import { RUNTIMES, published, scratch, sleep, startTarget, until } from "./harness.ts";
+import { ROOT, RUNTIMES, published, scratch, sleep, startTarget, until } from "./harness.ts";
 import { names, record, sum, threadIds } from "./samples.ts";
 import { notesOf, startRecording, startTill, tillCommand } from "./till.ts";
 
@@ -93,7 +93,9 @@ describe("the target", { concurrency: true }, () => {
 
   test("in a container with a private /tmp, events have the thread ids that we see", async (t) => {
     const container = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"];
-    const prefix = [...container, "sh", "-c", 'mount -t tmpfs tmp /tmp && exec "$@"', "sh"];
+    // The checkout is put back, since it may lie in /tmp.
+    const mounts = 'cd "$0" && mount -t tmpfs tmp /tmp && mkdir -p "$0" && mount -c -R . "$0"';
+    const prefix = [...container, "sh", "-c", `${mounts} && exec "$@"`, ROOT];
     const till = await startTill(t, 9, { prefix, env: { TMPDIR: "" } });
     const pid = parseInt(readFileSync(`/proc/${till.pid}/task/${till.pid}/children`, "utf8"));
     const recording = await startRecording(t, pid, ["requests"]);
