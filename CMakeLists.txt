@@ -24,7 +24,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC jansson z supc++ m)
+target_link_libraries(core PUBLIC jansson z deflate supc++ m)
 
 file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/*)
 add_custom_command(OUTPUT packed_page.c COMMENT "Bundling the report page"

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-static uint64_t read_leb(struct cursor *in, bool is_signed)
+uint64_t cursor_leb(struct cursor *in, bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
@@ -16,24 +16,6 @@ static uint64_t read_leb(struct cursor *in, bool is_signed)
     }
     in->failed = true;
     return 0;
-}
-
-uint64_t cursor_uleb(struct cursor *in)
-{
-    /* Nearly all are one or two bytes, in no order that a branch predictor could learn. */
-    if (cursor_left(in) >= 2) {
-        unsigned low = in->data[in->offset], more = low >> 7, high = in->data[in->offset + more];
-        if (high < 0x80) {
-            in->offset += 1 + more;
-            return (low & 0x7f) | (high * more) << 7;
-        }
-    }
-    return read_leb(in, false);
-}
-
-int64_t cursor_sleb(struct cursor *in)
-{
-    return (int64_t)read_leb(in, true);
 }
 
 const char *cursor_string(struct cursor *in)

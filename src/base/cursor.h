@@ -79,8 +79,25 @@ static inline uint64_t cursor_u64(struct cursor *in)
     return cursor_uint(in, 8);
 }
 
-uint64_t cursor_uleb(struct cursor *in);
-int64_t cursor_sleb(struct cursor *in);
+uint64_t cursor_leb(struct cursor *in, bool is_signed);
+
+static inline uint64_t cursor_uleb(struct cursor *in)
+{
+    /* Nearly all are one or two bytes, in no order that a branch predictor could learn. */
+    if (cursor_left(in) >= 2) {
+        unsigned low = in->data[in->offset], more = low >> 7, high = in->data[in->offset + more];
+        if (high < 0x80) {
+            in->offset += 1 + more;
+            return (low & 0x7f) | (high * more) << 7;
+        }
+    }
+    return cursor_leb(in, false);
+}
+
+static inline int64_t cursor_sleb(struct cursor *in)
+{
+    return (int64_t)cursor_leb(in, true);
+}
 
 /* A NUL-terminated string inside the cursor's bytes; "" if it has no end. */
 const char *cursor_string(struct cursor *in);

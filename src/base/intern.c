@@ -8,6 +8,9 @@ uint64_t hash_bytes(const void *data, size_t size)
     struct cursor in = cursor_over(data, size);
     uint64_t hash = size;
     while (cursor_left(&in)) {
+        /* The last word overlaps the one before it. */
+        if (size >= 8 && cursor_left(&in) < 8)
+            cursor_seek(&in, size - 8);
         uint64_t word = cursor_left(&in) >= 8 ? cursor_u64(&in) : cursor_u8(&in);
         hash = (hash ^ word) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 29;
@@ -53,6 +56,11 @@ uint32_t interner_add(struct interner *set, const void *key)
         *slot = ++set->count;
     }
     return *slot - 1;
+}
+
+uint32_t interner_find(const struct interner *set, const void *key)
+{
+    return (set->count ? *find_slot(set, key) : 0) - 1;
 }
 
 size_t interner_bytes(const struct interner *set)

@@ -15,6 +15,11 @@ struct interner {
 /* `key` must not point into the interner. */
 uint32_t interner_add(struct interner *set, const void *key);
 
+#define INTERNER_ABSENT UINT32_MAX
+
+/* The key's id, or INTERNER_ABSENT. */
+uint32_t interner_find(const struct interner *set, const void *key);
+
 /* Valid until the next interner_add. */
 static inline const void *interner_key(const struct interner *set, uint32_t id)
 {

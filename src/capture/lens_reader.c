@@ -1,18 +1,22 @@
 #include "capture/lens_reader.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "capture/lens_format.h"
 #include "capture/origin.h"
 
+enum { GIVE_BACK_STEP = 4 << 20 };
+
 struct reader {
     struct tables *tables;
     struct sink *sink;
     uint32_t *strings, *frames, *stacks; /* from this chunk's ids to the tables' */
     uint32_t *list;
-    uint8_t *unpacked;
+    uint8_t *text, *unpacked;
+    struct libdeflate_decompressor *inflater; /* twice as fast as zlib's */
     struct origin origin;
     bool has_origin, ended;
 };
@@ -23,7 +27,9 @@ static void reader_deinit(struct reader *reader)
     arrfree(reader->frames);
     arrfree(reader->stacks);
     arrfree(reader->list);
+    arrfree(reader->text);
     free(reader->unpacked);
+    libdeflate_free_decompressor(reader->inflater);
 }
 
 static uint32_t resolve(const uint32_t *ids, uint64_t chunk_id, struct cursor *in)
@@ -75,9 +81,10 @@ static void read_record(struct reader *reader, uint64_t type, struct cursor *bod
         reader->origin.interval_ns = cursor_uleb(body);
         reader->has_origin = !body->failed;
     } else if (type == LENS_STRING) {
-        AUTO(heap_release) char *text = xcalloc(body->size + 1, 1);
-        memcpy(text, body->data, body->size);
-        arrput(reader->strings, tables_add_string(reader->tables, text));
+        ARRAY_CLEAR(reader->text);
+        bytes_append(&reader->text, body->data, body->size);
+        arrput(reader->text, 0);
+        arrput(reader->strings, tables_add_string(reader->tables, (char *)reader->text));
     } else if (type == LENS_FRAME) {
         struct frame frame = {0};
         read_fields(reader, body, lens_frame_fields, &frame);
@@ -129,16 +136,19 @@ static enum chunk_result read_chunk(struct reader *reader, struct cursor *in)
     if (!magic)
         return CHUNK_CUT;
     if (memcmp(magic, LENS_CHUNK_MAGIC, LENS_CHUNK_MAGIC_SIZE) != 0 ||
-        header_checksum != crc32_z(0, header.data, LENS_CHUNK_HEADER_SIZE - 4) ||
+        header_checksum != libdeflate_crc32(0, header.data, LENS_CHUNK_HEADER_SIZE - 4) ||
         MAX(packed_size, size) > LENS_CHUNK_LIMIT)
         return CHUNK_BAD_HEADER;
     const uint8_t *packed = cursor_bytes(in, packed_size);
     if (!packed)
         return CHUNK_CUT;
     reader->unpacked = xrealloc(reader->unpacked, size);
-    uLongf unpacked_size = size;
-    bool whole = checksum == crc32_z(0, packed, packed_size) &&
-                 uncompress(reader->unpacked, &unpacked_size, packed, packed_size) == Z_OK &&
+    if (!reader->inflater && !(reader->inflater = libdeflate_alloc_decompressor()))
+        out_of_memory();
+    size_t unpacked_size;
+    bool whole = checksum == libdeflate_crc32(0, packed, packed_size) &&
+                 libdeflate_zlib_decompress(reader->inflater, packed, packed_size, reader->unpacked,
+                                            size, &unpacked_size) == LIBDEFLATE_SUCCESS &&
                  read_records(reader, cursor_over(reader->unpacked, unpacked_size));
     return whole ? CHUNK_READ : CHUNK_BAD_BODY;
 }
@@ -155,8 +165,8 @@ bool lens_recognise(const uint8_t *data, size_t size)
     return size && memcmp(data, LENS_MAGIC, MIN(size, LENS_MAGIC_SIZE)) == 0;
 }
 
-bool lens_read(const uint8_t *data, size_t size, struct tables *tables, struct sink *sink,
-               struct damage *damage, struct error *err)
+bool lens_read(const uint8_t *data, size_t size, bool mapped, struct tables *tables,
+               struct sink *sink, struct damage *damage, struct error *err)
 {
     struct cursor in = cursor_over(data, size);
     cursor_seek(&in, LENS_MAGIC_SIZE);
@@ -174,8 +184,11 @@ bool lens_read(const uint8_t *data, size_t size, struct tables *tables, struct s
     AUTO(reader_deinit) struct reader reader = {.tables = tables, .sink = sink};
     *damage = (struct damage){0};
     bool searching = false;
+    size_t given_back = 0;
     while (cursor_left(&in)) {
         size_t start = in.offset;
+        for (; mapped && given_back + GIVE_BACK_STEP <= start; given_back += GIVE_BACK_STEP)
+            madvise((void *)(data + given_back), GIVE_BACK_STEP, MADV_DONTNEED);
         enum chunk_result result = read_chunk(&reader, &in);
         damage->parts_skipped +=
             result == CHUNK_BAD_BODY || (result == CHUNK_BAD_HEADER && !searching);

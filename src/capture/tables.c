@@ -31,6 +31,9 @@ uint32_t tables_add_string(struct tables *tables, const char *text)
 {
     if (!text || !*text)
         return 0;
+    uint32_t known = interner_find(&tables->strings, text);
+    if (known != INTERNER_ABSENT)
+        return known;
     AUTO(heap_release) char *valid = xstrdup(text);
     text_repair(valid);
     return interner_add(&tables->strings, valid);

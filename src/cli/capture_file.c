@@ -14,7 +14,7 @@ static bool read_contents(const uint8_t *data, size_t size, struct capture *capt
                           struct error *err)
 {
     if (lens_recognise(data, size))
-        return lens_read(data, size, &capture->tables, &capture->sink, &capture->damage, err);
+        return lens_read(data, size, true, &capture->tables, &capture->sink, &capture->damage, err);
     if (nettrace_recognise(data, size))
         return nettrace_read(data, size, &capture->tables, &capture->sink, &capture->damage, err);
     return error_set(err, "it is not a clrlens capture, nor a .nettrace file");

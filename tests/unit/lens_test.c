@@ -53,8 +53,8 @@ static uint64_t read_capture(const struct file *file, size_t size, struct captur
 {
     struct error err;
     capture_init(capture);
-    assert_true(lens_read((const uint8_t *)file->data, size, &capture->tables, &capture->sink,
-                          &capture->damage, &err));
+    assert_true(lens_read((const uint8_t *)file->data, size, false, &capture->tables,
+                          &capture->sink, &capture->damage, &err));
     capture_finish(capture);
     return capture->threads ? capture->threads[0].sample_count : 0;
 }
