@@ -87,15 +87,19 @@ static void judge_window(struct gc_history *history, uint64_t paused_total, uint
     history->inconclusive = false;
 }
 
-/* The threads that run managed code between the pauses are the ones that allocate. */
-static void add_allocators(struct sampler *sampler, struct verdict *verdict)
+/* The threads that run managed code between the pauses are the ones that allocate. Takes those
+ * that are hot, or ran less than `within_ns` ago, or wait for the GC. False if there are none. */
+static bool add_allocators(struct sampler *sampler, struct verdict *verdict, uint64_t within_ns)
 {
+    const struct thread_context *context = &sampler->context;
     const struct tables *tables = tables_of(sampler);
     AUTO(array_release) struct tally *places = NULL;
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
+        bool ran =
+            thread->hot || (context->slot - thread->ran_slot) * context->interval_ns < within_ns;
         bool allocator = false;
-        for (uint64_t i = 0; thread->hot && i < MIN(thread->recent_count, RECENT_STACKS); i++) {
+        for (uint64_t i = 0; ran && i < MIN(thread->recent_count, RECENT_STACKS); i++) {
             uint32_t place = telling_frame(tables, thread->recent_stacks[i]);
             if (tables_frame(tables, place).kind != FRAME_MANAGED)
                 continue;
@@ -110,11 +114,12 @@ static void add_allocators(struct sampler *sampler, struct verdict *verdict)
             arrput(verdict->threads, (uint32_t)entry->key);
     }
     if (!places)
-        return;
+        return false;
     text_append(&verdict->evidence, "around the pauses, threads were most often in ");
     append_place(&verdict->evidence, tables, places->value);
     text_append(&verdict->evidence, "\n");
     text_append(&verdict->method, "%s", tables_frame_name(tables, places->value));
+    return true;
 }
 
 void detect_gc_trouble(struct sampler *sampler, struct gc_history *history, uint64_t now,
@@ -144,6 +149,10 @@ void detect_gc_trouble(struct sampler *sampler, struct gc_history *history, uint
     text_append(&verdict.evidence, "paused for %s of %s\n",
                 duration_format(history->heavy_paused_ns).text,
                 duration_format(history->heavy_ns).text);
-    add_allocators(sampler, &verdict);
+    /* Under Server GC, the thread that asks for a GC blocks before the pause begins. If its wait is
+     * classified in that gap, it is not known to be for the GC, and a long pause cools the thread.
+     */
+    if (!add_allocators(sampler, &verdict, 0))
+        add_allocators(sampler, &verdict, verdict.known_age);
     arrput(*verdicts, verdict);
 }
