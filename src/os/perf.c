@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -9,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/intern.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/register_sets_x64.h"
@@ -24,6 +26,8 @@ enum {
     /* For each CPU and second. About here, the two kinds of event cost the same. */
     MANY_SWITCHES = 1500,
     FEW_SWITCHES = 500,
+    /* A change of period restarts the timer, which loses half a copy on average. */
+    PERIODS_UNVARIED = 100,
 };
 
 #define SWITCH_WINDOW (50 * MILLISECOND)
@@ -43,7 +47,7 @@ struct perf {
     struct ring *rings;
     int *cpu_events;
     bool cpus_denied;
-    uint64_t window_start, switches, calm_since;
+    uint64_t window_start, switches, calm_since, varied_at;
     uint8_t unwrapped[UINT16_MAX];
 };
 
@@ -192,6 +196,18 @@ bool perf_watches_cpus(const struct perf *perf)
     return perf->cpu_events != NULL;
 }
 
+/* Threads that hand work to each other keep a beat, with which a fixed period falls into step. */
+static void vary_period(struct perf *perf, uint64_t now)
+{
+    if (now < perf->varied_at + PERIODS_UNVARIED * perf->period_ns)
+        return;
+    perf->varied_at = now;
+    uint64_t spread = perf->period_ns / 16;
+    uint64_t period = perf->period_ns - spread + hash_bytes(&now, sizeof now) % (2 * spread);
+    ARRAY_EACH (fd, perf->cpu_events)
+        ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
+}
+
 static void choose_events(struct perf *perf)
 {
     uint64_t now = clock_now(), window = now - perf->window_start;
@@ -200,6 +216,7 @@ static void choose_events(struct perf *perf)
     uint64_t rate = perf->switches * SECOND / window / MAX(arrlenu(perf->rings), 1);
     perf->window_start = now;
     perf->switches = 0;
+    vary_period(perf, now);
     if (rate >= FEW_SWITCHES)
         perf->calm_since = now;
     if (rate >= MANY_SWITCHES && !perf->cpu_events) {

@@ -193,7 +193,7 @@ test("a thread is walked on its way into and out of a signal handler", async (t)
 test("threads that switch very often are sampled by CPU, as truly", async (t) => {
   const { pid } = await startScenario(t, 10, ["Busy", 3, "turns"]);
   const file = join(scratch(t), "turns.lens");
-  const options = ["--interval", "500us", "--samples", 5000, "--no-report", "-o", file];
+  const options = ["--interval", "500us", "--samples", 10000, "--no-report", "-o", file];
   const recorder = launch([CLRLENS, "record", pid, ...options]);
   await until("the first chunk", () => existsSync(file));
   // Each CPU then has a ring and one event, and no thread has its own.
@@ -205,7 +205,7 @@ test("threads that switch very often are sampled by CPU, as truly", async (t) =>
 
   const capture = await readCapture(file);
   const all = capture.samplesOf("busy");
-  assert.equal(all.length, new Set(all.map((sample) => sample.tid)).size * 5000);
+  assert.equal(all.length, new Set(all.map((sample) => sample.tid)).size * 10000);
   const cpuMs = sum(all.map((sample) => sample.cpu_ns)) / 1e6;
   assertNear(running(all).length / 2, cpuMs, cpuMs * 0.05, "ms running");
   const leaves = running(all)
