@@ -9,7 +9,8 @@
 const struct field lens_frame_fields[] = {
     FRAME(U32, kind), FRAME(U32, application), FRAME(STRING, name), FRAME(STRING, module),
     FRAME(STRING, metadata_name), FRAME(STRING, type_arguments), FRAME(STRING, method_arguments),
-    FRAME(STRING, signature), FRAME(STRING, file), FRAME(U32, line), {FIELD_END, 0},
+    FRAME(STRING, signature), FRAME(STRING, file), FRAME(U32, line), FRAME(U32, library),
+    {FIELD_END, 0},
 };
 
 static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {

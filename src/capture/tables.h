@@ -21,7 +21,8 @@ struct frame {
     uint32_t file;
     uint32_t line;
     uint32_t kind;        /* enum frame_kind */
-    uint32_t application; /* 1 for the application's own code, 0 for the runtime and framework */
+    uint32_t application; /* 1 for the code of the user's own projects */
+    uint32_t library;     /* 1 for a package's code; the runtime and the framework have neither */
 };
 
 /* A stack is its leaf frame and the stack of its caller, whose id is always smaller. */

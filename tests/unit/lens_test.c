@@ -22,7 +22,8 @@ static struct file write_capture(void)
     tables_init(&tables);
     AUTO(lens_writer_deinit) struct lens_writer writer;
     lens_writer_init(&writer, &tables, stream);
-    struct frame leaf = {.name = tables_add_string(&tables, "Shop.Cart.Add"), .line = 12};
+    struct frame leaf = {
+        .name = tables_add_string(&tables, "Shop.Cart.Add"), .line = 12, .library = 1};
     uint32_t root = tables_add_stack(&tables, 0, tables_add_label(&tables, "clone"));
     uint32_t stack = tables_add_stack(&tables, root, tables_add_frame(&tables, &leaf));
     AUTO(array_release) uint32_t *tids = NULL;
@@ -70,6 +71,7 @@ TEST(records_survive_a_round_trip)
     struct stack_node leaf = tables_stack(&capture.tables, thread->samples[2].stack);
     assert_string_equal(tables_frame_name(&capture.tables, leaf.frame), "Shop.Cart.Add");
     assert_int_equal(tables_frame(&capture.tables, leaf.frame).line, 12);
+    assert_int_equal(tables_frame(&capture.tables, leaf.frame).library, 1);
     struct stack_node root = tables_stack(&capture.tables, leaf.caller);
     assert_string_equal(tables_frame_name(&capture.tables, root.frame), "clone");
     assert_int_equal(root.caller, 0);
