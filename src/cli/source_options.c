@@ -1,5 +1,7 @@
 #include "cli/source_options.h"
 
+#include <strings.h>
+
 #include "base/units.h"
 
 #define LONGEST_INTERVAL (3600 * SECOND)
@@ -21,6 +23,16 @@ bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct erro
          error_set(err, "'%s' is too short; the least is %s", optarg, duration_format(least).text)))
         return true;
     return error_wrap(err, "%s", name);
+}
+
+bool option_max_disk(uint64_t *bytes, struct error *err)
+{
+    *bytes = NO_DISK_LIMIT;
+    if (strcasecmp(optarg, "none") != 0 && !size_parse(optarg, bytes, err))
+        return error_wrap(err, "--max-disk");
+    return *bytes >= KILOBYTE ||
+           error_set(err, "--max-disk: '%s' is too small; give 1KB or more, or none for no limit",
+                     optarg);
 }
 
 bool source_options_take(struct source_options *options, int option, struct error *err)

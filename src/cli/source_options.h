@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "events/event_wants.h"
+#include "os/disk.h"
 
 struct source_options {
     const char *target; /* NULL if the command is what is recorded */
@@ -37,6 +38,9 @@ bool source_options_take(struct source_options *options, int option, struct erro
 /* After OPTION_END: takes the command, and checks the whole. */
 bool source_options_finish(struct source_options *options, int argc, char **argv,
                            struct error *err);
+
+/* Parses `optarg` as the value of --max-disk: a size, or "none" for NO_DISK_LIMIT. */
+bool option_max_disk(uint64_t *bytes, struct error *err);
 
 /* Parses `optarg` as the value of the option `name`. */
 bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err);

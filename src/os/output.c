@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -73,6 +74,26 @@ bool output_open(struct output *out, const char *path, struct error *err)
         fd = open_temporary(out);
     out->file = fd < 0 ? NULL : fdopen(fd, "w");
     return out->file || cannot_write(out, err);
+}
+
+enum growth output_may_grow(const struct output *out, uint64_t bytes, uint64_t max_disk,
+                            struct error *err)
+{
+    struct stat status;
+    if (fstat(fileno(out->file), &status) != 0 || !S_ISREG(status.st_mode))
+        return GROWTH_ALLOWED;
+    uint64_t size = (uint64_t)status.st_size + __fpending(out->file);
+    if (bytes > max_disk - MIN(size, max_disk)) {
+        error_set(err, "%s has reached the limit of %s; a larger --max-disk allows more", out->path,
+                  size_format(max_disk).text);
+        return GROWTH_PAST_CAP;
+    }
+    struct disk_space space = disk_space(fileno(out->file));
+    uint64_t allocated = roundup((uint64_t)status.st_size, space.block_size);
+    if (size + bytes <= allocated || size + bytes - allocated <= space.room)
+        return GROWTH_ALLOWED;
+    disk_refuse(&space, out->path, bytes, err);
+    return GROWTH_PAST_RESERVE;
 }
 
 bool output_publish(struct output *out, struct error *err)

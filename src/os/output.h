@@ -3,7 +3,7 @@
 #pragma once
 #include <stdio.h>
 
-#include "base/error.h"
+#include "os/disk.h"
 
 /* Zero it, and declare it AUTO(output_release). */
 struct output {
@@ -14,6 +14,14 @@ struct output {
 };
 
 bool output_open(struct output *out, const char *path, struct error *err);
+
+enum growth { GROWTH_ALLOWED, GROWTH_PAST_CAP, GROWTH_PAST_RESERVE };
+
+/* Whether the file may grow by `bytes`: it must stay within `max_disk`, the value of --max-disk or
+ * NO_DISK_LIMIT, and leave its filesystem's reserve. Sets `err` if it may not. A pipe or a device
+ * may always grow. Ask before each large write; it takes three system calls. */
+enum growth output_may_grow(const struct output *out, uint64_t bytes, uint64_t max_disk,
+                            struct error *err);
 
 /* Flushes, reports any write that failed, and puts the file in place. Writing may go on. */
 bool output_publish(struct output *out, struct error *err);
