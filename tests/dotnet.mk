@@ -1,11 +1,11 @@
-# Publishes the C# test targets and oracles into build/programs/NAME. Run from the project's root.
+# Publishes the .NET test targets and oracles into build/programs/NAME. Run from the project's root.
 OUT := build/programs
 .DEFAULT_GOAL := programs
 
-# $(call program,NAME,PROJECT FOLDER,OPTIONS OF dotnet publish)
+# $(call program,NAME,PROJECT FOLDER,OPTIONS OF dotnet publish[,FOLDER OF ALL ITS PROJECTS])
 define program
 programs: $(OUT)/$1/.published
-$(OUT)/$1/.published: $(wildcard $2/*.*) tests/Directory.Build.props
+$(OUT)/$1/.published: $(shell find $(or $4,$2) -type f) tests/Directory.Build.props
 	@echo "publishing $1"
 	@dotnet publish $2 -c Release -v quiet --artifacts-path build/msbuild/$1 -o $(OUT)/$1 $3
 	@touch $$@
