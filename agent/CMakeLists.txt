@@ -2,6 +2,7 @@
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c)
 set(shared_sources
     base/alloc.c base/containers.c base/cursor.c base/error.c base/memory.c base/text.c base/utf16.c
+    base/intern.c image/deps.c image/origins.c
     image/framework.c image/metadata.c image/method_text.c image/pe.c image/signature.c
     image/type_text.c engine/config.c engine/policy.c engine/whole_file.c
     flow/filter.c flow/near_names.c base/guid.c link/socket.c)

@@ -1,5 +1,6 @@
 #include "host/modules.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 
@@ -7,6 +8,7 @@
 #include "host/il_maps.h"
 #include "host/runtime.h"
 #include "image/framework.h"
+#include "image/origins.h"
 #include "image/type_text.h"
 #include "safety/guard.h"
 #include "safety/readable.h"
@@ -18,6 +20,19 @@ static struct {
     uintptr_t key;
     struct module *value;
 } * known;
+
+static int resolve_path(const void *context, const char *path)
+{
+    (void)context;
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+static int resolve_executable(const void *context)
+{
+    return resolve_path(context, "/proc/self/exe");
+}
+
+static struct origins origins = {.files = {resolve_path, resolve_executable, NULL}};
 
 struct cursor module_blob(struct metadata *metadata, enum metadata_column column, uint32_t row)
 {
@@ -58,6 +73,9 @@ static struct module *open_module(uintptr_t id)
     module->public.name = path_file_name(module->public.path);
     module->is_collectible = flags & MODULE_IS_COLLECTIBLE;
     module->is_framework = metadata_is_framework(&module->metadata);
+    enum origin origin = origin_of_assembly(&origins, module->public.path, &module->metadata);
+    module->is_application = origin == ORIGIN_APPLICATION;
+    module->is_library = origin == ORIGIN_LIBRARY;
     module->is_core_library = strcmp(metadata_string(&module->metadata, ASSEMBLY_NAME, 1, name),
                                      "System.Private.CoreLib") == 0;
     module->metadata.failed = false;

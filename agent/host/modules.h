@@ -6,7 +6,9 @@
 
 struct module {
     struct clrlens_module public;
-    bool is_collectible, is_core_library, is_framework;
+    bool is_collectible, is_core_library;
+    bool is_framework; /* signed as .NET or ASP.NET Core is, which some packages are too */
+    bool is_application, is_library; /* the user's own project, or a package: image/origins.h */
     struct buffer_memory memory;
     struct metadata metadata;
     unsigned holders;

@@ -37,16 +37,20 @@ void append_thread(char **text, const struct sampled_thread *thread)
 
 uint32_t telling_frame(const struct tables *tables, uint32_t stack)
 {
-    uint32_t managed = 0;
+    uint32_t library = 0, managed = 0;
     for (uint32_t at = stack; at; at = tables_stack(tables, at).caller) {
         uint32_t id = tables_stack(tables, at).frame;
         struct frame frame = tables_frame(tables, id);
         if (frame.application && frame.kind == FRAME_MANAGED)
             return id;
+        if (!library && frame.library)
+            library = id;
         if (!managed && frame.kind == FRAME_MANAGED &&
             !text_starts_with(tables_string(tables, frame.name), "System.Threading."))
             managed = id;
     }
+    if (library)
+        return library;
     return managed ? managed : tables_stack(tables, stack).frame;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "image/framework.h"
+#include "runtime/process_files.h"
 
 enum {
     LIVE_PAGES = 64,
@@ -25,7 +25,7 @@ struct module_entry {
 
 void modules_init(struct modules *modules, struct clr *clr)
 {
-    *modules = (struct modules){.clr = clr};
+    *modules = (struct modules){.clr = clr, .origins.files = process_files_of(&clr->process)};
     type_layout_fill(&modules->layout, &clr->source);
     cached_memory_init(&modules->live, &clr->process.memory, LIVE_PAGES);
     cached_memory_init(&modules->images, &clr->process.memory, IMAGE_PAGES);
@@ -46,6 +46,7 @@ void modules_deinit(struct modules *modules)
     while (hmlen(modules->known))
         drop(modules, modules->known[0].value);
     hmfree(modules->known);
+    origins_deinit(&modules->origins);
     interner_deinit(&modules->overwritten);
     cached_memory_deinit(&modules->live);
     cached_memory_deinit(&modules->images);
@@ -165,7 +166,7 @@ static bool open_module(struct modules *modules, struct module *module)
     if (!*metadata_string(&module->metadata, ASSEMBLY_NAME, 1, name) ||
         !runtime_agrees(modules, module, name))
         return false;
-    module->application = !metadata_is_framework(&module->metadata);
+    module->origin = origin_of_assembly(&modules->origins, module->path, &module->metadata);
     module->name = module->path ? xstrdup(path_file_name(module->path))
                                 : xasprintf("%s%s", name, image ? ".dll" : "");
     return true;

@@ -1,6 +1,7 @@
 /* The runtime's modules, each with the metadata that the runtime itself reads: never a file's. */
 #pragma once
 #include "base/intern.h"
+#include "image/origins.h"
 #include "image/pdb.h"
 #include "os/overwrite.h"
 #include "runtime/clr.h"
@@ -10,7 +11,7 @@
 struct module {
     struct metadata metadata;
     char *name; /* "Shop.dll" */
-    bool application;
+    enum origin origin;
 
     /* The rest is private to modules.c. */
     uint64_t address;
@@ -32,6 +33,7 @@ struct modules {
     struct cached_memory live;   /* the runtime's structures, as of this look-up */
     struct cached_memory images; /* the images of modules that are known to be loaded */
     struct module_entry *known;
+    struct origins origins;
     uint64_t lookup;
     unsigned opened_since_sweep;
     uint64_t pdb_cost;

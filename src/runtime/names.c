@@ -157,6 +157,7 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
                                         : describe_declared(modules, &method, &text)))
         return false;
     const struct module *module = method.type.module;
+    enum origin origin = module && !is_il_stub(modules, &method) ? module->origin : ORIGIN_UNKNOWN;
     *frame = (struct frame){
         .name = tables_add_string(tables, text.name),
         .module = tables_add_string(tables, module ? module->name : NULL),
@@ -165,7 +166,8 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
         .method_arguments = tables_add_string(tables, text.method_arguments),
         .signature = tables_add_string(tables, text.signature),
         .kind = FRAME_MANAGED,
-        .application = module && module->application && !is_il_stub(modules, &method),
+        .application = origin == ORIGIN_APPLICATION,
+        .library = origin == ORIGIN_LIBRARY,
     };
     add_line(modules, &method, code, address, tables, frame);
     return true;
