@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/units.h"
 #include "capture/repeats.h"
 
@@ -64,11 +65,15 @@ static void add_finding(struct capture *capture, struct finding finding)
     capture->findings[index] = finding_copy(&finding);
 }
 
-/* Values are packed into blocks that never grow, and so never move. */
+/* Values are packed into blocks that never grow, and so never move. They are the only text that
+ * does not pass through the tables, so they are masked here. */
 static void add_call(struct capture *capture, struct call_record call)
 {
     enum { BLOCK_SIZE = 1 << 20 };
     for (const char **value = call.values; value < call.values + COUNT_OF(call.values); value++) {
+        AUTO(heap_release) char *masked = *value ? secrets_mask(*value) : NULL;
+        if (masked)
+            *value = masked;
         size_t size = *value && **value ? strlen(*value) + 1 : 0;
         char ***blocks = &capture->value_blocks;
         if (!*blocks || arrcap(arrlast(*blocks)) - arrlenu(arrlast(*blocks)) < size) {
@@ -165,6 +170,7 @@ void capture_init(struct capture *capture)
         .finding_ids = pairs,
     };
     tables_init(&capture->tables);
+    capture->tables.drops_unmasked = true;
 }
 
 /* Every timed record starts with its time_ns. */

@@ -1,7 +1,17 @@
 #include "capture/tables.h"
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
+
+/* A new string is shown as itself. */
+static uint32_t intern_string(struct tables *tables, const char *text)
+{
+    uint32_t id = interner_add(&tables->strings, text);
+    if (id == arrlenu(tables->shown))
+        arrput(tables->shown, id);
+    return id;
+}
 
 void tables_init(struct tables *tables)
 {
@@ -9,7 +19,7 @@ void tables_init(struct tables *tables)
         .frames.key_size = sizeof(struct frame),
         .stacks.key_size = sizeof(struct stack_node),
     };
-    interner_add(&tables->strings, "");
+    intern_string(tables, "");
     tables_add_frame(tables, &(struct frame){0});
     tables_add_stack(tables, 0, 0);
 }
@@ -17,6 +27,7 @@ void tables_init(struct tables *tables)
 void tables_deinit(struct tables *tables)
 {
     interner_deinit(&tables->strings);
+    arrfree(tables->shown);
     interner_deinit(&tables->frames);
     interner_deinit(&tables->stacks);
 }
@@ -24,7 +35,7 @@ void tables_deinit(struct tables *tables)
 size_t tables_bytes(const struct tables *tables)
 {
     return interner_bytes(&tables->strings) + interner_bytes(&tables->frames) +
-           interner_bytes(&tables->stacks);
+           interner_bytes(&tables->stacks) + arrlenu(tables->shown) * sizeof *tables->shown;
 }
 
 uint32_t tables_add_string(struct tables *tables, const char *text)
@@ -36,7 +47,13 @@ uint32_t tables_add_string(struct tables *tables, const char *text)
         return known;
     AUTO(heap_release) char *valid = xstrdup(text);
     text_repair(valid);
-    return interner_add(&tables->strings, valid);
+    AUTO(heap_release) char *masked = secrets_mask(valid);
+    uint32_t shown = intern_string(tables, masked ? masked : valid);
+    if (!masked || tables->drops_unmasked)
+        return shown;
+    uint32_t id = intern_string(tables, valid);
+    tables->shown[id] = shown;
+    return id;
 }
 
 uint32_t tables_add_frame(struct tables *tables, const struct frame *frame)

@@ -32,13 +32,18 @@ struct stack_node {
 
 struct tables {
     struct interner strings, frames, stacks; /* ids run from 0 to each one's `count` */
+    uint32_t *shown; /* for each string, the id of its masked form: mostly its own */
+    /* Set this where no trigger will match. Strings that differ only in secrets then share an id,
+     * and so are counted together. */
+    bool drops_unmasked;
 };
 
 void tables_init(struct tables *tables);
 void tables_deinit(struct tables *tables);
 size_t tables_bytes(const struct tables *tables);
 
-/* Stored strings are always valid UTF-8, but may hold control characters. NULL is "". */
+/* Stored strings are always valid UTF-8, but may hold control characters. NULL is "".
+ * This is where secrets are masked: all text of records and snapshots passes through it. */
 uint32_t tables_add_string(struct tables *tables, const char *text);
 uint32_t tables_add_frame(struct tables *tables, const struct frame *frame);
 uint32_t tables_add_stack(struct tables *tables, uint32_t caller, uint32_t frame);
@@ -46,8 +51,14 @@ uint32_t tables_add_stack(struct tables *tables, uint32_t caller, uint32_t frame
 /* A native frame with nothing but a name, such as FRAME_TRUNCATED. */
 uint32_t tables_add_label(struct tables *tables, const char *name);
 
-/* Valid until the next string is added. */
+/* With its secrets masked. Valid until the next string is added. */
 static inline const char *tables_string(const struct tables *tables, uint32_t id)
+{
+    return interner_key(&tables->strings, tables->shown[id]);
+}
+
+/* For triggers and filters to match. Never store or show it. */
+static inline const char *tables_unmasked_string(const struct tables *tables, uint32_t id)
 {
     return interner_key(&tables->strings, id);
 }

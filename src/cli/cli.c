@@ -2,8 +2,10 @@
 
 #include <limits.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 enum exit_status usage_error(struct error *err, const char *format, ...)
@@ -17,6 +19,8 @@ enum exit_status usage_error(struct error *err, const char *format, ...)
 
 int option_next(int argc, char **argv, const struct option *options, struct error *err)
 {
+    for (; optind < argc && strcmp(argv[optind], "--show-secrets") == 0; optind++)
+        secrets_show();
     AUTO(array_release) char *letters = NULL;
     text_append(&letters, "-:");
     for (const struct option *option = options; option->name; option++)
@@ -48,5 +52,6 @@ void cli_warn(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_print(stderr, "clrlens: %s\n", text);
+    AUTO(heap_release) char *masked = secrets_mask(text);
+    text_print(stderr, "clrlens: %s\n", masked ? masked : text);
 }

@@ -20,11 +20,12 @@ enum { OPTION_END = -1, OPTION_WORD = 1, OPTION_BAD = '?' };
 
 /* The `val` of the next option, with its value in `optarg`; OPTION_WORD for an argument that is no
  * option; OPTION_BAD with `err` set; OPTION_END at the end or after "--", where `optind` is left.
- * An option whose `val` is a letter has that short form. */
+ * An option whose `val` is a letter has that short form. It takes --show-secrets itself, which
+ * every command has. */
 int option_next(int argc, char **argv, const struct option *options, struct error *err);
 
 /* Keeps the OPTION_WORD just read as a command's only plain argument. */
 bool option_only_word(const char **word, struct error *err);
 
-/* One line on stderr, safe for a terminal. */
+/* One line on stderr, safe for a terminal, and with its secrets masked. */
 void cli_warn(const char *format, ...) PRINTF(1, 2);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "capture/lens_format.h"
 #include "cli/cli.h"
 #include "clrlens_plugin.h"
@@ -30,6 +31,14 @@ static void print_overview(FILE *out)
     fputs("\n'clrlens COMMAND --help' explains one command.\n", out);
 }
 
+static void print_help(const struct command *command)
+{
+    fputs(command->help, stdout);
+    fputs("\nEvery command takes:\n"
+          "  --show-secrets   do not mask passwords, tokens and keys as " SECRET_MASK "\n",
+          stdout);
+}
+
 static bool is_help(const char *word)
 {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
@@ -47,7 +56,7 @@ static enum exit_status carry_out(const struct command *command, int argc, char 
 {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (is_help(argv[i])) {
-            fputs(command->help, stdout);
+            print_help(command);
             return EXIT_DONE;
         }
     }
@@ -69,7 +78,7 @@ static enum exit_status dispatch(int argc, char **argv)
     if (is_help(argv[1]) || strcmp(argv[1], "help") == 0) {
         const struct command *topic = argc > 2 ? find_command(argv[2]) : NULL;
         if (topic)
-            fputs(topic->help, stdout);
+            print_help(topic);
         else
             print_overview(stdout);
         return EXIT_DONE;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "runtime/discover.h"
@@ -73,6 +74,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     if (!processes_are_visible(err))
         return EXIT_FAILED;
     AUTO(dotnet_processes_release) struct dotnet_process *processes = dotnet_processes_list();
+    ARRAY_EACH (process, processes)
+        secrets_mask_command(process->command);
     if (json)
         print_json(processes);
     else if (processes)

@@ -1,5 +1,6 @@
 #include "flow/values.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_add.h"
 #include "export/json.h"
@@ -10,7 +11,7 @@ enum { DEEPEST = 8, LONGEST = 16384, MOST_ITEMS = 8, MOST_FIELDS_IN_TEXT = 8, MO
 
 struct printer {
     const struct catalog *catalog;
-    bool is_json, shows_secrets, lacks_type;
+    bool is_json, lacks_type;
     char **text;
     size_t limit; /* of the text's length, beyond which nothing is opened */
     unsigned depth;
@@ -119,12 +120,41 @@ static void add_character(struct printer *printer, struct cursor *units, char qu
     }
 }
 
+/* A heap text with one byte for each UTF-16 unit, which is all that the search for secrets needs.
+ */
+static char *narrow(struct cursor units)
+{
+    char *bytes = xrealloc(NULL, units.size / 2 + 1), *out = bytes;
+    while (cursor_left(&units) >= 2) {
+        unsigned unit = cursor_u16(&units);
+        *out++ = (char)MIN(unit, 0x80);
+    }
+    return bytes;
+}
+
+static void add_characters(struct printer *printer, struct cursor units, char quote)
+{
+    while (cursor_left(&units) >= 2)
+        add_character(printer, &units, quote);
+}
+
+static void add_masked(struct printer *printer, struct cursor units, char quote)
+{
+    AUTO(heap_release) char *bytes = narrow(units);
+    AUTO(array_release) struct secret_span *secrets = secrets_find(bytes, units.size / 2);
+    ARRAY_EACH (secret, secrets) {
+        add_characters(printer, cursor_take(&units, 2 * secret->start - units.offset), quote);
+        text_add(printer->text, SECRET_MASK);
+        cursor_seek(&units, 2 * secret->end);
+    }
+    add_characters(printer, units, quote);
+}
+
 static void add_string(struct printer *printer, struct cursor units, uint32_t length, char quote)
 {
     bool is_cut = length > units.size / 2;
     text_add(printer->text, (char[]){quote, 0});
-    while (cursor_left(&units) >= 2)
-        add_character(printer, &units, quote);
+    add_masked(printer, units, quote);
     if (is_cut) {
         add(printer, "\\u2026 (", "… (");
         text_add_number(printer->text, length);
@@ -165,10 +195,10 @@ static bool is_masked(struct printer *printer, const struct value *value)
 {
     const struct traced_type *type =
         value->kind == VALUE_FIELDS ? find_type(printer, value->type) : NULL;
-    if (printer->shows_secrets || value->kind == VALUE_NULL || value->kind == ELEMENT_BOOL ||
+    if (secrets_are_shown() || value->kind == VALUE_NULL || value->kind == ELEMENT_BOOL ||
         (type && type->flags & TYPE_IS_OPAQUE))
         return false;
-    add(printer, "\"***\"", "***");
+    add(printer, "\"" SECRET_MASK "\"", SECRET_MASK);
     return true;
 }
 
@@ -200,6 +230,18 @@ struct sequence {
     uint32_t length;
 };
 
+/* Whether an item is a string such as "--password", as among the arguments of Main. */
+static bool announces_secret(const struct sequence *sequence, size_t offset)
+{
+    if (sequence->item.element != ELEMENT_CLASS)
+        return false;
+    struct value item = follow(sequence->block, offset + sequence->item.offset);
+    if (item.kind != VALUE_TEXT)
+        return false;
+    AUTO(heap_release) char *word = narrow(item.block.bytes);
+    return secrets_follow_option(word, item.block.bytes.size / 2);
+}
+
 static void add_sequence(struct printer *printer, struct sequence sequence)
 {
     uint32_t length = sequence.length;
@@ -220,8 +262,10 @@ static void add_sequence(struct printer *printer, struct sequence sequence)
     add(printer, ",\"items\":[", "[");
     for (size_t i = 0; i < count; i++) {
         add(printer, i ? "," : "", i ? ", " : "");
-        add_field(printer, &sequence.item, sequence.block,
-                  sequence.offset + i * sequence.item_size);
+        size_t offset = sequence.offset + i * sequence.item_size;
+        struct traced_field item = sequence.item;
+        item.label.is_secret |= i && announces_secret(&sequence, offset - sequence.item_size);
+        add_field(printer, &item, sequence.block, offset);
     }
     if (!printer->is_json && count < length) {
         text_add(printer->text, count ? ", … " : "… ");
@@ -338,6 +382,7 @@ static void add_value(struct printer *printer, const struct value *value)
 bool value_append(const struct catalog *catalog, enum value_style style, bool shows_secrets,
                   bool is_secret, const struct cursor *value, char **text)
 {
+    (void)shows_secrets;
     /* Most values are these. */
     struct cursor in = *value;
     if (!is_secret && cursor_u8(&in) == ELEMENT_I4 && cursor_left(&in) >= sizeof(int32_t)) {
@@ -347,7 +392,7 @@ bool value_append(const struct catalog *catalog, enum value_style style, bool sh
         text_add_number(text, (uint64_t)llabs(number));
         return true;
     }
-    struct printer printer = {catalog, style == STYLE_JSON, shows_secrets, .text = text,
+    struct printer printer = {catalog, style == STYLE_JSON, .text = text,
                               .limit = arrlenu(*text) + LONGEST};
     in = *value;
     struct value read = read_value(&in, 0);

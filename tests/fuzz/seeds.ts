@@ -97,6 +97,13 @@ export const SEEDS = {
     String.raw`request>2s:^GET /(cart|pay)/\d{1,3}$`,
   ],
 
+  secrets: () =>
+    [
+      ...read(ROOT, "tests/unit/secrets_test.c")
+        .toString()
+        .matchAll(/^ {10}"(.*)"[,)]/gm),
+    ].map(([, example]) => example.replace(/[«»]/g, "").replace(/\\(["\\])/g, "$1")),
+
   async settings(t) {
     const [policy, { sign }] = [join(scratch(t), "policy.json"), await makeKey(t)];
     await clrlens("disable", "all", "--policy", policy);
