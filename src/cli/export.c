@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "cli/capture_file.h"
-#include "cli/cli.h"
-#include "os/output.h"
+#include "cli/source_options.h"
+#include "os/limited_stream.h"
 
 #define FORMAT_NAMES "collapsed|speedscope|pprof|chrome|nettrace|jsonl"
 
@@ -16,16 +16,21 @@ static const struct format {
     const char *name;
     void (*write)(const struct capture *capture, enum time_mode mode, FILE *out);
     bool binary;
+    double (*least_size)(const struct capture *capture, enum time_mode mode);
 } formats[] = {
-    {"collapsed", export_collapsed, false}, {"speedscope", export_speedscope, false},
-    {"pprof", export_pprof, true},          {"chrome", export_chrome, false},
-    {"nettrace", export_nettrace, true},    {"jsonl", export_jsonl, false},
+    {"collapsed", export_collapsed, false, export_collapsed_size},
+    {"speedscope", export_speedscope, false, export_speedscope_size},
+    {"pprof", export_pprof, true, export_pprof_size},
+    {"chrome", export_chrome, false, export_chrome_size},
+    {"nettrace", export_nettrace, true, export_nettrace_size},
+    {"jsonl", export_jsonl, false, export_jsonl_size},
 };
 
 struct export_request {
     const char *input, *output;
     const struct format *format;
     enum time_mode mode;
+    uint64_t max_disk;
 };
 
 static bool parse_format(const char *name, struct export_request *request, struct error *err)
@@ -48,10 +53,11 @@ static bool parse_mode(const char *name, struct export_request *request, struct 
 
 static bool parse_request(int argc, char **argv, struct export_request *request, struct error *err)
 {
-    enum { FORMAT = 256, MODE };
+    enum { FORMAT = 256, MODE, MAX_DISK };
     static const struct option options[] = {
         {"format", required_argument, NULL, FORMAT},
         {"mode", required_argument, NULL, MODE},
+        {"max-disk", required_argument, NULL, MAX_DISK},
         {"output", required_argument, NULL, 'o'},
         {0},
     };
@@ -60,6 +66,7 @@ static bool parse_request(int argc, char **argv, struct export_request *request,
             request->output = optarg;
         if (option == OPTION_BAD || (option == FORMAT && !parse_format(optarg, request, err)) ||
             (option == MODE && !parse_mode(optarg, request, err)) ||
+            (option == MAX_DISK && !option_max_disk(&request->max_disk, err)) ||
             (option == OPTION_WORD && !option_only_word(&request->input, err)))
             return false;
     }
@@ -77,6 +84,19 @@ static bool parse_request(int argc, char **argv, struct export_request *request,
         return error_set(err, "-o %s would replace the capture itself; choose another name",
                          request->output);
     return true;
+}
+
+static bool check_size(const struct export_request *request, const struct capture *capture,
+                       const struct output *out, struct error *err)
+{
+    uint64_t size = (uint64_t)MIN(request->format->least_size(capture, request->mode), 0x1p63);
+    if (size > request->max_disk)
+        return error_set(err,
+                         "as %s, %s would take at least %s, and the limit is %s; give a larger "
+                         "--max-disk, or use 'clrlens report'",
+                         request->format->name, request->input, size_format(size).text,
+                         size_format(request->max_disk).text);
+    return output_may_grow(out, size, NO_DISK_LIMIT, err) == GROWTH_ALLOWED;
 }
 
 static const char *volatile unfinished_file;
@@ -100,16 +120,18 @@ static bool write_export(const struct export_request *request, const struct capt
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (signal(endings[i], discard_and_end) == SIG_IGN)
             signal(endings[i], SIG_IGN);
-    setvbuf(out->file, buffer, _IOFBF, sizeof buffer);
-    request->format->write(capture, request->mode, out->file);
-    bool done = output_publish(out, err);
+    struct limited_stream stream;
+    limited_stream_open(&stream, out, request->max_disk);
+    setvbuf(stream.file, buffer, _IOFBF, sizeof buffer);
+    request->format->write(capture, request->mode, stream.file);
+    bool done = limited_stream_finish(&stream, err);
     unfinished_file = NULL;
     return done;
 }
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    struct export_request request = {.output = "-"};
+    struct export_request request = {.output = "-", .max_disk = DEFAULT_MAX_DISK};
     if (!parse_request(argc, argv, &request, err))
         return EXIT_USAGE;
     AUTO(capture_deinit) struct capture capture;
@@ -120,23 +142,27 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     if (request.format->binary && isatty(fileno(out.file)))
         return usage_error(err, "%s is a binary format; write it to a file with -o FILE",
                            request.format->name);
-    return write_export(&request, &capture, &out, err) ? EXIT_DONE : EXIT_FAILED;
+    bool done =
+        check_size(&request, &capture, &out, err) && write_export(&request, &capture, &out, err);
+    return done ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command export_command = {
     .name = "export",
     .purpose = "Convert a capture for another viewer, or for a script",
-    .help = "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [-o FILE]\n"
-            "\n"
-            "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n"
-            "\n"
-            "  --format collapsed   folded stacks, for flamegraph.pl and its kin\n"
-            "  --format speedscope  for speedscope\n"
-            "  --format pprof       for go tool pprof\n"
-            "  --format chrome      trace events, for Perfetto and Chrome's DevTools\n"
-            "  --format nettrace    for PerfView and Visual Studio\n"
-            "  --format jsonl       every record, one JSON object a line\n"
-            "  --mode wall|cpu      every sample (the default), or those of running threads\n"
-            "  -o, --output FILE    where to write; the default is the standard output\n",
+    .help =
+        "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [--max-disk SIZE] [-o FILE]\n"
+        "\n"
+        "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n"
+        "\n"
+        "  --format collapsed   folded stacks, for flamegraph.pl and its kin\n"
+        "  --format speedscope  for speedscope\n"
+        "  --format pprof       for go tool pprof\n"
+        "  --format chrome      trace events, for Perfetto and Chrome's DevTools\n"
+        "  --format nettrace    for PerfView and Visual Studio\n"
+        "  --format jsonl       every record, one JSON object a line\n"
+        "  --mode wall|cpu      every sample (the default), or those of running threads\n"
+        "  --max-disk 2GB       refuse an export that is larger; none for no limit\n"
+        "  -o, --output FILE    where to write; the default is the standard output\n",
     .run = run,
 };

@@ -15,6 +15,9 @@
 /* At most a second may be lost, and both the tick and the write can be late. */
 #define FLUSH_PERIOD (900 * MILLISECOND)
 
+/* More than a chunk takes that holds nothing but the end of the recording. */
+enum { ENDING_SIZE = 128 };
+
 struct recording {
     struct source source;
     const struct record_options *options;
@@ -22,6 +25,15 @@ struct recording {
     struct tables tables;
     struct lens_writer writer;
     uint64_t next_flush, next_progress;
+
+    /* The writer's chunks wait in memory until it is known that the file may take them. */
+    FILE *pending;
+    char *pending_bytes;
+    size_t pending_size, largest_write;
+    uint64_t written_ns;  /* the moment of the recording up to which the file reaches */
+    bool has_dropped;     /* chunks did not fit, so nothing but the end may follow */
+    enum growth growth;   /* anything but GROWTH_ALLOWED ends the recording */
+    struct error refusal; /* and this says why */
 };
 
 static void recording_deinit(struct recording *recording)
@@ -29,6 +41,8 @@ static void recording_deinit(struct recording *recording)
     source_deinit(&recording->source);
     lens_writer_deinit(&recording->writer);
     tables_deinit(&recording->tables);
+    file_release(&recording->pending);
+    free(recording->pending_bytes);
     output_release(&recording->output);
 }
 
@@ -65,24 +79,90 @@ static void warn(struct source *source, const char *text)
     cli_warn("%s", text);
 }
 
-static bool write_chunk(struct recording *recording, const char *end_reason, struct error *err)
+static bool has_room(struct recording *recording, uint64_t bytes)
+{
+    enum growth growth = output_may_grow(&recording->output, bytes + ENDING_SIZE,
+                                         recording->options->source.max_disk, &recording->refusal);
+    if (growth != GROWTH_ALLOWED)
+        recording->growth = growth;
+    return growth == GROWTH_ALLOWED;
+}
+
+/* Ends the open chunk, and returns how many bytes wait at `pending_bytes`. The writer's next chunk
+ * takes their place. */
+static size_t take_pending(struct recording *recording)
+{
+    lens_writer_flush(&recording->writer);
+    if (fflush(recording->pending) != 0 || ferror(recording->pending))
+        out_of_memory();
+    size_t size = recording->pending_size;
+    if (fseek(recording->pending, 0, SEEK_SET) != 0)
+        out_of_memory();
+    return size;
+}
+
+/* Chunks that do not fit are dropped whole, so the file stays a sound capture. That is rare, since
+ * the recording ends while there is still room for twice the largest write so far. */
+static bool write_chunks(struct recording *recording, bool final, struct error *err)
 {
     struct recorder *recorder = &recording->source.recorder;
-    recorder_flush(recorder, end_reason != NULL);
-    if (end_reason)
-        SINK_PUT(
-            recorder->sink, RECORD_END,
-            .end = {recorder_time(recorder), 0, tables_add_string(recorder->tables, end_reason)});
-    lens_writer_flush(&recording->writer);
+    recorder_flush(recorder, final);
+    size_t size = take_pending(recording);
     recorder_trim_tables(recorder);
+    recording->has_dropped = !has_room(recording, size);
+    if (recording->has_dropped)
+        return recording->largest_write || error_set(err, "%s", recording->refusal.message);
+    if (!output_write(&recording->output, recording->pending_bytes, size, err))
+        return false;
+    recording->written_ns = recorder_time(recorder);
+    recording->largest_write = MAX(recording->largest_write, size);
+    if (!final)
+        has_room(recording, 2 * recording->largest_write);
     return output_publish(&recording->output, err);
+}
+
+static bool write_ending(struct recording *recording, const char *reason, struct error *err)
+{
+    SINK_PUT(&recording->writer.sink, RECORD_END,
+             .end = {recording->written_ns, 0, tables_add_string(&recording->tables, reason)});
+    size_t size = take_pending(recording);
+    return output_write(&recording->output, recording->pending_bytes, size, err);
 }
 
 /* NULL while the recording goes on. */
 static const char *reason_to_end(struct recording *recording)
 {
+    if (recording->growth != GROWTH_ALLOWED)
+        return recording->growth == GROWTH_PAST_CAP ? "disk limit" : "disk full";
     bool time_is_up = recording->source.recorder.slots_done >= recording->options->slot_limit;
     return time_is_up && !interrupt_seen() ? "time limit" : source_end(&recording->source);
+}
+
+static bool fail_midway(const struct recording *recording, struct error *err)
+{
+    erase_progress(recording);
+    if (recording->output.temporary)
+        return error_wrap(err, "nothing was recorded");
+    return error_wrap(err, "the recording ends here, and what was written is kept");
+}
+
+static bool finish(struct recording *recording, const char *reason, struct error *err)
+{
+    erase_progress(recording);
+    source_report_command(&recording->source);
+    if (!recording->has_dropped && !write_chunks(recording, true, err))
+        return fail_midway(recording, err);
+    if (recording->growth != GROWTH_ALLOWED)
+        reason = reason_to_end(recording);
+    if (!write_ending(recording, reason, err))
+        return fail_midway(recording, err);
+    if (recording->growth == GROWTH_PAST_RESERVE) {
+        *err = recording->refusal;
+        return fail_midway(recording, err);
+    }
+    if (recording->growth == GROWTH_PAST_CAP)
+        cli_warn("the recording ends here: %s", recording->refusal.message);
+    return true;
 }
 
 static bool sample_until_end(struct recording *recording, struct error *err)
@@ -108,16 +188,10 @@ static bool sample_until_end(struct recording *recording, struct error *err)
         recording->next_flush = clock_now() + FLUSH_PERIOD - MIN(recorder->interval_ns, SECOND / 2);
         if (recording->options->source.events_chosen)
             source_warn_of_events(&recording->source);
-        if (!write_chunk(recording, NULL, err)) {
-            erase_progress(recording);
-            return recording->output.temporary
-                       ? false
-                       : error_wrap(err, "the recording ends here, and what was written is kept");
-        }
+        if (!write_chunks(recording, false, err))
+            return fail_midway(recording, err);
     }
-    erase_progress(recording);
-    source_report_command(&recording->source);
-    return write_chunk(recording, reason, err);
+    return finish(recording, reason, err);
 }
 
 static bool record(const struct record_options *options, const char *path, struct error *err)
@@ -127,7 +201,13 @@ static bool record(const struct record_options *options, const char *path, struc
     tables_init(&recording.tables);
     if (!output_open(&recording.output, path, err))
         return false;
-    lens_writer_init(&recording.writer, &recording.tables, recording.output.file);
+    /* A full disk is told before a command is started. */
+    if (!has_room(&recording, 0))
+        return error_set(err, "%s", recording.refusal.message);
+    recording.pending = open_memstream(&recording.pending_bytes, &recording.pending_size);
+    if (!recording.pending)
+        out_of_memory();
+    lens_writer_init(&recording.writer, &recording.tables, recording.pending);
     interrupt_watch();
     source_init(source, &options->source, &recording.tables, &recording.writer.sink, warn);
     bool opened = source_open(source, err);
@@ -196,6 +276,7 @@ const struct command record_command = {
         "  --all             take every process of that name, also those that start later\n"
         "  --keep            go on after COMMAND has ended\n"
         "  -o FILE.lens      the capture; the report is written beside it, as FILE.html\n"
+        "  --max-disk 2GB    end before the capture grows past this; none for no limit\n"
         "  --no-report       write no report\n",
     .run = run,
 };

@@ -8,7 +8,9 @@
 
 struct source_options source_options_default(void)
 {
-    return (struct source_options){.interval_ns = 10 * MILLISECOND, .wants = event_wants_default()};
+    return (struct source_options){.interval_ns = 10 * MILLISECOND,
+                                   .max_disk = DEFAULT_MAX_DISK,
+                                   .wants = event_wants_default()};
 }
 
 void source_options_deinit(struct source_options *options)
@@ -42,6 +44,8 @@ bool source_options_take(struct source_options *options, int option, struct erro
         return option_only_word(&options->target, err);
     case OPTION_INTERVAL:
         return option_duration("--interval", SHORTEST_INTERVAL, &options->interval_ns, err);
+    case OPTION_MAX_DISK:
+        return option_max_disk(&options->max_disk, err);
     case OPTION_EVENT:
         options->events_chosen = true;
         return event_wants_add(&options->wants, optarg, err) || error_wrap(err, "--event");

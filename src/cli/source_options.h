@@ -12,20 +12,23 @@ struct source_options {
     char **command;     /* NULL if there is none */
     bool all, keep;
     uint64_t interval_ns, delay_ns;
+    uint64_t max_disk;
     struct event_wants wants;
     bool events_chosen; /* with --event */
+    bool spares_target; /* does without the runtime's own sampler, which is costly */
 };
 
 struct source_options source_options_default(void);
 void source_options_deinit(struct source_options *options);
 
-enum { OPTION_INTERVAL = 256, OPTION_EVENT, OPTION_ALL, OPTION_KEEP, OPTION_OWN };
+enum { OPTION_INTERVAL = 256, OPTION_EVENT, OPTION_ALL, OPTION_KEEP, OPTION_MAX_DISK, OPTION_OWN };
 
 /* Entries for a command's table of options. Its own values begin at OPTION_OWN. */
 // clang-format off
 #define SOURCE_OPTIONS                                                                             \
     {"interval", required_argument, NULL, OPTION_INTERVAL},                                        \
     {"event", required_argument, NULL, OPTION_EVENT},                                              \
+    {"max-disk", required_argument, NULL, OPTION_MAX_DISK},                                        \
     {"all", no_argument, NULL, OPTION_ALL},                                                        \
     {"keep", no_argument, NULL, OPTION_KEEP}
 // clang-format on

@@ -69,6 +69,8 @@ static enum exit_status run_start(int argc, char **argv, struct error *err)
     "                    CLRLENS_REPORT, CLRLENS_TRIGGER and CLRLENS_PID\n"                        \
     "  --all             take every process of that name, also those that start later\n"           \
     "  --keep            go on after COMMAND has ended\n"                                          \
+    "  --runtime-sampler where the process cannot be read from outside, let its runtime take\n"    \
+    "                    the samples; that can cost it a third of its throughput\n"                \
     "  -o DIR            where captures and reports go (default: here)\n"
 
 #define TRIGGERS_HELP                                                                              \

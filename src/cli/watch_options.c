@@ -9,7 +9,7 @@
 
 #define SMALLEST_BUFFER (64 * KILOBYTE)
 
-enum { BUFFER = OPTION_OWN, ON, AFTER, COUNT, FOR, COOLDOWN, EXEC, NAME };
+enum { BUFFER = OPTION_OWN, ON, AFTER, COUNT, FOR, COOLDOWN, EXEC, NAME, RUNTIME_SAMPLER };
 
 static const struct option known[] = {
     SOURCE_OPTIONS,
@@ -21,6 +21,7 @@ static const struct option known[] = {
     {"cooldown", required_argument, NULL, COOLDOWN},
     {"exec", required_argument, NULL, EXEC},
     {"name", required_argument, NULL, NAME},
+    {"runtime-sampler", no_argument, NULL, RUNTIME_SAMPLER},
     {"output", required_argument, NULL, 'o'},
     {0},
 };
@@ -86,6 +87,9 @@ static bool take_option(int option, struct watch_options *options, struct error 
         return true;
     case NAME:
         return option_recorder_name(&options->name, err);
+    case RUNTIME_SAMPLER:
+        options->source.spares_target = false;
+        return true;
     case 'o':
         return option_folder(&options->folder, err);
     default:
@@ -106,6 +110,7 @@ bool watch_options_parse(int argc, char **argv, bool in_background, struct watch
         .folder = ".",
         .name = in_background ? DEFAULT_RECORDER_NAME : NULL,
     };
+    options->source.spares_target = true;
     for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;)
         if (!take_option(option, options, err))
             return false;

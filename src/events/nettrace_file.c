@@ -8,8 +8,9 @@
 #include "events/event_names.h"
 #include "events/runtime_events.h"
 #include "events/traced_code.h"
+#include "os/host.h"
 
-enum { GAPS_MEASURED = 1 << 18 };
+enum { GAPS_MEASURED = 1 << 18, MEMORY_CHECK_STEP = 256 << 10 };
 
 struct lane {
     struct sample run; /* not yet sent */
@@ -245,6 +246,18 @@ static void import_deinit(struct import *import)
     arrfree(import->gaps);
 }
 
+/* Decodes the whole file for the listener, unless memory runs short. */
+static bool feed(struct import *import, const uint8_t *data, size_t size, struct error *err)
+{
+    for (size_t at = 0; at < size && !import->trace.ended; at += MEMORY_CHECK_STEP) {
+        if (at && host_memory_is_short())
+            return error_set(err, MEMORY_IS_SHORT_TEXT);
+        if (!nettrace_feed(&import->trace, data + at, MIN(size - at, MEMORY_CHECK_STEP), err))
+            return false;
+    }
+    return true;
+}
+
 bool nettrace_read(const uint8_t *data, size_t size, struct tables *tables, struct sink *sink,
                    struct damage *damage, struct error *err)
 {
@@ -258,7 +271,7 @@ bool nettrace_read(const uint8_t *data, size_t size, struct tables *tables, stru
     };
     traced_code_init(&import.code);
     nettrace_init(&import.trace, &import.listener);
-    if (!nettrace_feed(&import.trace, data, size, err))
+    if (!feed(&import, data, size, err))
         return false;
     struct nettrace_info info = import.trace.info;
     if (!info.version)
@@ -274,7 +287,7 @@ bool nettrace_read(const uint8_t *data, size_t size, struct tables *tables, stru
     import.listener.on_event = replay;
     nettrace_deinit(&import.trace);
     nettrace_init(&import.trace, &import.listener);
-    if (!nettrace_feed(&import.trace, data, size, err))
+    if (!feed(&import, data, size, err))
         return false;
     send_summary(&import);
     *damage = (struct damage){!import.trace.ended, import.trace.blocks_skipped};

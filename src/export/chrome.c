@@ -78,6 +78,8 @@ static void write_thread(struct chart *chart, const struct capture_thread *threa
 {
     uint64_t interval = chart->capture->info.interval_ns, end = 0;
     ARRAY_EACH (sample, thread->samples) {
+        if (ferror(chart->out))
+            return;
         if (!sample_weight(sample, mode))
             continue;
         if (sample->time_ns > end + interval / 2) {
@@ -174,17 +176,24 @@ static void write_events(const struct capture *capture, FILE *out)
     }
 }
 
+static char **make_labels(const struct method_stacks *methods)
+{
+    char **labels = NULL;
+    for (uint32_t method = 0; method < methods->names.count; method++) {
+        AUTO(heap_release) char *name = json_to_text(json_string(method_name(methods, method)));
+        struct frame frame = tables_frame(methods->tables, methods->frame_of[method]);
+        arrput(labels, xasprintf("\"name\":%s,\"cat\":\"%s\"", name,
+                                 frame.kind == FRAME_MANAGED ? "managed" : "native"));
+    }
+    return labels;
+}
+
 void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out)
 {
     AUTO(method_stacks_deinit) struct method_stacks methods;
     method_stacks_init(&methods, &capture->tables);
-    struct chart chart = {.capture = capture, .methods = &methods, .out = out};
-    for (uint32_t method = 0; method < methods.names.count; method++) {
-        AUTO(heap_release) char *name = json_to_text(json_string(method_name(&methods, method)));
-        struct frame frame = tables_frame(&capture->tables, methods.frame_of[method]);
-        arrput(chart.labels, xasprintf("\"name\":%s,\"cat\":\"%s\"", name,
-                                       frame.kind == FRAME_MANAGED ? "managed" : "native"));
-    }
+    struct chart chart = {
+        .capture = capture, .methods = &methods, .labels = make_labels(&methods), .out = out};
 
     /* Every later event can then begin with a comma. */
     fprintf(out,
@@ -201,4 +210,25 @@ void export_chrome(const struct capture *capture, enum time_mode mode, FILE *out
     strings_release(&chart.labels);
     arrfree(chart.open);
     arrfree(chart.path);
+}
+
+/* Whatever a stack has gained on the one before it is begun once, and ended once. */
+double export_chrome_size(const struct capture *capture, enum time_mode mode)
+{
+    AUTO(method_stacks_deinit) struct method_stacks methods;
+    method_stacks_init(&methods, &capture->tables);
+    AUTO(strings_release) char **labels = make_labels(&methods);
+    AUTO(heap_release) double *lengths = method_path_lengths(&methods, labels);
+    double size = 0;
+    ARRAY_EACH (thread, capture->threads) {
+        double before = 0;
+        ARRAY_EACH (sample, thread->samples) {
+            if (!sample_weight(sample, mode))
+                continue;
+            double length = lengths[methods.node_of[sample->stack]];
+            size += 2 * MAX(length - before, 0);
+            before = length;
+        }
+    }
+    return size;
 }

@@ -17,19 +17,30 @@ static char *plain_name(const char *name)
     return plain;
 }
 
+static char **plain_names(const struct method_stacks *methods)
+{
+    char **names = NULL;
+    for (uint32_t method = 0; method < methods->names.count; method++)
+        arrput(names, plain_name(method_name(methods, method)));
+    return names;
+}
+
+static uint64_t *count_by_node(const struct method_stacks *methods, const struct capture *capture,
+                               enum time_mode mode)
+{
+    uint64_t *counts = xcalloc(methods->nodes.count, sizeof *counts);
+    ARRAY_EACH (thread, capture->threads)
+        ARRAY_EACH (sample, thread->samples)
+            counts[methods->node_of[sample->stack]] += sample_weight(sample, mode);
+    return counts;
+}
+
 void export_collapsed(const struct capture *capture, enum time_mode mode, FILE *out)
 {
     AUTO(method_stacks_deinit) struct method_stacks methods;
     method_stacks_init(&methods, &capture->tables);
-    AUTO(strings_release) char **names = NULL;
-    for (uint32_t method = 0; method < methods.names.count; method++)
-        arrput(names, plain_name(method_name(&methods, method)));
-
-    AUTO(heap_release) uint64_t *counts = xcalloc(methods.nodes.count, sizeof *counts);
-    ARRAY_EACH (thread, capture->threads)
-        ARRAY_EACH (sample, thread->samples)
-            counts[methods.node_of[sample->stack]] += sample_weight(sample, mode);
-
+    AUTO(strings_release) char **names = plain_names(&methods);
+    AUTO(heap_release) uint64_t *counts = count_by_node(&methods, capture, mode);
     AUTO(array_release) uint32_t *path = NULL;
     for (uint32_t node = 1; node < methods.nodes.count && !ferror(out); node++) {
         if (!counts[node])
@@ -41,4 +52,18 @@ void export_collapsed(const struct capture *capture, enum time_mode mode, FILE *
         }
         fprintf(out, "%" PRIu64 "\n", counts[node]);
     }
+}
+
+double export_collapsed_size(const struct capture *capture, enum time_mode mode)
+{
+    AUTO(method_stacks_deinit) struct method_stacks methods;
+    method_stacks_init(&methods, &capture->tables);
+    AUTO(strings_release) char **names = plain_names(&methods);
+    AUTO(heap_release) uint64_t *counts = count_by_node(&methods, capture, mode);
+    AUTO(heap_release) double *lengths = method_path_lengths(&methods, names);
+    double size = 0;
+    for (uint32_t node = 1; node < methods.nodes.count; node++)
+        if (counts[node])
+            size += lengths[node];
+    return size;
 }

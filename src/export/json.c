@@ -31,6 +31,8 @@ json_t *frame_to_json(const struct tables *tables, uint32_t frame)
         json_object_set_new(object, "line", json_integer(known.line));
     if (managed)
         json_object_set_new(object, "application", json_boolean(known.application));
+    if (known.library)
+        json_object_set_new(object, "library", json_true());
     return object;
 }
 

@@ -168,16 +168,26 @@ static void serialise_stack(struct jsonl *jsonl, struct stack_text *text, uint32
     bytes_append(&text->bytes, "}\n", 2);
 }
 
+enum { LONGEST_SAMPLE_START = 256 };
+
+/* Spells a sample's line up to its frames, and returns the length. */
+static size_t format_sample_start(const struct sample *run, uint64_t time_ns, uint64_t cpu_ns,
+                                  char text[LONGEST_SAMPLE_START])
+{
+    return (size_t)snprintf(
+        text, LONGEST_SAMPLE_START,
+        "{\"type\":\"sample\",\"pid\":%u,\"time_ns\":%" PRIu64 ",\"tid\":%u,\"state\":\"%s\","
+        "%s%s%s\"cpu_ns\":%" PRIu64 ",\"frames\":[",
+        run->pid, time_ns, run->tid, thread_state_name(run->state), run->wait ? "\"wait\":\"" : "",
+        wait_reason_name(run->wait), run->wait ? "\"," : "", cpu_ns);
+}
+
 static void write_sample(struct jsonl *jsonl, const struct walked_sample *sample)
 {
     const struct sample *run = sample->run;
     uint64_t cpu_ns = run->cpu_ns / run->count + (sample->index < run->cpu_ns % run->count);
-    fprintf(jsonl->out,
-            "{\"type\":\"sample\",\"pid\":%u,\"time_ns\":%" PRIu64 ",\"tid\":%u,\"state\":\"%s\","
-            "%s%s%s\"cpu_ns\":%" PRIu64 ",\"frames\":[",
-            run->pid, sample->time_ns, run->tid, thread_state_name(run->state),
-            run->wait ? "\"wait\":\"" : "", wait_reason_name(run->wait), run->wait ? "\"," : "",
-            cpu_ns);
+    char start[LONGEST_SAMPLE_START];
+    fwrite(start, 1, format_sample_start(run, sample->time_ns, cpu_ns, start), jsonl->out);
     struct stack_text *text = &jsonl->current[sample->thread];
     if (!text->bytes || text->stack != run->stack)
         serialise_stack(jsonl, text, run->stack);
@@ -217,4 +227,55 @@ void export_jsonl(const struct capture *capture, enum time_mode mode, FILE *out)
         write_sample(&jsonl, &sample);
     }
     write_events_before(&jsonl, UINT64_MAX);
+}
+
+/* By stack id, the length of its frames in a line. A stack's caller has a lower id than it. */
+static double *measure_stacks(const struct tables *tables)
+{
+    AUTO(heap_release) size_t *frames = xcalloc(tables->frames.count, sizeof *frames);
+    double *stacks = xcalloc(tables->stacks.count, sizeof *stacks);
+    for (uint32_t stack = 0; stack < tables->stacks.count; stack++) {
+        struct stack_node node = tables_stack(tables, stack);
+        if (!frames[node.frame]) {
+            AUTO(heap_release) char *text = json_to_text(frame_to_json(tables, node.frame));
+            frames[node.frame] = strlen(text) + strlen(",");
+        }
+        stacks[stack] = (double)frames[node.frame] + (node.caller ? stacks[node.caller] : 0);
+    }
+    return stacks;
+}
+
+/* The lines of a run without their frames. They differ in nothing but the digits of their times. */
+static double measure_run(const struct sample *run, uint64_t interval_ns)
+{
+    char start[LONGEST_SAMPLE_START];
+    size_t line = format_sample_start(run, run->time_ns, run->cpu_ns / run->count, start);
+    double size = (double)(line + strlen("}\n")) * run->count;
+    uint64_t last_ns = run->time_ns + (run->count - 1) * interval_ns;
+    for (uint64_t power = 10; power <= last_ns; power *= 10) {
+        if (power <= run->time_ns)
+            continue;
+        uint64_t longer_lines = (last_ns - power) / interval_ns + 1;
+        size += (double)longer_lines;
+    }
+    return size;
+}
+
+double export_jsonl_size(const struct capture *capture, enum time_mode mode)
+{
+    AUTO(heap_release) double *stacks = measure_stacks(&capture->tables);
+    double size = 0;
+    ARRAY_EACH (thread, capture->threads)
+        ARRAY_EACH (run, thread->samples)
+            if (sample_weight(run, mode))
+                size +=
+                    measure_run(run, capture->info.interval_ns) + stacks[run->stack] * run->count;
+    /* Events spell out their stacks too. */
+    ARRAY_EACH (exception, capture->exceptions)
+        size += stacks[exception->stack];
+    ARRAY_EACH (event, capture->events)
+        size += stacks[event->stack];
+    ARRAY_EACH (log, capture->logs)
+        size += stacks[log->stack];
+    return size;
 }

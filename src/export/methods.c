@@ -1,5 +1,7 @@
 #include "export/methods.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 static uint32_t add_node(struct method_stacks *methods, uint32_t caller, uint32_t frame)
@@ -47,6 +49,19 @@ void method_path(const struct method_stacks *methods, uint32_t node, uint32_t **
     ARRAY_CLEAR(*path);
     for (; node; node = method_node(methods, node).caller)
         arrput(*path, method_node(methods, node).frame);
+}
+
+double *method_path_lengths(const struct method_stacks *methods, char *const *spellings)
+{
+    AUTO(array_release) size_t *own = NULL;
+    ARRAY_EACH (spelling, spellings)
+        arrput(own, strlen(*spelling) + 1);
+    double *lengths = xcalloc(methods->nodes.count, sizeof *lengths);
+    for (uint32_t id = 1; own && id < methods->nodes.count; id++) {
+        struct stack_node node = method_node(methods, id);
+        lengths[id] = lengths[node.caller] + (double)own[node.frame];
+    }
+    return lengths;
 }
 
 char *thread_title(const struct capture *capture, const struct capture_thread *thread)

@@ -25,5 +25,9 @@ static inline struct stack_node method_node(const struct method_stacks *methods,
 /* Replaces the contents of the growing array `*path` with the node's methods, leaf first. */
 void method_path(const struct method_stacks *methods, uint32_t node, uint32_t **path);
 
+/* A heap array that holds, for each node, the length of its path as text: the `spellings` of its
+ * methods, and one byte after each. */
+double *method_path_lengths(const struct method_stacks *methods, char *const *spellings);
+
 /* A heap string such as "worker (tid 12)"; it names the process if the capture has several. */
 char *thread_title(const struct capture *capture, const struct capture_thread *thread);

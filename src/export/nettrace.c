@@ -297,3 +297,17 @@ void export_nettrace(const struct capture *capture, enum time_mode mode, FILE *o
     arrfree(writer.stacks);
     arrfree(writer.payload);
 }
+
+double export_nettrace_size(const struct capture *capture, enum time_mode mode)
+{
+    /* Beside its thread's id, a sample has flags, a type, a stack, a time, a size and a payload. */
+    enum { SMALLEST_SAMPLE = 5 + sizeof(uint32_t) };
+    double size = 0;
+    ARRAY_EACH (thread, capture->threads) {
+        AUTO(array_release) uint8_t *tid = NULL;
+        bytes_append_uleb(&tid, thread->info.tid);
+        ARRAY_EACH (run, thread->samples)
+            size += (double)(SMALLEST_SAMPLE + arrlenu(tid)) * sample_weight(run, mode);
+    }
+    return size;
+}

@@ -195,3 +195,27 @@ void export_pprof(const struct capture *capture, enum time_mode mode, FILE *out)
     arrfree(pprof.message);
     arrfree(pprof.inner);
 }
+
+/* Each thread lists each of its stacks, with at least a byte for a frame. */
+double export_pprof_size(const struct capture *capture, enum time_mode mode)
+{
+    struct stack_use {
+        uint32_t depth;
+        const struct capture_thread *counted_for;
+    };
+    const struct tables *tables = &capture->tables;
+    AUTO(heap_release) struct stack_use *stacks = xcalloc(tables->stacks.count, sizeof *stacks);
+    for (uint32_t stack = 1; stack < tables->stacks.count; stack++)
+        stacks[stack].depth = stacks[tables_stack(tables, stack).caller].depth + 1;
+    double size = 0;
+    ARRAY_EACH (thread, capture->threads) {
+        ARRAY_EACH (sample, thread->samples) {
+            struct stack_use *use = &stacks[sample->stack];
+            if (!sample_weight(sample, mode) || use->counted_for == thread)
+                continue;
+            use->counted_for = thread;
+            size += use->depth;
+        }
+    }
+    return size;
+}

@@ -38,6 +38,14 @@ static struct stretch *stretches_of(const struct method_stacks *methods,
     return stretches;
 }
 
+static char **spell_numbers(const struct method_stacks *methods)
+{
+    char **numbers = NULL;
+    for (uint32_t method = 0; method < methods->names.count; method++)
+        arrput(numbers, xasprintf("%u", method));
+    return numbers;
+}
+
 /* `numbers` spells each method's index. */
 static void write_samples(const struct method_stacks *methods, char *const *numbers,
                           const struct stretch *stretches, FILE *out)
@@ -45,6 +53,8 @@ static void write_samples(const struct method_stacks *methods, char *const *numb
     AUTO(array_release) uint32_t *path = NULL;
     AUTO(array_release) uint8_t *line = NULL;
     ARRAY_EACH (stretch, stretches) {
+        if (ferror(out))
+            return;
         method_path(methods, stretch->node, &path);
         ARRAY_CLEAR(line);
         while (arrlenu(path)) {
@@ -79,9 +89,7 @@ void export_speedscope(const struct capture *capture, enum time_mode mode, FILE 
 {
     AUTO(method_stacks_deinit) struct method_stacks methods;
     method_stacks_init(&methods, &capture->tables);
-    AUTO(strings_release) char **numbers = NULL;
-    for (uint32_t method = 0; method < methods.names.count; method++)
-        arrput(numbers, xasprintf("%u", method));
+    AUTO(strings_release) char **numbers = spell_numbers(&methods);
 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
           "\"exporter\":\"clrlens@" CLRLENS_VERSION "\",\"name\":",
@@ -116,4 +124,19 @@ void export_speedscope(const struct capture *capture, enum time_mode mode, FILE 
         written++;
     }
     fprintf(out, "],\"activeProfileIndex\":%zu}\n", busiest);
+}
+
+double export_speedscope_size(const struct capture *capture, enum time_mode mode)
+{
+    AUTO(method_stacks_deinit) struct method_stacks methods;
+    method_stacks_init(&methods, &capture->tables);
+    AUTO(strings_release) char **numbers = spell_numbers(&methods);
+    AUTO(heap_release) double *lengths = method_path_lengths(&methods, numbers);
+    double size = 0;
+    ARRAY_EACH (thread, capture->threads) {
+        AUTO(array_release) struct stretch *stretches = stretches_of(&methods, thread, mode);
+        ARRAY_EACH (stretch, stretches)
+            size += lengths[stretch->node];
+    }
+    return size;
 }

@@ -1,7 +1,7 @@
 #include "os/host.h"
 
 #include <string.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 
@@ -74,18 +74,29 @@ static bool cgroup_has_less(const struct cgroup_files *files, double bytes)
     return false;
 }
 
+/* Pages of mapped files do not count, since the kernel can take them back. */
+static double own_memory(void)
+{
+    char text[256], *at = text;
+    read_start("/proc/self/statm", text, sizeof text);
+    at += strcspn(at, " ");
+    double resident = strtod(at, &at);
+    double of_files = strtod(at, &at);
+    return (resident - of_files) * getpagesize();
+}
+
 bool host_memory_is_short(void)
 {
-    enum { ALWAYS_ALLOWED_KB = 32 << 10 };
-    struct rusage own;
-    char text[256];
-    if (getrusage(RUSAGE_SELF, &own) != 0 || own.ru_maxrss <= ALWAYS_ALLOWED_KB)
+    enum { ALWAYS_ALLOWED = 32 << 20 };
+    double own = own_memory();
+    if (own <= ALWAYS_ALLOWED)
         return false;
     for (size_t i = 0; i < COUNT_OF(cgroup_versions); i++)
-        if (cgroup_has_less(&cgroup_versions[i], 1024 * (double)own.ru_maxrss))
+        if (cgroup_has_less(&cgroup_versions[i], own))
             return true;
+    char text[256];
     return read_start("/proc/meminfo", text, sizeof text) &&
-           (double)own.ru_maxrss > labelled_number(text, "MemAvailable:");
+           own > 1024 * labelled_number(text, "MemAvailable:");
 }
 
 bool host_read_memory(double *percent)

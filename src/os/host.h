@@ -13,5 +13,10 @@ bool host_read_times(struct host_times *times);
 /* Whether this process holds over 32 MB, and more than the machine or its cgroup has left. */
 bool host_memory_is_short(void);
 
+/* Why a file is not opened then. */
+#define MEMORY_IS_SHORT_TEXT                                                                       \
+    "it needs over half of the memory that this machine or container has free, and a service "     \
+    "here may need that; open it on a larger machine"
+
 /* The share of memory that is not available without swapping. */
 bool host_read_memory(double *percent);

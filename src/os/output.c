@@ -96,6 +96,13 @@ enum growth output_may_grow(const struct output *out, uint64_t bytes, uint64_t m
     return GROWTH_PAST_RESERVE;
 }
 
+bool output_write(struct output *out, const void *bytes, size_t size, struct error *err)
+{
+    if (fwrite(bytes, 1, size, out->file) != size || fflush(out->file) != 0)
+        return cannot_write(out, err);
+    return true;
+}
+
 bool output_publish(struct output *out, struct error *err)
 {
     if (fflush(out->file) != 0 || ferror(out->file))

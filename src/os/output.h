@@ -23,6 +23,9 @@ enum growth { GROWTH_ALLOWED, GROWTH_PAST_CAP, GROWTH_PAST_RESERVE };
 enum growth output_may_grow(const struct output *out, uint64_t bytes, uint64_t max_disk,
                             struct error *err);
 
+/* Writes and flushes. */
+bool output_write(struct output *out, const void *bytes, size_t size, struct error *err);
+
 /* Flushes, reports any write that failed, and puts the file in place. Writing may go on. */
 bool output_publish(struct output *out, struct error *err);
 

@@ -34,11 +34,27 @@ static void write_base64(const uint8_t *bytes, size_t size, FILE *out)
     }
 }
 
-static void write_data(const struct capture *capture, const struct capture *baseline, FILE *out)
+static const char page_ending[] = "</script></body></html>\n";
+
+uint8_t *report_pack(const struct capture *capture, const struct capture *baseline)
 {
     AUTO(array_release) uint8_t *data = page_data_create(capture, baseline);
-    AUTO(array_release) uint8_t *packed = deflate_pack(DEFLATE_ZLIB, COMPRESSION_LEVEL, data);
-    write_base64(packed, arrlenu(packed), out);
+    return deflate_pack(DEFLATE_ZLIB, COMPRESSION_LEVEL, data);
+}
+
+uint64_t report_html_size(const uint8_t *packed)
+{
+    return page_size + 4 * howmany(arrlenu(packed), 3) + strlen(page_ending);
+}
+
+bool report_publish_html(const uint8_t *packed, struct output *out, struct error *err)
+{
+    if (output_may_grow(out, report_html_size(packed), NO_DISK_LIMIT, err) != GROWTH_ALLOWED)
+        return false;
+    write_page(out->file);
+    write_base64(packed, arrlenu(packed), out->file);
+    fputs(page_ending, out->file);
+    return output_publish(out, err);
 }
 
 bool report_write_html(const struct capture *capture, const struct capture *baseline,
@@ -47,8 +63,6 @@ bool report_write_html(const struct capture *capture, const struct capture *base
     AUTO(output_release) struct output out = {0};
     if (!output_open(&out, path, err))
         return false;
-    write_page(out.file);
-    write_data(capture, baseline, out.file);
-    fputs("</script></body></html>\n", out.file);
-    return output_publish(&out, err);
+    AUTO(array_release) uint8_t *packed = report_pack(capture, baseline);
+    return report_publish_html(packed, &out, err);
 }

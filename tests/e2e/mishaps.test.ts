@@ -127,7 +127,7 @@ test("a disk that fills up ends the recording, and keeps what was written", asyn
     pid,
     kept,
   ]);
-  assert.match(result.stderr, /what was written is kept.*No space left on device/);
+  assert.match(result.stderr, /what was written is kept.*the disk is full/);
   assert.equal(result.stdout, "1\n");
   await assertHasSpinner(kept);
 });

@@ -47,8 +47,11 @@ function stacks(...all) {
   return block(5, join(fixed(4, 1), fixed(4, all.length), each));
 }
 
-/** Process 40 has 30 samples in Cart.Add and then 10 in libc; process 50 has 5. */
-export function version6Trace() {
+/**
+ * Process 40 has 30 samples in Cart.Add and then 10 in libc; process 50 has 5. In between, process
+ * 40 goes from Cart.Add to its caller and back `alternations` times, a multiple of 1,000.
+ */
+export function version6Trace({ alternations = 0 } = {}) {
   let ticks = START;
   const sequences = [0, 0, 0];
   const events = (compressed, rows) => {
@@ -87,6 +90,15 @@ export function version6Trace() {
   };
   const samples = (count, thread, stack) =>
     events(1, Array(count).fill([CPU, thread, stack, leb(1)]));
+  // A row with the flag 8 names its stack, and takes all but its time from the row before.
+  const row = (stack) => join(fixed(1, 8), leb(stack), leb(10_000), leb(1));
+  const pairs = join(Array(1000).fill(join(row(2), row(1))));
+  const alternate = () => {
+    const start = samples(1, 1, 2).subarray(4);
+    ticks += 2000 * 10_000;
+    sequences[1] += 2000;
+    return block(2, join(start, pairs));
+  };
   const process = (thread, name) => [
     PROCESS,
     thread,
@@ -116,6 +128,7 @@ export function version6Trace() {
     ]),
     stacks([0x20010, 0x10010], [0x10010]),
     samples(30, 1, 1),
+    Array.from({ length: alternations / 1000 }, alternate),
     samples(5, 2, 2),
     block(4, join(fixed(8, ticks), fixed(4, 0), fixed(4, 0))),
     stacks([0x10810, 0x10010]),
