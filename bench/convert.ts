@@ -35,7 +35,7 @@ async function traceFor(duration: number): Promise<string> {
 }
 
 const exportSeconds = (file: string, format: string, output: string): number =>
-  seconds([CLRLENS, "export", file, "--format", format, "-o", output]);
+  seconds([CLRLENS, "export", file, "--format", format, "--max-disk", "none", "-o", output]);
 
 async function compareWithDotnetTrace(): Promise<void> {
   const file = await traceFor(8);

@@ -225,25 +225,25 @@ test("a failed or interrupted export leaves the earlier file, and no other", asy
     assert.deepEqual(readdirSync(folder).sort(), ["known.lens", "out"]);
     assert.equal(readFileSync(out, "utf8"), earlier);
   };
+  const args = (format, path) => [
+    "export",
+    file,
+    "--format",
+    format,
+    "--max-disk",
+    "none",
+    "-o",
+    path,
+  ];
   for (const format of FORMATS) {
-    const result = await run([
-      "prlimit",
-      "--fsize=100",
-      CLRLENS,
-      "export",
-      file,
-      "--format",
-      format,
-      "-o",
-      out,
-    ]);
+    const result = await run(["prlimit", "--fsize=100", CLRLENS, ...args(format, out)]);
     assert.match(result.stderr, /cannot write .*out: File too large/, format);
     assert.equal(result.status, 1);
     unchanged();
   }
-  await refuses(["export", file, "--format", "jsonl", "-o", "/dev/full"], 1, /disk is full/);
+  await refuses(args("jsonl", "/dev/full"), 1, /disk is full/);
 
-  const { child, done } = launch([CLRLENS, "export", file, "--format", "jsonl", "-o", out]);
+  const { child, done } = launch([CLRLENS, ...args("jsonl", out)]);
   await until("the export to begin", () =>
     readdirSync(folder).some((name) => name.startsWith(".") && statSync(join(folder, name)).size),
   );

@@ -47,7 +47,8 @@ export const capturesIn = (text) =>
 
 /** A capture's records other than its samples, which are slow to parse. */
 export async function readEvents(file) {
-  const script = `set -o pipefail; "$0" export "$1" --format jsonl | grep -v '^{"type":"sample"'`;
+  const script = `set -o pipefail; "$0" export "$1" --format jsonl --max-disk none |
+    grep -v '^{"type":"sample"'`;
   const records = jsonLines(await succeed(["bash", "-c", script, CLRLENS, file]));
   return { file, header: records[0], of: (type) => records.filter((one) => one.type === type) };
 }
