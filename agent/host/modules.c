@@ -73,7 +73,7 @@ static struct module *open_module(uintptr_t id)
     module->public.name = path_file_name(module->public.path);
     module->is_collectible = flags & MODULE_IS_COLLECTIBLE;
     module->is_framework = metadata_is_framework(&module->metadata);
-    enum origin origin = origin_of_assembly(&origins, module->public.path, &module->metadata);
+    enum code_origin origin = origin_of_assembly(&origins, module->public.path, &module->metadata);
     module->is_application = origin == ORIGIN_APPLICATION;
     module->is_library = origin == ORIGIN_LIBRARY;
     module->is_core_library = strcmp(metadata_string(&module->metadata, ASSEMBLY_NAME, 1, name),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "capture/continuation.h"
 
 uint32_t *methods_add_frames(struct methods *methods, const struct tables *tables)
 {
@@ -14,6 +15,8 @@ uint32_t *methods_add_frames(struct methods *methods, const struct tables *table
             .module = tables_string(tables, frame.module),
             .managed = frame.kind == FRAME_MANAGED,
             .application = frame.application,
+            .library = frame.library,
+            .resumes_await = resumes_await(tables_string(tables, frame.name)),
         };
         /* No valid UTF-8 holds the byte between them. */
         AUTO(heap_release) char *key = xasprintf("%s\xff%s", method.name, method.module);
@@ -65,7 +68,9 @@ uint64_t *call_tree_samples(const struct call_tree *tree, enum time_mode mode)
 
 static int site_rank(const struct method *method)
 {
-    return method->application ? 2 : method->managed;
+    if (method->application)
+        return 3;
+    return method->library ? 2 : method->managed;
 }
 
 uint32_t *call_tree_sites(const struct call_tree *tree)
@@ -75,7 +80,9 @@ uint32_t *call_tree_sites(const struct call_tree *tree)
     for (uint32_t id = 1; id < tree->nodes.count; id++) {
         struct call_node node = call_tree_node(tree, id);
         uint32_t outer = sites[node.caller];
-        sites[id] = site_rank(&all[node.method]) >= site_rank(&all[outer]) ? node.method : outer;
+        const struct method *method = &all[node.method];
+        bool takes_over = method->resumes_await || site_rank(method) >= site_rank(&all[outer]);
+        sites[id] = takes_over ? node.method : outer;
     }
     return sites;
 }

@@ -6,7 +6,8 @@
 /* The strings belong to the capture in which the method was first seen. */
 struct method {
     const char *name, *module;
-    bool managed, application;
+    bool managed, application, library;
+    bool resumes_await; /* see capture/continuation.h */
 };
 
 /* Gives a method the same id in every capture that is added. Zero it to start. */
@@ -43,7 +44,8 @@ static inline struct call_node call_tree_node(const struct call_tree *tree, uint
 uint64_t *call_tree_samples(const struct call_tree *tree, enum time_mode mode);
 
 /* A heap array with the method that best says where each node is: the application's innermost,
- * or else the innermost managed one, or else the node's own. */
+ * or else a package's, or else the innermost managed one, or else the node's own. Methods below the
+ * resumption of an await do not count. */
 uint32_t *call_tree_sites(const struct call_tree *tree);
 
 /* In samples. `total` counts a sample once, however often the method is on its stack. */

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/continuation.h"
 #include "findings/detectors.h"
 
 #define SPINNING_FOR (300 * MILLISECOND)
@@ -18,16 +19,20 @@ static bool stack_has_method(const struct tables *tables, uint32_t stack, uint32
     return stack != 0;
 }
 
-/* The innermost frame that every stack has: one of the application's, if the first has any. */
+/* The innermost frame that every stack has: one of the application's, if the first has any, or
+ * else one of a package's. */
 static uint32_t common_frame(const struct tables *tables, const uint32_t *stacks, size_t count)
 {
     uint32_t telling = telling_frame(tables, stacks[0]);
+    bool in_package = tables_frame(tables, telling).library;
     for (uint32_t at = stacks[0]; at; at = tables_stack(tables, at).caller) {
         uint32_t id = tables_stack(tables, at).frame;
         struct frame frame = tables_frame(tables, id);
+        bool eligible = id == telling || frame.application || (in_package && frame.library);
+        if (!eligible && resumes_await(tables_string(tables, frame.name)))
+            break;
         size_t sharing = 0;
-        while ((id == telling || frame.application) && sharing < count &&
-               stack_has_method(tables, stacks[sharing], frame.name))
+        while (eligible && sharing < count && stack_has_method(tables, stacks[sharing], frame.name))
             sharing++;
         if (sharing == count)
             return id;

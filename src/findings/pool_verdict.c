@@ -25,7 +25,7 @@ static const char *task_wait_spelling(const struct tables *tables, uint32_t stac
     };
     for (; stack; stack = tables_stack(tables, stack).caller) {
         struct frame frame = tables_frame(tables, tables_stack(tables, stack).frame);
-        if (frame.application)
+        if (frame.application || frame.library)
             break;
         for (size_t i = 0; i < COUNT_OF(spellings); i++)
             if (strstr(tables_string(tables, frame.name), spellings[i].part))
@@ -34,15 +34,35 @@ static const char *task_wait_spelling(const struct tables *tables, uint32_t stac
     return ".Wait()";
 }
 
+/* The package's method that `place` called, if the wait is inside one; otherwise 0. */
+static uint32_t package_call(const struct tables *tables, uint32_t stack, uint32_t place)
+{
+    uint32_t call = 0;
+    for (; stack; stack = tables_stack(tables, stack).caller) {
+        uint32_t id = tables_stack(tables, stack).frame;
+        if (id == place)
+            break;
+        if (tables_frame(tables, id).library)
+            call = id;
+    }
+    return call;
+}
+
 static void append_blocking_call(char **text, const struct tables *tables,
                                  const struct sampled_thread *thread)
 {
     uint32_t stack = sampled_thread_stack(thread);
+    uint32_t place = telling_frame(tables, stack);
+    uint32_t call = package_call(tables, stack, place);
     text_append(text, "%s", state_describe(STATE_BLOCKED, thread->wait.reason));
-    if (thread->wait.reason == WAIT_TASK)
+    if (call) {
+        AUTO(heap_release) char *name = text_escape(tables_frame_name(tables, call));
+        text_append(text, ", by %s", name);
+    } else if (thread->wait.reason == WAIT_TASK) {
         text_append(text, ", by %s", task_wait_spelling(tables, stack));
+    }
     text_append(text, " in ");
-    append_place(text, tables, telling_frame(tables, stack));
+    append_place(text, tables, place);
 }
 
 static void describe(struct sampler *sampler, struct verdict *verdict, uint64_t queued,

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "capture/continuation.h"
 
 void verdict_deinit(struct verdict *verdict)
 {
@@ -43,7 +44,9 @@ uint32_t telling_frame(const struct tables *tables, uint32_t stack)
         struct frame frame = tables_frame(tables, id);
         if (frame.application && frame.kind == FRAME_MANAGED)
             return id;
-        if (!library && frame.library)
+        if (resumes_await(tables_string(tables, frame.name)) && managed)
+            break;
+        if (!library && frame.library && frame.kind == FRAME_MANAGED)
             library = id;
         if (!managed && frame.kind == FRAME_MANAGED &&
             !text_starts_with(tables_string(tables, frame.name), "System.Threading."))

@@ -33,7 +33,8 @@ struct heap heap_of(struct sampler *sampler);
 void append_thread(char **text, const struct sampled_thread *thread);
 
 /* The frame to look at in a stack: the innermost of the user's own projects, or else of a package,
- * or else the innermost managed one outside System.Threading, or else the leaf. */
+ * or else the innermost managed one outside System.Threading, or else the leaf. Frames below
+ * the resumption of an await do not count. */
 uint32_t telling_frame(const struct tables *tables, uint32_t stack);
 
 /* Appends a frame's name and, if known, " (File.cs:12)". */

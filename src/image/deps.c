@@ -3,6 +3,8 @@
  *   "targets": {FRAMEWORK: {"Npgsql/9.0.0": {"runtime": {"lib/net8.0/Npgsql.dll": {}}}}}
  *   "libraries": {"Npgsql/9.0.0": {"type": "package"}}
  *
+ * Beside "runtime", "native" lists a package's shared libraries.
+ *
  * A single-file app is an ELF host with files appended. The host's writable data holds a fixed
  * 32-byte signature, and in the 8 bytes before it the file offset of the bundle's header:
  *
@@ -60,7 +62,7 @@ static json_t *parse(struct memory *memory, uint64_t address, size_t size)
 }
 
 /* Besides packages, libraries are the files that a project refers to directly. */
-static enum origin origin_of_type(const char *type)
+static enum code_origin origin_of_type(const char *type)
 {
     if (!type)
         return ORIGIN_UNKNOWN;
@@ -69,7 +71,7 @@ static enum origin origin_of_type(const char *type)
     return strcmp(type, "runtimepack") == 0 ? ORIGIN_FRAMEWORK : ORIGIN_LIBRARY;
 }
 
-static void add_assembly(struct deps *deps, const char *path, enum origin origin)
+static void add_file(struct deps *deps, const char *path, enum code_origin origin)
 {
     const char *file = path_file_name(path), *extension = strrchr(file, '.');
     if (!extension || arrlenu(deps->names.keys) + strlen(file) > MOST_NAME_BYTES)
@@ -81,18 +83,22 @@ static void add_assembly(struct deps *deps, const char *path, enum origin origin
     deps->origins[id] = MAX(deps->origins[id], origin);
 }
 
+static void add_files(struct deps *deps, json_t *files, enum code_origin origin)
+{
+    for (void *file = json_object_iter(files); file; file = json_object_iter_next(files, file))
+        add_file(deps, json_object_iter_key(file), origin);
+}
+
 static void add_target(struct deps *deps, json_t *target, const json_t *libraries)
 {
-    const char *library, *path;
-    json_t *assets, *details;
+    const char *library;
+    json_t *assets;
     json_object_foreach(target, library, assets)
     {
         const json_t *type = json_object_get(json_object_get(libraries, library), "type");
-        json_t *assemblies = json_object_get(assets, "runtime");
-        json_object_foreach(assemblies, path, details)
-        {
-            add_assembly(deps, path, origin_of_type(json_string_value(type)));
-        }
+        enum code_origin origin = origin_of_type(json_string_value(type));
+        add_files(deps, json_object_get(assets, "runtime"), origin);
+        add_files(deps, json_object_get(assets, "native"), origin);
     }
 }
 
@@ -112,7 +118,7 @@ void deps_add(struct deps *deps, struct memory *memory, uint64_t address, uint64
 
 static uint64_t find_bundle_in(struct memory *executable, uint64_t offset, size_t size)
 {
-    /* The SHA-256 of ".net core bundle". */
+    /* The SHA-256 of ".net core bundle\n". */
     static const uint8_t signature[] = {
         0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93,
         0x02, 0x14, 0xd7, 0xa0, 0x32, 0x13, 0xf5, 0xb9, 0xe6, 0xef, 0xae,
@@ -160,7 +166,7 @@ void deps_add_bundled(struct deps *deps, struct memory *executable)
         deps_add(deps, executable, offset, size);
 }
 
-enum origin deps_origin(const struct deps *deps, const char *assembly)
+enum code_origin deps_origin(const struct deps *deps, const char *assembly)
 {
     uint32_t id = interner_find(&deps->names, assembly);
     return id < arrlenu(deps->origins) ? deps->origins[id] : ORIGIN_UNKNOWN;

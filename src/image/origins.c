@@ -34,16 +34,16 @@ static const char common_packages[] =
     "Serilog SixLabors SkiaSharp SQLitePCLRaw StackExchange Swashbuckle System YamlDotNet Yarp "
     "DynamicProxyGenAssembly2 ProxyBuilder RefEmit_InMemoryManifestModule ";
 
-/* For modules whose signing key is not known. */
+/* Assemblies and namespaces, for traces, which give no signing key. */
 static const char framework_names[] =
     "Microsoft.AspNetCore Microsoft.CSharp Microsoft.Extensions Microsoft.Net "
-    "Microsoft.VisualBasic Microsoft.Win32 mscorlib System Anonymously ";
+    "Microsoft.VisualBasic Microsoft.Win32 mscorlib System Anonymously Internal Interop ";
 
 static bool is_among(const char *list, const char *name)
 {
     for (const char *word = list; *word; word = strchr(word, ' ') + 1) {
         size_t length = strcspn(word, " ");
-        if (strncmp(name, word, length) == 0 && strchr(". ", name[length]))
+        if (strncmp(name, word, length) == 0 && strchr(".+ ", name[length]))
             return true;
     }
     return false;
@@ -136,11 +136,11 @@ static const struct deps *deps_in_bundle(struct origins *origins)
     return &origins->bundled;
 }
 
-static enum origin listed_origin(struct origins *origins, const char *path, const char *name)
+static enum code_origin listed_origin(struct origins *origins, const char *path, const char *name)
 {
     if (!origins->files.resolve)
         return ORIGIN_UNKNOWN;
-    enum origin origin = deps_origin(deps_in_bundle(origins), name);
+    enum code_origin origin = deps_origin(deps_in_bundle(origins), name);
     if (origin == ORIGIN_UNKNOWN && path[0] == '/')
         origin = deps_origin(deps_beside(origins, path), name);
     return origin;
@@ -154,14 +154,14 @@ static bool is_in_package_folder(const char *path)
     return lib && fnmatch("/lib/net*[0-9].[0-9]*/*", lib, FNM_PATHNAME) == 0;
 }
 
-static enum origin decide(struct origins *origins, const char *path, const char *name,
-                          bool seems_framework)
+static enum code_origin decide(struct origins *origins, const char *path, const char *name,
+                               bool seems_framework)
 {
     if (strstr(path, "/Microsoft.NETCore.App/") || strstr(path, "/Microsoft.AspNetCore.App/"))
         return ORIGIN_FRAMEWORK;
     if (is_among(monitoring_agents, name))
         return ORIGIN_LIBRARY;
-    enum origin listed = listed_origin(origins, path, name);
+    enum code_origin listed = listed_origin(origins, path, name);
     if (listed != ORIGIN_UNKNOWN)
         return listed;
     if (is_in_package_folder(path))
@@ -171,22 +171,42 @@ static enum origin decide(struct origins *origins, const char *path, const char 
     return is_among(common_packages, name) ? ORIGIN_LIBRARY : ORIGIN_APPLICATION;
 }
 
-enum origin origin_of_assembly(struct origins *origins, const char *path, struct metadata *metadata)
+enum code_origin origin_of_assembly(struct origins *origins, const char *path,
+                                    struct metadata *metadata)
 {
     char name[METADATA_MAX_NAME];
     metadata_string(metadata, ASSEMBLY_NAME, 1, name);
     return decide(origins, path ? path : "", name, metadata_is_framework(metadata));
 }
 
-enum origin origin_of_module(struct origins *origins, const char *path)
+enum code_origin origin_of_method(struct origins *origins, const char *path, const char *type)
 {
     AUTO(heap_release) char *slashed = xstrdup(path);
     for (char *at = slashed; (at = strchr(at, '\\'));)
         *at = '/';
     AUTO(heap_release) char *name = xstrdup(path_file_name(slashed));
-    if (text_ends_with(name, ".dll") || text_ends_with(name, ".exe"))
+    /* Precompiled code of many assemblies can share a single-file app or a composite image. */
+    bool is_assembly = text_ends_with(name, ".dll") || text_ends_with(name, ".exe");
+    bool may_be_shared = !is_assembly || text_ends_with(name, ".r2r.dll");
+    if (may_be_shared && is_among(framework_names, type))
+        return ORIGIN_FRAMEWORK;
+    if (may_be_shared && is_among(common_packages, type))
+        return ORIGIN_LIBRARY;
+    if (is_assembly)
         *strrchr(name, '.') = 0;
     return decide(origins, slashed, name, !*name || is_among(framework_names, name));
+}
+
+enum code_origin origin_of_native(struct origins *origins, const char *path)
+{
+    if (fnmatch("*/runtimes/*/native/*", path, 0) == 0)
+        return ORIGIN_LIBRARY;
+    AUTO(heap_release) char *name = xstrdup(path_file_name(path));
+    char *extension = strrchr(name, '.');
+    if (extension)
+        *extension = 0;
+    enum code_origin listed = listed_origin(origins, path, name);
+    return listed == ORIGIN_UNKNOWN ? ORIGIN_APPLICATION : listed;
 }
 
 void origins_deinit(struct origins *origins)

@@ -20,10 +20,14 @@ struct origins {
 };
 
 /* Never ORIGIN_UNKNOWN. `path` is as the process sees it, and NULL if the assembly has no file. */
-enum origin origin_of_assembly(struct origins *origins, const char *path,
-                               struct metadata *metadata);
+enum code_origin origin_of_assembly(struct origins *origins, const char *path,
+                                    struct metadata *metadata);
 
-/* The same for a module of which only the path or name is known, in Linux's or Windows' form. */
-enum origin origin_of_module(struct origins *origins, const char *path);
+/* The same for a method in a trace, which gives the full name of its type, and of its module no
+ * more than a path or a name, in Linux's or Windows' form. */
+enum code_origin origin_of_method(struct origins *origins, const char *path, const char *type);
+
+/* ORIGIN_APPLICATION for a shared library that no package brought. */
+enum code_origin origin_of_native(struct origins *origins, const char *path);
 
 void origins_deinit(struct origins *origins);

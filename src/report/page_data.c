@@ -248,6 +248,8 @@ static void append_tables(uint8_t **out, const struct page_tables *page)
         page_append_text(out, method->module);
         bytes_append_uleb(out, method->managed);
         bytes_append_uleb(out, method->application);
+        bytes_append_uleb(out, method->library);
+        bytes_append_uleb(out, method->resumes_await);
     }
     append_list(out, &page->frames);
     append_list(out, &page->stacks);

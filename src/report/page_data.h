@@ -4,7 +4,8 @@
  * A number is a ULEB128; a text is its size and then UTF-8; a list is its length and then items.
  *
  *   text      JSON: all that is small (see page_facts.c)
- *   list      methods: name, module, whether managed, whether the application's
+ *   list      methods: name, module, whether managed, whether the application's, whether a
+ *             package's, whether it resumes an await
  *   list      frames: method, type arguments, method arguments, signature, file, line
  *   list      stacks: how far back its caller is, frame
  *   list      activities, which are what a sample can say: stack, state, wait
@@ -15,8 +16,9 @@
  *             than the index of a trigger's cause, and the indexes of its name and its detail
  *   list      the entries' texts
  *   list      totals of traced calls, by frame: name, signature, module, calls, how many threw,
- * total and self time in ns list      traced calls, in time order: id, parent, pid, tid, time and
- * duration in ns, frame, outcome, whether async, and as JSON or empty: args, out, result, exception
+ *             total and self time in ns
+ *   list      traced calls, in time order: id, parent, pid, tid, time and duration in ns, frame,
+ *             outcome, whether async, and as JSON or empty: args, out, result, exception
  *
  * A thread is its pid, tid, name, CPU time in ns and stride, then a list of runs and one of totals.
  * A run is a stretch of one activity: twice its id if the run follows the last one directly and is

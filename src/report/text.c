@@ -154,7 +154,7 @@ static int by_self_time(const void *left, const void *right)
     return a->self != b->self ? ORDER(b->self, a->self) : ORDER(a->method, b->method);
 }
 
-/* When the hot code is the framework's, this says which of the application's methods called it. */
+/* When the hot code is not the user's, this says which of the application's methods called it. */
 static void print_hot_callers(const struct printer *printer)
 {
     const struct call_tree *tree = &printer->tree;
@@ -171,7 +171,8 @@ static void print_hot_callers(const struct printer *printer)
     if (in_callees <= running / 10)
         return;
     AUTO(array_release) uint32_t *methods = rank(charged, arrlenu(tree->methods->all));
-    fputs("\nThe application's methods, with the framework code they call\n", printer->out);
+    fputs("\nThe application's methods, with the package and framework code they call\n",
+          printer->out);
     for (size_t i = 0; i < MIN(arrlenu(methods), printer->rows); i++)
         text_print(printer->out, "  %5.1f%%  %s\n",
                    100.0 * (double)charged[methods[i]] / (double)running,

@@ -11,7 +11,7 @@
 struct module {
     struct metadata metadata;
     char *name; /* "Shop.dll" */
-    enum origin origin;
+    enum code_origin origin;
 
     /* The rest is private to modules.c. */
     uint64_t address;

@@ -157,7 +157,8 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
                                         : describe_declared(modules, &method, &text)))
         return false;
     const struct module *module = method.type.module;
-    enum origin origin = module && !is_il_stub(modules, &method) ? module->origin : ORIGIN_UNKNOWN;
+    enum code_origin origin =
+        module && !is_il_stub(modules, &method) ? module->origin : ORIGIN_UNKNOWN;
     *frame = (struct frame){
         .name = tables_add_string(tables, text.name),
         .module = tables_add_string(tables, module ? module->name : NULL),

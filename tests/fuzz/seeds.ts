@@ -1,4 +1,5 @@
 // For each fuzzer, a function that gives its first inputs: what clrlens, the build and real runtimes write.
+import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inflateSync } from "node:zlib";
@@ -16,6 +17,19 @@ const quotedIn = (page, pattern) =>
   [...read(ROOT, "docs", page).toString().matchAll(pattern)].map(([, text]) =>
     text.replaceAll("\\|", "|"),
   );
+
+/** The least that counts as a single-file app: one writable segment, and the bundle's header. */
+function asBundle(deps) {
+  const host = Buffer.alloc(256);
+  host.write("\x7fELF");
+  // e_phoff, e_phnum, p_type, p_flags, p_offset, p_filesz, the marker, the version, deps.json.
+  const fields = { 32: 64, 56: 1, 64: 1, 68: 6, 72: 120, 96: 40, 120: 160, 160: 6, 173: 256 };
+  for (const [at, value] of Object.entries({ ...fields, 181: deps.length })) {
+    host.writeUInt32LE(value, Number(at));
+  }
+  createHash("sha256").update(".net core bundle\n").digest().copy(host, 128);
+  return Buffer.concat([host, deps]);
+}
 
 function chunksOf(file) {
   const chunks = [];
@@ -76,6 +90,10 @@ export const SEEDS = {
     ["plugin-embedded/Plugin.dll", "shop/Shop.dll", "shapes-dependent/Shapes.dll"].map((path) =>
       read(published(path)),
     ),
+  deps() {
+    const deps = read(published("pantry/Pantry.deps.json"));
+    return [deps, asBundle(deps)];
+  },
   pdb: () => ["plugin-first/Plugin.pdb", "shop/Shop.pdb"].map((path) => read(published(path))),
 
   async il(t) {

@@ -60,7 +60,7 @@ function HotMethods(): VNode {
   return (
     <>
       {ranking(`Hottest methods, of ${timeOf(report, all)} on the CPU`, self)}
-      {callsMatter && ranking("Your methods, with the framework code they call", own)}
+      {callsMatter && ranking("Your methods, with the package and framework code they call", own)}
     </>
   );
 }

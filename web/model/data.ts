@@ -59,6 +59,9 @@ export interface Method {
   module: string;
   managed: boolean;
   application: boolean;
+  library: boolean;
+  /** Its callers completed a task, and do not answer for what it calls. */
+  resumesAwait: boolean;
 }
 
 export interface Frame {
@@ -339,6 +342,8 @@ export async function readData(base64: string): Promise<Data> {
       module: input.text(),
       managed: input.number() > 0,
       application: input.number() > 0,
+      library: input.number() > 0,
+      resumesAwait: input.number() > 0,
     })),
     frames: input.list(() => ({
       method: input.number(),

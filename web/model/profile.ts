@@ -22,7 +22,7 @@ export interface Profile extends Data {
   statesSeen: number[];
   /** By stack: the method at its leaf. */
   leaves: Uint32Array;
-  /** By stack: the application's innermost method, or else the innermost managed one. */
+  /** By stack: the application's innermost method, a package's, or the innermost managed one. */
   sites: Uint32Array;
   /** By thread. */
   lanes: Lane[];
@@ -36,8 +36,11 @@ export interface Profile extends Data {
 /** The root of a stack that did not reach its thread's start. It is never hidden. */
 export const TRUNCATED = "[truncated]";
 
-/** 0 for native code, 1 for the framework, 2 for the application. */
-export const rankOf = (method: Method): number => (method.application ? 2 : +method.managed);
+/** 0 for native code, 1 for the framework, 2 for a package, 3 for the application. */
+export function rankOf(method: Method): number {
+  if (method.application) return 3;
+  return method.library ? 2 : +method.managed;
+}
 
 export function describeActivity({ activities }: Profile, activity: number): string {
   return stateWords(activities.state[activity], activities.wait[activity]);
@@ -86,7 +89,8 @@ function findSites({ methods, stacks }: Data, leaves: Uint32Array): Uint32Array 
   const sites = new Uint32Array(leaves.length);
   for (let stack = 1; stack < sites.length; stack++) {
     const outer = sites[stacks.caller[stack]];
-    sites[stack] = ranks[leaves[stack]] >= ranks[outer] ? leaves[stack] : outer;
+    const leaf = leaves[stack];
+    sites[stack] = methods[leaf].resumesAwait || ranks[leaf] >= ranks[outer] ? leaf : outer;
   }
   return sites;
 }

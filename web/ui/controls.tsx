@@ -6,7 +6,7 @@ import { STATES } from "../model/states.ts";
 import { splitName } from "./format.ts";
 
 /** By rank; each is also a colour of the palette. */
-export const CODE_KINDS = ["native", "framework", "application"] as const;
+export const CODE_KINDS = ["native", "framework", "library", "application"] as const;
 
 export function Swatch({ colour }: { colour: string }): VNode {
   return <i class={`swatch ${colour}`} style={{ background: `var(--${colour})` }} />;

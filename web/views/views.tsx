@@ -50,7 +50,7 @@ function Legend(): VNode {
   const entries =
     selection.baseline && view.tab === "graph"
       ? { grew: "Grew", shrank: "Shrank" }
-      : { application: "Your code", framework: "Framework", native: "Native" };
+      : { application: "Your code", library: "Packages", framework: "Framework", native: "Native" };
   return (
     <span class="legend">
       {Object.entries(entries).map(([colour, label]) => (
