@@ -13,6 +13,7 @@ import { PALETTES } from "./ui/theme.ts";
 
 /** The gravest first. */
 const FINDING_TITLES = new Map([
+  ["crash", "Crash"],
   ["deadlock", "Deadlock"],
   ["gc-stall", "GC stall"],
   ["pool-starvation", "Thread pool starved"],
@@ -23,6 +24,11 @@ const FINDING_TITLES = new Map([
 const MOST_FINDINGS = 200;
 
 export const findingTitle = ({ kind }: Finding): string => FINDING_TITLES.get(kind) ?? kind;
+
+/** A crash is an instant; the other kinds last. */
+function findingTime({ kind, start, end }: Finding): string {
+  return kind === "crash" ? `at ${formatTime(start, 10)}` : `for ${formatDuration(end - start)}`;
+}
 
 const distinct = (texts: string[]): string => [...new Set(texts)].filter(Boolean).join(", ");
 
@@ -144,7 +150,7 @@ export function Findings(): VNode | null {
           onClick={() => choose(id)}
         >
           <b>{findingTitle(findings[id])}</b>
-          <small>for {formatDuration(findings[id].end - findings[id].start)}</small>
+          <small>{findingTime(findings[id])}</small>
           <span>{findings[id].summary}</span>
           <u>{view.finding === id ? "Show everything" : "Show me"}</u>
         </button>

@@ -187,6 +187,9 @@ struct finding {
     uint32_t *threads; /* growing array of tids, the most telling first; a sink copies it */
 };
 
+/* The one kind that is an instant, and so has no duration. */
+#define FINDING_KIND_CRASH "crash"
+
 /* With `threads` of its own. */
 struct finding finding_copy(const struct finding *finding);
 

@@ -17,6 +17,7 @@ void source_init(struct source *source, const struct source_options *options, st
     *source = (struct source){.options = options, .warn = warn};
     recorder_init(&source->recorder, tables, sink, options->interval_ns, RECORDER_CAPTURE);
     source->recorder.wants = &options->wants;
+    source->recorder.exits.child = &source->child;
 }
 
 void source_deinit(struct source *source)

@@ -81,7 +81,10 @@ static bool accepts(struct trigger_listener *self, enum trigger_kind kind, uint6
 static void fire(struct trigger_listener *self, const struct occasion *occasion)
 {
     schedule_add_occasion(&WATCHER_OF(self, listener)->schedule, occasion);
-    cli_warn("'%s' fired: %s", occasion->trigger->text, occasion->detail);
+    if (occasion->trigger->unasked)
+        cli_warn("saving the ring: %s", occasion->detail);
+    else
+        cli_warn("'%s' fired: %s", occasion->trigger->text, occasion->detail);
 }
 
 /* A capture should say why events are missing, long after the first note of it was dropped. */
@@ -111,11 +114,17 @@ static void flush(struct watcher *watcher, bool final)
     watcher->ring.time_ns = watcher_time(watcher) / recorder->interval_ns * recorder->interval_ns;
 }
 
+/* Whether some process has ended, of which it is not yet known whether it crashed. */
+static bool is_ending(const struct watcher *watcher)
+{
+    return exits_are_pending(&watcher->source.recorder.exits);
+}
+
 static bool flush_is_due(const struct watcher *watcher)
 {
     /* With a long interval, it is a flush that finds a process gone. */
     uint64_t period =
-        triggers_await_verdict(&watcher->triggers) ? 5 * TRIGGER_POLL_PERIOD : FLUSH_PERIOD;
+        is_ending(watcher) ? 5 * TRIGGER_POLL_PERIOD : FLUSH_PERIOD;
     return clock_now() >= watcher->flushed_at + period ||
            arrlenu(watcher->writer.chunk) >= MIN(LARGEST_PERIOD, watcher->ring.capacity / 2);
 }
@@ -134,6 +143,7 @@ static void start_saving(struct watcher *watcher)
         [SAVE_TRIGGER] = watcher_time(watcher) < save->due_ns && !watcher->end_reason
                              ? "trigger; cut early, as the ring was filling fast"
                              : "trigger",
+        [SAVE_CRASH] = "crash",
         [SAVE_COMMAND] = "saved",
         [SAVE_STOP] = "stopped",
         [SAVE_END] = watcher->end_reason,
@@ -268,18 +278,42 @@ static bool leave_terminal(struct watcher *watcher, struct error *err)
     return write(ready, "", 1) == 1 || error_set(err, "'clrlens start' ended before we were live");
 }
 
+/* Warns of each trigger that cannot fire. It is an error only if none can, and no process that
+ * starts later could change that. */
+static bool check_triggers_can_fire(struct watcher *watcher, struct error *err)
+{
+    bool any_can = watcher->source.awaits_start;
+    ARRAY_EACH (armed, watcher->triggers.all)
+        any_can |= trigger_health(&watcher->triggers, armed).state != SOURCE_OFF;
+    ARRAY_EACH (armed, watcher->triggers.all) {
+        struct trigger_health health = trigger_health(&watcher->triggers, armed);
+        if (health.state != SOURCE_OFF)
+            continue;
+        struct error problem;
+        error_set(any_can ? &problem : err, "'%s' can never fire: %s", armed->trigger->text,
+                  health.detail);
+        if (!any_can)
+            return false;
+        warn(&watcher->source, problem.message);
+        armed->warned_of = true;
+    }
+    return true;
+}
+
 static bool check_arming(struct watcher *watcher, struct error *err)
 {
     if (watcher->armed || (!watcher->live && source_is_starting(&watcher->source)))
         return true;
-    bool all_live = true;
+    if (!watcher->live && !is_ending(watcher) && !check_triggers_can_fire(watcher, err))
+        return false;
+    bool all_live = true, any_live = !watcher->triggers.all;
     ARRAY_EACH (armed, watcher->triggers.all) {
-        struct trigger_health health = trigger_health(&watcher->triggers, armed);
-        if (health.state == SOURCE_OFF && !watcher->live && !watcher->source.awaits_start &&
-            !triggers_await_verdict(&watcher->triggers))
-            return error_set(err, "'%s' can never fire: %s", armed->trigger->text, health.detail);
-        all_live &= health.state == SOURCE_LIVE || health.state == SOURCE_SILENT;
+        enum source_state state = trigger_health(&watcher->triggers, armed).state;
+        bool is_live = state == SOURCE_LIVE || state == SOURCE_SILENT;
+        all_live &= is_live || state == SOURCE_OFF;
+        any_live |= is_live;
     }
+    all_live &= any_live;
     source_warn_of_events(&watcher->source);
     watcher->armed = all_live;
     if (all_live)
@@ -319,8 +353,6 @@ static void record_a_moment(struct watcher *watcher)
         recorder_poll(&source->recorder);
     }
     source_follow(source);
-    if (source->child.pid && !source->child.ended && child_has_ended(&source->child))
-        triggers_tell_exit(&watcher->triggers, source->child.pid, source->child.status);
     if (flush_is_due(watcher))
         flush(watcher, false);
 }
@@ -335,7 +367,7 @@ static const char *reason_to_end(struct watcher *watcher)
         return reason;
     if (!watcher->source_ended_at)
         watcher->source_ended_at = clock_now();
-    uint64_t linger = triggers_await_verdict(&watcher->triggers) ? LONGEST_LINGER : SHORTEST_LINGER;
+    uint64_t linger = is_ending(watcher) ? LONGEST_LINGER : SHORTEST_LINGER;
     return clock_now() > watcher->source_ended_at + linger ? reason : NULL;
 }
 

@@ -35,7 +35,7 @@ static struct dumper judge(const struct process *process, pid_t pid)
     if (flags & EXITING)
         return none;
     if (strstr(stat, " (createdump) "))
-        return (struct dumper){pid, true};
+        return (struct dumper){.pid = pid, .certain = true};
     if (!(flags & FORKED_WITHOUT_EXEC))
         return none;
     struct thread_status status = {.started = stat_number(stat, STAT_START_TIME)};
@@ -44,7 +44,7 @@ static struct dumper judge(const struct process *process, pid_t pid)
         return none;
     /* Process.Start uses vfork, whose child shares the parent's memory. */
     long memories_differ = syscall(SYS_kcmp, process->pid, pid, KCMP_VM, 0, 0);
-    return memories_differ ? (struct dumper){pid, memories_differ > 0} : none;
+    return memories_differ ? (struct dumper){.pid = pid, .certain = memories_differ > 0} : none;
 }
 
 struct dumper createdump_find(const struct process *process)
@@ -57,6 +57,10 @@ struct dumper createdump_find(const struct process *process)
         char *at = children;
         for (pid_t child; !found.pid && at && (child = (pid_t)strtol(at, &at, 10));)
             found = judge(process, child);
+        if (found.pid) {
+            found.thread = *tid;
+            break;
+        }
     }
     return found;
 }

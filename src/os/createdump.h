@@ -6,6 +6,7 @@
 struct dumper {
     pid_t pid;    /* 0 if there is none */
     bool certain; /* otherwise it may be a child of vfork, on its way to another program */
+    pid_t thread; /* the one that forked it; only createdump_find tells */
 };
 
 /* Looks through the children of every thread. A single-file app runs createdump without an exec, so

@@ -1,6 +1,7 @@
 #include "os/exit_watch.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,6 +29,13 @@ struct exit_watch exit_watch_open(const struct process *process)
 void exit_watch_close(struct exit_watch *watch)
 {
     fd_release(&watch->pidfd);
+}
+
+bool exit_watch_has_ended(const struct exit_watch *watch, const struct process *process)
+{
+    if (watch->pidfd < 0)
+        return !process_alive(process);
+    return poll(&(struct pollfd){watch->pidfd, POLLIN, 0}, 1, 0) > 0;
 }
 
 bool exit_watch_status(const struct exit_watch *watch, const struct process *process, int *status)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "os/cgroup.h"
 
 static bool read_start(const char *path, char *text, size_t size)
 {
@@ -35,43 +36,12 @@ static double labelled_number(const char *text, const char *label)
     return line ? strtod(line + strlen(label), NULL) : 0;
 }
 
-/* Where one version of cgroups keeps the limit on memory, and what cannot be reclaimed. */
-struct cgroup_files {
-    const char *listed_as, *root, *limit, *anonymous;
-};
-
-static const struct cgroup_files cgroup_versions[] = {
-    {"::", "/sys/fs/cgroup", "memory.max", "anon "},
-    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "},
-};
-
-static double cgroup_number(const struct cgroup_files *files, const char *group, const char *name,
-                            const char *label)
+static uint64_t left_in_own_cgroup(void)
 {
-    char text[2048];
-    AUTO(heap_release) char *path = xasprintf("%s%s/%s", files->root, group, name);
-    read_start(path, text, sizeof text);
-    return labelled_number(text, label);
-}
-
-/* Whether our cgroup, or one that holds it, has fewer bytes left. A container sees only the last
- * of them, as the root. */
-static bool cgroup_has_less(const struct cgroup_files *files, double bytes)
-{
-    char listing[4096];
-    read_start("/proc/self/cgroup", listing, sizeof listing);
-    char *group = strstr(listing, files->listed_as);
-    if (!group)
-        return false;
-    group += strlen(files->listed_as);
-    for (char *end = strchrnul(group, '\n'); end; end = strrchr(group, '/')) {
-        *end = 0;
-        double limit = cgroup_number(files, group, files->limit, "");
-        if (limit > 0 &&
-            limit - cgroup_number(files, group, "memory.stat", files->anonymous) < bytes)
-            return true;
-    }
-    return false;
+    AUTO(process_close) struct process self;
+    process_open(&self, getpid());
+    AUTO(memory_cgroup_release) struct memory_cgroup cgroup = memory_cgroup_of(&self);
+    return memory_cgroup_allowance(&cgroup).left;
 }
 
 /* Pages of mapped files do not count, since the kernel can take them back. */
@@ -91,9 +61,8 @@ bool host_memory_is_short(void)
     double own = own_memory();
     if (own <= ALWAYS_ALLOWED)
         return false;
-    for (size_t i = 0; i < COUNT_OF(cgroup_versions); i++)
-        if (cgroup_has_less(&cgroup_versions[i], own))
-            return true;
+    if (own > (double)left_in_own_cgroup())
+        return true;
     char text[256];
     return read_start("/proc/meminfo", text, sizeof text) &&
            own > 1024 * labelled_number(text, "MemAvailable:");

@@ -72,8 +72,8 @@ bool process_alive(const struct process *process)
     if (!stat)
         return errno != ENOENT && errno != ESRCH;
     /* The flag is set before the process gives up its memory and sockets, and stays set. */
-    enum { FLAGS_FIELD = 9, EXITING = 4 };
-    return strchr(stat, ')') && !(stat_number(stat, FLAGS_FIELD) & EXITING);
+    enum { EXITING = 4 };
+    return strchr(stat, ')') && !(stat_number(stat, STAT_FLAGS) & EXITING);
 }
 
 long process_status_number(const struct process *process, const char *key)

@@ -31,6 +31,7 @@ long process_status_number(const struct process *process, const char *key);
 /* Fields of a stat file, numbered as in proc(5). */
 enum {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_START_OF_CODE = 26,

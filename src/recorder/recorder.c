@@ -31,8 +31,11 @@ enum {
 void recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
                    uint64_t interval_ns, enum recorder_purpose purpose)
 {
-    *recorder = (struct recorder){
-        .tables = tables, .sink = sink, .interval_ns = interval_ns, .purpose = purpose};
+    *recorder = (struct recorder){.tables = tables,
+                                  .sink = &recorder->exits.tap,
+                                  .interval_ns = interval_ns,
+                                  .purpose = purpose};
+    exits_init(&recorder->exits, tables, sink);
     descriptors_raise_limit();
     if (tracer_available())
         recorder->probes.tracer = tracer_create();
@@ -65,6 +68,7 @@ static void release_process(struct recorded_process *process)
 void recorder_deinit(struct recorder *recorder)
 {
     feeds_deinit(recorder);
+    exits_deinit(&recorder->exits);
     if (recorder->probes.tracer)
         tracer_destroy(recorder->probes.tracer);
     ARRAY_EACH (process, recorder->processes)
@@ -118,6 +122,25 @@ static void start_clock(struct recorder *recorder)
     schedule_tick(recorder);
 }
 
+static void follow_exit(struct recorder *recorder, pid_t pid, const char *name,
+                        struct walker *walker)
+{
+    if (!recorder->wants)
+        return;
+    recorder->exits.origin_ns = recorder->start;
+    recorder->exits.wants_exceptions = recorder->wants->sources[SOURCE_EXCEPTIONS];
+    exits_add(&recorder->exits, pid, name, walker);
+}
+
+static void take_last_events(struct recorder *recorder, pid_t pid)
+{
+    feeds_end(recorder, pid);
+    bool ended_cleanly = false;
+    ARRAY_EACH (feed, recorder->feeds)
+        ended_cleanly |= event_feed_pid(*feed) == pid && event_feed_ended_cleanly(*feed);
+    exits_drop(&recorder->exits, pid, ended_cleanly);
+}
+
 bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err)
 {
     struct fallback *fallback = fallback_start(pid, recorder->start, recorder->interval_ns, err);
@@ -125,6 +148,7 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
         return false;
     arrput(recorder->fallbacks, fallback);
     start_clock(recorder);
+    follow_exit(recorder, pid, fallback->facts.name, NULL);
     feeds_add(recorder,
               (struct feed_target){&fallback->process, NULL, fallback->facts.identity.major});
     return true;
@@ -137,7 +161,7 @@ static void pump_fallbacks(struct recorder *recorder)
         struct fallback *fallback = recorder->fallbacks[i];
         if (runtime_sampler_pump(fallback->sampler))
             continue;
-        feeds_end(recorder, fallback->process.pid);
+        take_last_events(recorder, fallback->process.pid);
         fallback_flush(fallback, recorder->tables, recorder->sink);
         AUTO(heap_release)
         char *text = xasprintf("%s (process %d) exited, or its runtime stopped sampling.",
@@ -172,6 +196,7 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     arrput(recorder->processes, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
+    follow_exit(recorder, pid, process.name, &process.sampler->context.walker);
     feeds_add(recorder, (struct feed_target){&clr->process, &process.sampler->context.walker,
                                              clr->identity.major});
     return true;
@@ -194,6 +219,7 @@ static void on_perf_copy(void *context, const struct thread_copy *copy)
 
 static void collect_copies(struct recorder *recorder)
 {
+    exits_poll(&recorder->exits);
     pump_fallbacks(recorder);
     if (recorder->probes.perf)
         recorder->perf_lost += perf_drain(recorder->probes.perf, on_perf_copy, recorder);
@@ -268,7 +294,7 @@ static void drop_process(struct recorder *recorder, size_t index)
     struct recorded_process *process = &recorder->processes[index];
     pid_t pid = process->sampler->clr->process.pid;
     flush_process(recorder, process, true);
-    feeds_end(recorder, pid);
+    take_last_events(recorder, pid);
     AUTO(heap_release) char *text = xasprintf("%s (process %d) exited.", process->name, pid);
     recorder_note(recorder, pid, text);
     release_process(process);
@@ -295,6 +321,8 @@ static bool sleep_until_tick(struct recorder *recorder)
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : SECOND;
         longest = MIN(longest, feeds_pump_period(recorder));
+        if (arrlenu(recorder->exits.all))
+            longest = MIN(longest, EXIT_POLL_PERIOD);
         uint64_t until =
             MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : longest));
         clock_sleep_until(until);
@@ -388,6 +416,8 @@ void recorder_flush(struct recorder *recorder, bool final)
     }
     submit_traces(recorder);
     feeds_flush(recorder, final);
+    if (final)
+        exits_finish(&recorder->exits);
     if (recorder->perf_lost)
         send_loss(recorder, "perf", recorder->perf_lost);
     recorder->perf_lost = 0;

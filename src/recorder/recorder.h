@@ -2,6 +2,7 @@
 #pragma once
 #include "events/event_feed.h"
 #include "findings/diagnoser.h"
+#include "recorder/exits.h"
 #include "recorder/fallback.h"
 
 struct recorded_process {
@@ -28,6 +29,7 @@ struct recorder {
     struct fallback **fallbacks;     /* processes that their own runtime samples */
     const struct event_wants *wants; /* the caller's, set before a process is added; or NULL */
     struct event_feed **feeds;       /* one for each process of either kind: see feeds.h */
+    struct exits exits;              /* followed only with `wants` */
 
     uint64_t start, start_utc_ns; /* 0 until the first process is added */
     uint64_t slots_done;

@@ -93,6 +93,11 @@ static void print_recording(const struct printer *printer)
         text_print(printer->out, "Note: %s\n", *note);
 }
 
+static bool is_crash(const struct capture *capture, const struct finding *finding)
+{
+    return strcmp(tables_string(&capture->tables, finding->kind), FINDING_KIND_CRASH) == 0;
+}
+
 static int by_longest(const void *left, const void *right)
 {
     const struct finding *a = *(const struct finding *const *)left;
@@ -102,8 +107,11 @@ static int by_longest(const void *left, const void *right)
 
 static void print_finding(const struct printer *printer, const struct finding *finding)
 {
-    text_print(printer->out, "  %s, for %s", string(printer, finding->kind),
-               duration_format(finding->duration_ns).text);
+    text_print(printer->out, "  %s", string(printer, finding->kind));
+    if (is_crash(printer->capture, finding))
+        fprintf(printer->out, ", at %s", duration_format(finding->time_ns).text);
+    else
+        fprintf(printer->out, ", for %s", duration_format(finding->duration_ns).text);
     if (arrlenu(printer->capture->processes) > 1)
         fprintf(printer->out, " in pid %u", finding->pid);
     text_print(printer->out, ": %s\n", string(printer, finding->summary));
@@ -118,10 +126,17 @@ static void print_finding(const struct printer *printer, const struct finding *f
 
 static void print_findings(const struct printer *printer)
 {
+    /* Crashes come first, in the order of their time. */
     AUTO(array_release) const struct finding **findings = NULL;
+    AUTO(array_release) const struct finding **lasting = NULL;
     ARRAY_EACH (finding, printer->capture->findings)
-        arrput(findings, finding);
-    ARRAY_SORT(findings, by_longest);
+        if (!is_crash(printer->capture, finding))
+            arrput(lasting, finding);
+        else
+            arrput(findings, finding);
+    ARRAY_SORT(lasting, by_longest);
+    ARRAY_EACH (finding, lasting)
+        arrput(findings, *finding);
     if (findings)
         fputs("\nFindings\n", printer->out);
     for (size_t i = 0; i < MIN(arrlenu(findings), printer->rows); i++)
@@ -354,7 +369,8 @@ static bool has_hang(const struct capture *capture)
 {
     ARRAY_EACH (finding, capture->findings) {
         const char *kind = tables_string(&capture->tables, finding->kind);
-        if (strcmp(kind, "busy-thread") != 0 && strcmp(kind, "gc-heavy") != 0)
+        if (strcmp(kind, "busy-thread") != 0 && strcmp(kind, "gc-heavy") != 0 &&
+            !is_crash(capture, finding))
             return true;
     }
     return false;

@@ -2,6 +2,9 @@
  * elements from 16. */
 #include "runtime/objects.h"
 
+#include "base/alloc.h"
+#include "base/text.h"
+
 uint64_t object_type(struct heap heap, uint64_t object)
 {
     enum { LOWEST_ADDRESS = 0x10000, GC_MARK_BITS = 7 };
@@ -35,4 +38,13 @@ uint32_t array_length(struct heap heap, uint64_t array)
 uint64_t array_object(struct heap heap, uint64_t array, uint32_t index)
 {
     return memory_u64(heap.memory, array + 16 + (uint64_t)index * 8);
+}
+
+char *string_text(struct heap heap, uint64_t string, uint32_t longest)
+{
+    enum { CHARACTERS = 12 };
+    size_t length = MIN(array_length(heap, string), longest);
+    AUTO(heap_release) uint16_t *units = xcalloc(length + 1, sizeof *units);
+    bool readable = memory_read(heap.memory, string + CHARACTERS, units, length * sizeof *units);
+    return text_from_utf16(units, readable ? length : 0);
 }

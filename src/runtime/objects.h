@@ -17,3 +17,6 @@ int32_t object_int(struct heap heap, uint64_t object, const char *field);
 
 uint32_t array_length(struct heap heap, uint64_t array);
 uint64_t array_object(struct heap heap, uint64_t array, uint32_t index);
+
+/* A heap copy, as UTF-8, of at most `longest` characters of a string; "" for null. */
+char *string_text(struct heap heap, uint64_t string, uint32_t longest);

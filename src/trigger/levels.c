@@ -144,7 +144,7 @@ void levels_poll(struct triggers *triggers)
         return;
     triggers->next_reading = MAX(triggers->next_reading, now - JITTER) + READING_PERIOD;
     ARRAY_EACH (subject, triggers->subjects)
-        if (subject->recorded && !subject->ended_at)
+        if (process_alive(&subject->process))
             read_process(triggers, subject);
     read_host(triggers);
 }

@@ -1,5 +1,6 @@
 #include "trigger/matches.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/alloc.h"
@@ -26,16 +27,13 @@ static void match_exception(struct triggers *triggers, struct armed_trigger *arm
                       type, message);
 }
 
-static void remember_exception(struct triggers *triggers, const struct exception *exception)
+static void match_crash(struct triggers *triggers, struct armed_trigger *armed,
+                        const struct finding *finding)
 {
-    struct subject *subject = triggers_subject(triggers, exception->pid);
-    uint64_t time = triggers->recorder->start + exception->time_ns;
-    if (!subject || time < subject->thrown_at)
-        return;
-    free(subject->last_exception);
-    subject->last_exception = xasprintf("%.200s: %.200s", string(triggers, exception->type),
-                                        string(triggers, exception->message));
-    subject->thrown_at = time;
+    if (strcmp(string(triggers, finding->kind), FINDING_KIND_CRASH) == 0)
+        triggers_fire(triggers, armed, finding->time_ns, finding->pid,
+                      arrlenu(finding->threads) ? finding->threads[0] : 0, "%s",
+                      string(triggers, finding->summary));
 }
 
 static void match_pause(struct triggers *triggers, struct armed_trigger *armed,
@@ -111,8 +109,8 @@ static void match(struct triggers *triggers, struct armed_trigger *armed,
     const struct gc_pause *gc = record->type == RECORD_GC && record->gc.number ? &record->gc : NULL;
     if (record->type == RECORD_EXCEPTION && kind == TRIGGER_EXCEPTION)
         match_exception(triggers, armed, &record->exception);
-    else if (record->type == RECORD_EXCEPTION && kind == TRIGGER_CRASH)
-        remember_exception(triggers, &record->exception);
+    else if (record->type == RECORD_FINDING && kind == TRIGGER_CRASH)
+        match_crash(triggers, armed, &record->finding);
     else if (gc && kind == TRIGGER_GC_PAUSE)
         match_pause(triggers, armed, gc);
     else if (gc && kind == TRIGGER_GC_GEN2 && gc->generation == 2 && gc->blocking)
@@ -136,4 +134,6 @@ void matches_put(struct sink *self, const struct record *record)
     struct triggers *triggers = (struct triggers *)self;
     ARRAY_EACH (armed, triggers->all)
         match(triggers, armed, record);
+    if (triggers->unasked_crash.trigger)
+        match(triggers, &triggers->unasked_crash, record);
 }

@@ -26,6 +26,7 @@ enum trigger_kind {
 struct trigger {
     enum trigger_kind kind;
     const char *text;        /* as it was typed; the caller's */
+    bool unasked;            /* it saves the ring, but does not count towards --count */
     struct pattern *pattern; /* NULL matches everything */
     uint64_t limit_ns;
     double limit; /* in percent, bytes, or the counter's own unit */

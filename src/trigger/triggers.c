@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/interrupt.h"
 #include "trigger/levels.h"
 #include "trigger/matches.h"
 
@@ -14,10 +13,6 @@
 
 /* An event reaches us within this time, unless the machine is starved. */
 #define EVENT_DELAY (130 * MILLISECOND)
-
-/* How long a process that is no longer recorded may take to end, and then to give its status. */
-#define LONGEST_END SECOND
-#define STATUS_PATIENCE (100 * MILLISECOND)
 
 void triggers_fire(struct triggers *triggers, struct armed_trigger *armed, uint64_t time_ns,
                    uint32_t pid, uint32_t tid, const char *format, ...)
@@ -52,7 +47,12 @@ bool triggers_init(struct triggers *triggers, const struct trigger *parsed, uint
 {
     *triggers = (struct triggers){
         .sink = {matches_put}, .recorder = recorder, .listener = listener, .hold_ns = hold_ns};
+    static const struct trigger any_crash = {
+        .kind = TRIGGER_CRASH, .text = "crash", .unasked = true};
+    triggers->unasked_crash.trigger = &any_crash;
     ARRAY_EACH (trigger, parsed) {
+        if (trigger->kind == TRIGGER_CRASH)
+            triggers->unasked_crash.trigger = NULL;
         struct armed_trigger armed = {.trigger = trigger};
         if ((trigger->kind == TRIGGER_FILE &&
              !(armed.file = log_file_open(trigger->subject, err))) ||
@@ -74,39 +74,20 @@ void triggers_deinit(struct triggers *triggers)
     }
     arrfree(triggers->all);
     ARRAY_EACH (subject, triggers->subjects)
-        subject_close(subject);
+        process_close(&subject->process);
     arrfree(triggers->subjects);
 }
 
 static void note_recorded(struct triggers *triggers, pid_t pid)
 {
-    struct subject added, *subject = triggers_subject(triggers, (uint32_t)pid);
-    if (subject) {
-        subject->recorded = true;
-    } else if (subject_open(&added, pid)) {
-        added.recorded = true;
+    struct subject *known = triggers_subject(triggers, (uint32_t)pid);
+    struct subject added = {.recorded = true};
+    if (known) {
+        known->recorded = true;
+    } else if (process_open(&added.process, pid)) {
+        clock_getcpuclockid(pid, &added.cpu_clock);
         arrput(triggers->subjects, added);
     }
-}
-
-/* False once there is nothing more to learn of it. Its last events are in by the time that the
- * recorder drops it. */
-static bool follow_to_end(struct triggers *triggers, struct subject *subject)
-{
-    subject_check_end(subject);
-    uint64_t now = clock_now();
-    subject->dropped_at = subject->recorded ? now : subject->dropped_at;
-    if (subject->recorded || !subject->ended_at)
-        return now < subject->dropped_at + LONGEST_END;
-    if (!subject->status_known && now < subject->ended_at + STATUS_PATIENCE)
-        return true;
-    /* A terminal's Ctrl-C reaches a launched command too. */
-    AUTO(heap_release) char *cause = interrupt_seen() ? NULL : subject_describe_crash(subject);
-    ARRAY_EACH (armed, triggers->all)
-        if (cause && armed->trigger->kind == TRIGGER_CRASH)
-            triggers_fire(triggers, armed, subject->ended_at - triggers->recorder->start,
-                          (uint32_t)subject->process.pid, 0, "%s", cause);
-    return false;
 }
 
 static void follow_subjects(struct triggers *triggers)
@@ -118,35 +99,12 @@ static void follow_subjects(struct triggers *triggers)
         note_recorded(triggers, process->sampler->clr->process.pid);
     ARRAY_EACH (fallback, recorder->fallbacks)
         note_recorded(triggers, (*fallback)->process.pid);
-    ARRAY_EACH (feed, recorder->feeds) {
-        struct subject *subject = triggers_subject(triggers, (uint32_t)event_feed_pid(*feed));
-        if (subject)
-            subject->stream_ended_cleanly = event_feed_ended_cleanly(*feed);
-    }
     for (size_t i = arrlenu(triggers->subjects); i-- > 0;) {
-        if (follow_to_end(triggers, &triggers->subjects[i]))
+        if (triggers->subjects[i].recorded)
             continue;
-        subject_close(&triggers->subjects[i]);
+        process_close(&triggers->subjects[i].process);
         arrdel(triggers->subjects, i);
     }
-}
-
-void triggers_tell_exit(struct triggers *triggers, pid_t pid, int status)
-{
-    struct subject *subject = triggers_subject(triggers, (uint32_t)pid);
-    if (!subject)
-        return;
-    subject->ended_at = subject->ended_at ? subject->ended_at : clock_now();
-    subject->status = status;
-    subject->status_known = true;
-}
-
-bool triggers_await_verdict(const struct triggers *triggers)
-{
-    ARRAY_EACH (subject, triggers->subjects)
-        if (subject->ended_at || !subject->recorded)
-            return true;
-    return false;
 }
 
 /* To a poll, pauses that follow each other closely look like one. The runtime's events tell them

@@ -4,12 +4,21 @@
 #include "recorder/recorder.h"
 #include "trigger/journal.h"
 #include "trigger/log_file.h"
-#include "trigger/subject.h"
 #include "trigger/trigger.h"
 
 /* One series of readings that is past its limit. */
 struct hold {
     uint64_t series, since, last;
+};
+
+/* What triggers remember of one recorded process. Times are of the monotonic clock. */
+struct subject {
+    struct process process;
+    bool recorded; /* the recorder still has it */
+    clockid_t cpu_clock;
+    uint64_t cpu_ns, cpu_read_at;
+    uint64_t gc_resumed_at; /* the end of the latest pause that the runtime has told of */
+    uint32_t last_deadlock; /* the id of the latest finding that fired */
 };
 
 struct armed_trigger {
@@ -44,6 +53,7 @@ struct triggers {
     struct trigger_listener *listener;
     uint64_t hold_ns; /* --for */
     struct armed_trigger *all;
+    struct armed_trigger unasked_crash; /* it stands in, if none of them is for a crash */
     struct subject *subjects;
     struct host_times host_times;
     uint64_t host_read_at, next_reading, next_scan;
@@ -58,12 +68,6 @@ void triggers_deinit(struct triggers *triggers);
 void triggers_poll(struct triggers *triggers);
 
 #define TRIGGER_POLL_PERIOD (20 * MILLISECOND)
-
-/* For a child of ours, whose status we have collected. */
-void triggers_tell_exit(struct triggers *triggers, pid_t pid, int status);
-
-/* Whether a process has ended of which it is not yet decided whether it crashed. */
-bool triggers_await_verdict(const struct triggers *triggers);
 
 /* For the conditions' own files. */
 

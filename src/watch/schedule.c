@@ -6,7 +6,7 @@
 /* A capture that failed has shown nothing, so the next one need not wait for long. */
 #define COOLDOWN_AFTER_FAILURE SECOND
 
-enum { MOST_PLANNED = 16, MOST_OCCASIONS = 16 };
+enum { MOST_PLANNED = 16 };
 
 void planned_save_release(struct planned_save *save)
 {
@@ -25,32 +25,45 @@ void schedule_deinit(struct schedule *schedule)
 static struct planned_save *open_firing(const struct schedule *schedule)
 {
     ARRAY_EACH (save, schedule->planned)
-        if (save->cause == SAVE_TRIGGER)
+        if (save->occasions)
             return save;
     return NULL;
 }
 
-/* A crash has no second chance: it joins a capture that is still open, and only an earlier crash
- * can hold it back. */
-bool schedule_accepts(const struct schedule *schedule, enum trigger_kind kind, uint64_t time_ns)
+static bool wants_more(const struct schedule *schedule)
 {
-    const struct planned_save *open = open_firing(schedule);
-    if (open)
-        return kind == TRIGGER_CRASH && arrlenu(open->occasions) < MOST_OCCASIONS;
-    return (!schedule->count || schedule->taken < schedule->count) &&
-           time_ns >=
-               (kind == TRIGGER_CRASH ? schedule->crashes_quiet_until : schedule->quiet_until);
+    return !schedule->count || schedule->taken < schedule->count;
 }
 
+/* A crash has no second chance, so every one is taken. */
+bool schedule_accepts(const struct schedule *schedule, enum trigger_kind kind, uint64_t time_ns)
+{
+    if (kind == TRIGGER_CRASH)
+        return true;
+    const struct planned_save *open = open_firing(schedule);
+    if (open && open->cause == SAVE_TRIGGER)
+        return false;
+    return wants_more(schedule) && time_ns >= schedule->quiet_until;
+}
+
+/* A crash joins a capture that is still open. In the cooldown of an earlier crash its capture is
+ * put off, so that a process that crashes in a loop gives one capture for each cooldown. */
 void schedule_add_occasion(struct schedule *schedule, const struct occasion *occasion)
 {
-    if (!open_firing(schedule))
-        arrput(schedule->planned,
-               ((struct planned_save){.cause = SAVE_TRIGGER,
-                                      .due_ns = occasion->time_ns + schedule->after_ns,
-                                      .position = schedule->ring->end,
-                                      .caller = -1}));
+    bool is_crash = occasion->trigger->kind == TRIGGER_CRASH;
+    uint64_t due_ns = occasion->time_ns + schedule->after_ns;
     struct planned_save *open = open_firing(schedule);
+    if (!open) {
+        open = arraddnptr(schedule->planned, 1);
+        *open = (struct planned_save){.cause = SAVE_CRASH,
+                                      .due_ns = MAX(due_ns, schedule->crashes_quiet_until),
+                                      .position = schedule->ring->end,
+                                      .caller = -1};
+    }
+    if (!is_crash)
+        open->due_ns = due_ns;
+    if (!occasion->trigger->unasked && wants_more(schedule))
+        open->cause = SAVE_TRIGGER;
     arrput(open->occasions, *occasion);
 }
 
@@ -83,9 +96,11 @@ bool schedule_take(struct schedule *schedule, uint64_t now_ns, bool hurry,
     arrdel(schedule->planned, index);
     schedule->taken += save->cause == SAVE_TRIGGER;
     ARRAY_EACH (occasion, save->occasions) {
-        schedule->quiet_until = MAX(now_ns, occasion->time_ns + 1) + schedule->cooldown_ns;
+        uint64_t quiet_until = MAX(now_ns, occasion->time_ns + 1) + schedule->cooldown_ns;
+        if (save->cause == SAVE_TRIGGER)
+            schedule->quiet_until = quiet_until;
         if (occasion->trigger->kind == TRIGGER_CRASH)
-            schedule->crashes_quiet_until = schedule->quiet_until;
+            schedule->crashes_quiet_until = quiet_until;
     }
     return true;
 }

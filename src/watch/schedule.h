@@ -4,7 +4,9 @@
 #include "capture/ring.h"
 #include "trigger/triggers.h"
 
-enum save_cause { SAVE_TRIGGER, SAVE_COMMAND, SAVE_STOP, SAVE_END };
+/* Only SAVE_TRIGGER counts towards `count`. SAVE_CRASH is for a crash that no trigger asks for, or
+ * that comes once the count is reached. */
+enum save_cause { SAVE_TRIGGER, SAVE_CRASH, SAVE_COMMAND, SAVE_STOP, SAVE_END };
 
 /* A capture that is still to be written. */
 struct planned_save {

@@ -263,10 +263,12 @@ describe("the recorder", { concurrency: 5 }, () => {
     const { pid, begin } = await startService(t, { env: { DOTNET_EnableDiagnostics: "0" } });
     const folder = scratch(t);
     for (const trigger of ["exception", "gc-gen2", "request>1s", "log:x", "counter:A/b>1"]) {
-      const args = ["start", pid, "--name", uniqueName(), "-o", folder, ...on("crash", trigger)];
+      const args = ["start", pid, "--name", uniqueName(), "-o", folder, ...on(trigger)];
       await refuses(args, 1, new RegExp(`'${trigger}' can never fire: .*DOTNET_EnableDiagnostics`));
     }
-    const watch = await startWatch(t, [pid, ...AT_ONCE, ...on("crash", "gc-pause>300ms")]);
+    const triggers = on("crash", "gc-gen2", "gc-pause>300ms");
+    const watch = await startWatch(t, [pid, ...AT_ONCE, ...triggers]);
+    assert.match(watch.output.stderr, /'gc-gen2' can never fire/);
     await watch.says(/events of process \d+ cannot be recorded/);
     begin("/stall-gc?ms=60000");
     const { of, samplesOf } = await readCapture((await watch.ended())[0]);

@@ -345,15 +345,14 @@ async function lines(t) {
   });
 }
 
-const ABORTED = /signal 6 \(SIGABRT\)/;
 const say = (line) => (target) => target.child.stdin.write(`${line}\n`);
 const signal = (name) => (target) => process.kill(target.pid, name);
 
 async function endings(t, runtime) {
   const crashes = {
-    "an unhandled exception": [say("throw"), /SIGABRT.*the last exception seen, .* was System\./],
-    FailFast: [say("fail-fast"), ABORTED],
-    "a stack overflow": [say("overflow"), /signal (6|11) /],
+    "an unhandled exception": [say("throw"), /died of an unhandled System\.IO\.InvalidData/],
+    FailFast: [say("fail-fast"), /ended by FailFast/],
+    "a stack overflow": [say("overflow"), /died of a stack overflow/],
     "an exit status": [say("exit-3"), /exited with status 3/],
     SIGKILL: [
       (target) => (say("live on")(target), sleep(250, target).then(signal("SIGKILL"))),

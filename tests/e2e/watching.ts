@@ -1,7 +1,7 @@
 // Runs flight recorders, and the service that has incidents on request.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
@@ -56,6 +56,7 @@ export async function readEvents(file) {
 /** Runs `clrlens watch` with a name and a folder of its own, and does not wait for it. */
 export function launchWatch(t, args, { prefix = [], ...options } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "clrlens-test-"));
+  chmodSync(folder, 0o777);
   const name = uniqueName();
   const command = [...prefix, CLRLENS, "watch", "--name", name, "-o", folder, ...args];
   const { child, output, done } = launch(command, { timeout: 600_000, ...options });

@@ -38,7 +38,7 @@ function groupThreads(profile: Profile, finding: number): [number, Lane[]][] {
 
 function FindingDetails({ id }: { id: number }): VNode {
   const { profile, marked, update } = useReport();
-  const { summary, evidence, method, start, end } = profile.capture.findings[id];
+  const { kind, summary, evidence, method, start, end } = profile.capture.findings[id];
   const groups = useMemo(() => groupThreads(profile, id), [profile, id]);
   return (
     <>
@@ -57,7 +57,8 @@ function FindingDetails({ id }: { id: number }): VNode {
       )}
       <ul>
         <li>
-          Held for {formatDuration(end - start)}, from {formatTime(start, 10)}
+          {kind === "crash" ? "At" : `Held for ${formatDuration(end - start)}, from`}{" "}
+          {formatTime(start, 10)}
         </li>
         {evidence.map((line) => (
           <li class={line.startsWith(" ") ? "continued" : ""}>{line}</li>

@@ -96,11 +96,14 @@ export function unfiltered(profile: Profile, view: View): View {
   return { ...defaultView(profile), ...table, tab, fold, sort, reversed, theme, showCounters };
 }
 
+const MS_BEFORE_CRASH = 2000;
+
 export function viewOfFinding(profile: Profile, view: View, finding: number): View {
-  const { kind } = profile.capture.findings[finding];
+  const { kind, start, end } = profile.capture.findings[finding];
+  const lead = kind === "crash" ? MS_BEFORE_CRASH : 0;
   return {
     ...unfiltered(profile, view),
-    ...fitRange(profile, profile.capture.findings[finding]),
+    ...fitRange(profile, { start: start - lead, end }),
     threads: profile.findingLanes[finding].map((lane) => lane.id),
     mode: kind === "busy-thread" ? "cpu" : "wall",
     finding,

@@ -1,0 +1,65 @@
+#include "os/helper.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+
+static bool is_kept(int fd, const int *kept, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kept[i] == fd)
+            return true;
+    return false;
+}
+
+/* Inherited descriptors would keep perf events alive and pipes open. */
+static void close_all_but(const int *kept, size_t count)
+{
+    int highest = 0;
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, kept[i]);
+    closefrom(highest + 1);
+    for (int fd = 0; fd < highest; fd++)
+        if (!is_kept(fd, kept, count))
+            close(fd);
+}
+
+struct helper helper_begin(const char *name, pid_t parent, const int *kept, size_t kept_count)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, name);
+    close_all_but(kept, kept_count);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    struct helper helper = {.stops = signalfd(-1, &signals, SFD_NONBLOCK)};
+    struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    if (getppid() != parent || helper.stops < 0 ||
+        timer_create(CLOCK_MONOTONIC, &kill_us, &helper.watchdog) != 0)
+        _exit(1);
+    return helper;
+}
+
+void helper_set_watchdog(const struct helper *helper, uint64_t ns)
+{
+    timer_settime(helper->watchdog, 0, &(struct itimerspec){.it_value = clock_timespec(ns)}, NULL);
+}
+
+void helper_end(pid_t *pid)
+{
+    if (*pid > 0) {
+        kill(*pid, SIGKILL);
+        waitpid(*pid, NULL, 0);
+    }
+    *pid = 0;
+}
