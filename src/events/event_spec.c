@@ -317,5 +317,5 @@ bool event_spec_matches(const struct event_spec *spec, const struct tables *tabl
         !event_spec_selects(spec, tables_string(tables, event->provider),
                             tables_string(tables, event->name), event->level, event->keywords))
         return false;
-    return event_spec_accepts(spec, tables_string(tables, event->payload));
+    return event_spec_accepts(spec, tables_unmasked_string(tables, event->payload));
 }
