@@ -15,12 +15,14 @@ enum placement {
 struct ending {
     const char *letters;
     size_t length;
+    char last;
     enum secret_kind kind;
     enum placement placement;
 };
 
 // clang-format off
-#define ENDING(letters, kind, placement) {letters, sizeof(letters) - 1, SECRET_##kind, placement}
+#define ENDING(letters, kind, placement) \
+    {letters, sizeof(letters) - 1, (letters)[sizeof(letters) - 2], SECRET_##kind, placement}
 
 /* The first that matches decides. */
 static const struct ending endings[] = {
@@ -110,9 +112,7 @@ enum secret_kind secret_kind_of_name(const char *text, size_t length)
         return SECRET_NONE;
     const char *end = tail.letters + MOST_LETTERS;
     for (const struct ending *ending = endings; ending < endings + COUNT_OF(endings); ending++) {
-        /* The last two letters rule out most endings. */
-        if (memcmp(ending->letters + ending->length - 2, end - 2, 2) != 0 ||
-            ending->length > tail.length)
+        if (ending->last != end[-1] || ending->length > tail.length)
             continue;
         if (memcmp(ending->letters, end - ending->length, ending->length) == 0 &&
             is_placed(text, &tail, ending))

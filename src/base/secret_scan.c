@@ -336,17 +336,21 @@ static enum separator read_separator(const char *at, const char *end, const char
     return at == name_end && sign > at ? SEPARATOR_SPACE : SEPARATOR_NONE;
 }
 
+static bool is_noun(struct slice word)
+{
+    return is_word(word, "password") || is_word(word, "passphrase") || is_word(word, "secret") ||
+           is_word(word, "token") || is_word(word, "key");
+}
+
 /* After a space, only an option or a noun announces a value: not the type of a parameter. */
 static enum separator judge_space(const struct assignment *found)
 {
-    static const char *const nouns[] = {"password", "passphrase", "secret", "token", "key", NULL};
     if (*found->name.start == '-' &&
         secrets_follow_option(found->name.start, slice_length(found->name)))
         return SEPARATOR_OPTION;
     bool is_quoted = skip_quote(found->value, found->text.end) > found->value;
-    bool is_noun =
-        is_one_of(found->name, nouns) && (ascii_is_lower(*found->name.start) || is_quoted);
-    return is_noun ? SEPARATOR_SPACE : SEPARATOR_NONE;
+    bool is_type = ascii_is_upper(*found->name.start) && !is_quoted;
+    return is_noun(found->name) && !is_type ? SEPARATOR_SPACE : SEPARATOR_NONE;
 }
 
 /* The secret that the name which ends with `word` announces, or an empty slice. */
@@ -391,10 +395,9 @@ static bool may_be_name(struct slice text, struct slice word)
                next == '\\' || is_quote(next);
     if (word.end + 1 == text.end)
         return false;
-    char last = (char)(word.end[-1] | 0x20), first = word.end[1];
-    bool ends_noun = last == 'd' || last == 'e' || last == 't' || last == 'n' || last == 'y';
+    char first = word.end[1];
     bool may_be_option = word.start > text.start && is_name_character(word.start[-1]);
-    return ends_noun || may_be_option || first == '=' || first == ':' || first == ' ';
+    return may_be_option || first == '=' || first == ':' || first == ' ' || is_noun(word);
 }
 
 /* An escape such as %20 or \n separates words, though it ends with a letter or a digit. */

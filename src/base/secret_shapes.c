@@ -209,5 +209,9 @@ struct slice secret_by_shape(struct slice word, const char *end)
         return private_key(word.end + 1, end);
     if (starts_with(start, end, webhook))
         return (struct slice){start + strlen(webhook), token_end(start, end, "/")};
+    /* Most words are too short for a token, and this spares them the list of prefixes. */
+    bool goes_on = is_cut_at(word.end, end) || is_token_character(*word.end);
+    if (!goes_on && slice_length(word) < SHORTEST_GENERATED)
+        return (struct slice){0};
     return prefixed_token(word, end);
 }

@@ -2,6 +2,7 @@
  * and the result stays JSON. All other text goes straight to secret_scan.c. */
 #include "base/secrets.h"
 
+#include "base/known_secrets.h"
 #include "base/secret_names.h"
 #include "base/secret_scan.h"
 #include "base/secret_shapes.h"
@@ -277,9 +278,10 @@ static char *mask_word(const char *word)
     /* Without a dash, a word with a ';' is a connection string, of which the rest is of use. */
     struct slice name = {word, word + name_length};
     bool is_setting = *word != '-' && is_name(name) && names_secret(name) && !strchr(word, ';');
-    if (is_setting || is_secret_option(word, name_length))
-        return xasprintf("%.*s=" SECRET_MASK, (int)name_length, word);
-    return secrets_masked_copy(word);
+    if (!is_setting && !is_secret_option(word, name_length))
+        return secrets_masked_copy(word);
+    known_secrets_add(name.end + 1, strlen(name.end + 1));
+    return xasprintf("%.*s=" SECRET_MASK, (int)name_length, word);
 }
 
 void secrets_mask_command(char **words)
@@ -290,6 +292,8 @@ void secrets_mask_command(char **words)
     ARRAY_EACH (word, words) {
         bool is_secret = is_announced && strncmp(*word, "--", 2) != 0;
         is_announced = word > words && !is_secret && is_secret_option(*word, strlen(*word));
+        if (is_secret)
+            known_secrets_add(*word, strlen(*word));
         char *masked = is_secret ? xstrdup(SECRET_MASK) : mask_word(*word);
         free(*word);
         *word = masked;

@@ -1,7 +1,7 @@
 /* Masks passwords, tokens and keys in text. docs/secrets.md lists what counts as one.
  *
  * Most code needs none of this: tables_add_string masks whatever a record or a snapshot holds, and
- * cli_warn masks messages. Time is linear in the text's length, and any thread may call. */
+ * cli_warn masks messages. Time is linear in the text's length. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,7 +20,8 @@ char *secrets_mask(const char *text);
 char *secrets_masked_copy(const char *text);
 
 /* Masks a command line in place, given as a growing array of heap words. This does better than
- * masking the joined line, where the end of a password with spaces cannot be seen. */
+ * masking the joined line, where the end of a password with spaces cannot be seen. It adds to
+ * known_secrets.h, and so is for the main thread. */
 void secrets_mask_command(char **words);
 
 /* Whether a word of a command line, such as --password, says that the next word is a secret. */

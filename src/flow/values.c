@@ -1,5 +1,6 @@
 #include "flow/values.h"
 
+#include "base/known_secrets.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_add.h"
@@ -141,8 +142,13 @@ static void add_characters(struct printer *printer, struct cursor units, char qu
 static void add_masked(struct printer *printer, struct cursor units, char quote)
 {
     AUTO(heap_release) char *bytes = narrow(units);
+    if (known_secrets_contain(bytes, units.size / 2)) {
+        text_add(printer->text, SECRET_MASK);
+        return;
+    }
     AUTO(array_release) struct secret_span *secrets = secrets_find(bytes, units.size / 2);
     ARRAY_EACH (secret, secrets) {
+        known_secrets_add(bytes + secret->start, secret->end - secret->start);
         add_characters(printer, cursor_take(&units, 2 * secret->start - units.offset), quote);
         text_add(printer->text, SECRET_MASK);
         cursor_seek(&units, 2 * secret->end);
@@ -198,6 +204,10 @@ static bool is_masked(struct printer *printer, const struct value *value)
     if (secrets_are_shown() || value->kind == VALUE_NULL || value->kind == ELEMENT_BOOL ||
         (type && type->flags & TYPE_IS_OPAQUE))
         return false;
+    if (value->kind == VALUE_TEXT) {
+        AUTO(heap_release) char *bytes = narrow(value->block.bytes);
+        known_secrets_add(bytes, value->block.bytes.size / 2);
+    }
     add(printer, "\"" SECRET_MASK "\"", SECRET_MASK);
     return true;
 }

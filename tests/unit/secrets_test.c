@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 
+#include "base/known_secrets.h"
 #include "base/text_add.h"
 #include "capture/capture.h"
 #include "os/process.h"
@@ -247,6 +248,18 @@ TEST(repeating_the_start_of_a_secret_is_no_burden)
     }
 }
 
+TEST(a_generated_secret_of_a_command_is_known_afterwards)
+{
+    AUTO(strings_release) char **words = NULL;
+    arrput(words, xstrdup("--token=" RANDOM));
+    arrput(words, xstrdup("--password=database"));
+    assert_false(known_secrets_contain(RANDOM, strlen(RANDOM)));
+    secrets_mask_command(words);
+    assert_true(known_secrets_contain(RANDOM, strlen(RANDOM)));
+    assert_false(known_secrets_contain(RANDOM, strlen(RANDOM) - 1));
+    assert_false(known_secrets_contain("database", strlen("database")));
+}
+
 TEST(tables_show_masked_text_and_keep_the_rest_for_triggers)
 {
     AUTO(tables_deinit) struct tables tables;
@@ -292,6 +305,7 @@ int main(void)
         cmocka_unit_test(lookalikes_stay),
         cmocka_unit_test(a_word_of_a_command_is_masked_whole),
         cmocka_unit_test(repeating_the_start_of_a_secret_is_no_burden),
+        cmocka_unit_test(a_generated_secret_of_a_command_is_known_afterwards),
         cmocka_unit_test(tables_show_masked_text_and_keep_the_rest_for_triggers),
         cmocka_unit_test(a_loaded_capture_counts_texts_together_that_differ_only_in_secrets),
         cmocka_unit_test(showing_secrets_lifts_it_all),
