@@ -105,12 +105,6 @@ static const char *file_name(const char *path)
     return backslash ? backslash + 1 : name;
 }
 
-static bool is_application(const char *module)
-{
-    return *module && !text_starts_with(module, "System.") &&
-           !text_starts_with(module, "Microsoft.");
-}
-
 /* image/method_text.c explains the names that the compiler makes. */
 static char *source_name(const char *type_start, const char *type_end, const char *name)
 {
@@ -136,8 +130,9 @@ static char *source_name(const char *type_start, const char *type_end, const cha
     return xasprintf("%s.%s", type, generated ? generated : name);
 }
 
-struct frame frame_from_method(struct tables *tables, const char *module_path, const char *type,
-                               const char *name, const char *signature)
+struct frame frame_from_method(struct tables *tables, struct origins *origins,
+                               const char *module_path, const char *type, const char *name,
+                               const char *signature)
 {
     const char *module = strcmp(module_path, FRAME_UNKNOWN) == 0 ? "" : file_name(module_path);
     struct frame frame = {.module = tables_add_string(tables, module)};
@@ -148,7 +143,9 @@ struct frame frame_from_method(struct tables *tables, const char *module_path, c
         return frame;
     }
     frame.kind = FRAME_MANAGED;
-    frame.application = is_application(module);
+    enum code_origin origin = origin_of_method(origins, *module ? module_path : "", type);
+    frame.application = origin == ORIGIN_APPLICATION;
+    frame.library = origin == ORIGIN_LIBRARY;
     const char *parameters = strchr(signature, '('), *arguments = strchrnul(type, '[');
     if (parameters)
         frame.signature = add_type_list(tables, parameters, strchr(parameters, 0));
@@ -166,7 +163,8 @@ struct frame frame_from_method(struct tables *tables, const char *module_path, c
     return frame;
 }
 
-struct frame frame_from_symbol(struct tables *tables, const char *module_path, const char *symbol)
+struct frame frame_from_symbol(struct tables *tables, struct origins *origins,
+                               const char *module_path, const char *symbol)
 {
     AUTO(heap_release) char *copy = xstrdup(symbol);
     char *name = strstr(copy, "::"), *parameters = name ? strchr(name, '(') : NULL;
@@ -176,13 +174,13 @@ struct frame frame_from_symbol(struct tables *tables, const char *module_path, c
             type = at;
     char *assembly = type ? memrchr(copy, '[', (size_t)(type - copy)) : NULL;
     if (!assembly || !text_ends_with(tier, "]"))
-        return frame_from_method(tables, module_path, "", symbol, "");
+        return frame_from_method(tables, origins, module_path, "", symbol, "");
     AUTO(heap_release)
     char *module = xasprintf("%.*s.dll", (int)(type - assembly - 1), assembly + 1);
     AUTO(heap_release)
     char *signature = xasprintf("%.*s", (int)(tier + 1 - parameters), parameters);
     *name = *parameters = 0;
-    return frame_from_method(tables, module, type + 2, name + 2, signature);
+    return frame_from_method(tables, origins, module, type + 2, name + 2, signature);
 }
 
 char *program_name(const char *command_line)

@@ -7,6 +7,7 @@
 #include "base/utf16.h"
 #include "events/event_names.h"
 #include "events/runtime_events.h"
+#include "runtime/process_files.h"
 
 enum {
     PAGE_BITS = 14,
@@ -49,6 +50,7 @@ void traced_code_init(struct traced_code *code)
 void traced_code_deinit(struct traced_code *code)
 {
     maps_release(&code->maps);
+    origins_deinit(&code->origins);
     interner_deinit(&code->strings);
     interner_deinit(&code->page_ids);
     interner_deinit(&code->module_ids);
@@ -292,10 +294,12 @@ static uint32_t frame_of_range(struct traced_code *code, struct tables *tables, 
     if (range->frame)
         return range->frame;
     const char *module = string(code, *module_path(code, space, range->module));
+    if (code->process)
+        code->origins.files = process_files_of(code->process);
     struct frame frame =
         range->source == EVENT_SYMBOL
-            ? frame_from_symbol(tables, module, string(code, range->name))
-            : frame_from_method(tables, module, string(code, range->type),
+            ? frame_from_symbol(tables, &code->origins, module, string(code, range->name))
+            : frame_from_method(tables, &code->origins, module, string(code, range->type),
                                 string(code, range->name), string(code, range->signature));
     range->frame = tables_add_frame(tables, &frame);
     return range->frame;
@@ -317,7 +321,8 @@ static uint32_t find_frame(struct traced_code *code, struct tables *tables, uint
     const char *module = path_file_name(string(code, *module_path(code, space, 0)));
     AUTO(heap_release)
     char *name = xasprintf("%s+0x%" PRIx64, module, address - mapping->start + mapping->offset);
-    struct frame frame = frame_from_symbol(tables, module, *module ? name : FRAME_UNKNOWN);
+    struct frame frame =
+        frame_from_symbol(tables, &code->origins, module, *module ? name : FRAME_UNKNOWN);
     return tables_add_frame(tables, &frame);
 }
 

@@ -3,11 +3,13 @@
 #pragma once
 #include "capture/tables.h"
 #include "events/nettrace.h"
+#include "image/origins.h"
 #include "os/maps.h"
 
 struct traced_code {
     const struct process *process; /* set it if the traced process is there to be looked at */
     struct maps maps;
+    struct origins origins;
     bool complete; /* a rundown has listed all the code that was there before the events began */
     struct interner strings, page_ids, module_ids;
     struct code_range *ranges;

@@ -101,8 +101,9 @@ TEST(names_are_respelled)
 {
     AUTO(tables_deinit) struct tables tables;
     tables_init(&tables);
+    AUTO(origins_deinit) struct origins origins = {0};
     struct frame frame = frame_from_method(
-        &tables, "C:\\srv\\Shop.dll",
+        &tables, &origins, "C:\\srv\\Shop.dll",
         "Shop.Cache`2+Entry[System.Int32[],System.Nullable`1[System.Int64]]", ".ctor",
         "instance void  (value class System.Span`1<unsigned int8>&,class Shop.Item[,],int,!0)");
     assert_string_equal(tables_string(&tables, frame.name), "Shop.Cache+Entry..ctor");
@@ -111,7 +112,8 @@ TEST(names_are_respelled)
     assert_string_equal(tables_string(&tables, frame.signature),
                         "(Span<byte>&, Item[,], nint, !0)");
 
-    frame = frame_from_symbol(&tables, "/lib/libclrjit.so", "Compiler::fgMorph(int) [clone .cold]");
+    frame = frame_from_symbol(&tables, &origins, "/lib/libclrjit.so",
+                              "Compiler::fgMorph(int) [clone .cold]");
     assert_int_equal(frame.kind, FRAME_NATIVE);
     assert_string_equal(tables_string(&tables, frame.name), "Compiler::fgMorph(int) [clone .cold]");
 
@@ -131,8 +133,10 @@ TEST(generated_methods_get_their_source_names)
     };
     AUTO(tables_deinit) struct tables tables;
     tables_init(&tables);
+    AUTO(origins_deinit) struct origins origins = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct frame frame = frame_from_method(&tables, "", cases[i][0], cases[i][1], "void  ()");
+        struct frame frame =
+            frame_from_method(&tables, &origins, "", cases[i][0], cases[i][1], "void  ()");
         assert_string_equal(tables_string(&tables, frame.name), cases[i][2]);
     }
 }
