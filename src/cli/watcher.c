@@ -123,8 +123,7 @@ static bool is_ending(const struct watcher *watcher)
 static bool flush_is_due(const struct watcher *watcher)
 {
     /* With a long interval, it is a flush that finds a process gone. */
-    uint64_t period =
-        is_ending(watcher) ? 5 * TRIGGER_POLL_PERIOD : FLUSH_PERIOD;
+    uint64_t period = is_ending(watcher) ? 5 * TRIGGER_POLL_PERIOD : FLUSH_PERIOD;
     return clock_now() >= watcher->flushed_at + period ||
            arrlenu(watcher->writer.chunk) >= MIN(LARGEST_PERIOD, watcher->ring.capacity / 2);
 }

@@ -172,9 +172,8 @@ static bool read_exceptions(struct crash_site *site, struct walker *walker)
     struct heap heap = heap_of_walker(walker);
     uint64_t outermost = thread_last_thrown(&walker->managed, site->tid).object;
     ARRAY_CLEAR(site->exceptions);
-    for (uint64_t exception = outermost;
-         object_field_address(heap, exception, "_stackTrace") &&
-         arrlenu(site->exceptions) < MOST_EXCEPTIONS;
+    for (uint64_t exception = outermost; object_field_address(heap, exception, "_stackTrace") &&
+                                         arrlenu(site->exceptions) < MOST_EXCEPTIONS;
          exception = exception_inner(heap, exception))
         arrput(site->exceptions, read_thrown(site, walker, exception));
     return arrlenu(site->exceptions) &&
@@ -227,7 +226,8 @@ static enum crash_cause find_cause(struct crash_site *site, struct walker *walke
     }
 
     size_t interrupted = find_interrupted_frame(walker, &site->signal);
-    if (interrupted && is_from_outside(walker, &site->signal))
+    bool knows_signal = interrupted || !is_dumping;
+    if (knows_signal && is_from_outside(walker, &site->signal))
         return CRASH_SENT_SIGNAL;
     site->stack = drop_inner_frames(&site->tables, site->stack, interrupted);
     size_t abort_caller = find_abort_caller(walker, interrupted);

@@ -29,7 +29,7 @@ struct crash_site {
     uint32_t thread_name;
     uint32_t stack;
     struct thrown *exceptions; /* a growing array: the unhandled one, then its inner ones */
-    siginfo_t signal;          /* `si_code` is 0, and `si_pid` too, if only its number is known */
+    siginfo_t signal;          /* `si_code` is SI_KERNEL if only its number is known */
 };
 
 void crash_site_init(struct crash_site *site);

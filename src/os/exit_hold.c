@@ -135,16 +135,16 @@ static void read_signs(const struct exit_holder *holder)
 {
     /* An event of a watched file carries no name. */
     for (struct inotify_event event; read(holder->signs, &event, sizeof event) == sizeof event;)
-        EACH_HOLD (hold, holder)
-            if (hold->state == HOLD_WAITING && hold->watch == event.wd)
-                take_sign(hold);
+        EACH_HOLD(hold, holder)
+    if (hold->state == HOLD_WAITING && hold->watch == event.wd)
+        take_sign(hold);
 }
 
 static struct exit_hold *hold_of_thread(const struct exit_holder *holder, pid_t tid)
 {
-    EACH_HOLD (hold, holder)
-        if (is_tracing(hold) && (syscall(SYS_tgkill, hold->pid, tid, 0) == 0 || errno == EPERM))
-            return hold;
+    EACH_HOLD(hold, holder)
+    if (is_tracing(hold) && (syscall(SYS_tgkill, hold->pid, tid, 0) == 0 || errno == EPERM))
+        return hold;
     return NULL;
 }
 
@@ -164,7 +164,8 @@ static void read_crashing_thread(struct exit_hold *hold, pid_t tid)
     hold->exit.tid = tid;
     hold->exit.registers = registers_from_ptrace(&registers);
     if (hold->signalled != tid)
-        hold->exit.signal = (siginfo_t){.si_signo = WTERMSIG(hold->exit.status)};
+        hold->exit.signal =
+            (siginfo_t){.si_signo = WTERMSIG(hold->exit.status), .si_code = SI_KERNEL};
 }
 
 /* Returns whether the thread is to stay in its exit. */
@@ -344,7 +345,8 @@ static void serve_signs(const struct exit_holder *holder, const struct helper *h
         helper_set_watchdog(helper, LONGEST_STALL);
         serve_stops(holder);
         bool tracing = false;
-        EACH_HOLD (hold, holder) {
+        EACH_HOLD(hold, holder)
+        {
             if (is_tracing(hold))
                 follow(hold);
             tracing |= is_tracing(hold);
@@ -457,7 +459,8 @@ static bool is_false_sign(const struct exit_hold *hold)
 
 void exit_holder_poll(struct exit_holder *holder)
 {
-    EACH_HOLD (hold, holder) {
+    EACH_HOLD(hold, holder)
+    {
         if (!is_false_sign(hold))
             continue;
         helper_end(&holder->child);
@@ -468,9 +471,9 @@ void exit_holder_poll(struct exit_holder *holder)
     }
     if (holder->child > 0 && waitpid(holder->child, NULL, WNOHANG) == 0)
         return;
-    EACH_HOLD (hold, holder)
-        if (is_tracing(hold))
-            hold->state = HOLD_OVER;
+    EACH_HOLD(hold, holder)
+    if (is_tracing(hold))
+        hold->state = HOLD_OVER;
     start_helper(holder);
 }
 

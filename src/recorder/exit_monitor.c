@@ -77,7 +77,7 @@ static void read_site(struct exit_monitor *monitor, const struct thread_copy *th
     struct heap heap = {&monitor->process.memory, monitor->walker->sites.names};
     death->heap_limit = settings_heap_limit(&monitor->process, heap, death->cgroup_limit);
     trend_add(&death->resident,
-               (struct trend_point){clock_now(), process_resident_bytes(&monitor->process)});
+              (struct trend_point){clock_now(), process_resident_bytes(&monitor->process)});
 }
 
 static void read_held_process(struct exit_monitor *monitor)

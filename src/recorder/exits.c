@@ -50,7 +50,7 @@ static void note_counter(struct exits *exits, const struct counter *counter)
     if (followed && counter->value > 0 &&
         strcmp(tables_string(exits->tables, counter->name), COUNTER_RSS) == 0)
         trend_add(&followed->monitor->death.resident,
-                   (struct trend_point){clock_now(), (uint64_t)counter->value});
+                  (struct trend_point){clock_now(), (uint64_t)counter->value});
 }
 
 static void tap(struct sink *self, const struct record *record)
@@ -122,15 +122,16 @@ static void send_fatal_throw(struct exits *exits, const struct followed_exit *fo
         return;
     const struct tables *from = &site->tables;
     struct tables *into = exits->tables;
-    SINK_PUT(exits->sink, RECORD_EXCEPTION,
-             .exception = {
-                 .time_ns = time_ns,
-                 .pid = (uint32_t)followed->monitor->process.pid,
-                 .tid = (uint32_t)site->tid,
-                 .type = tables_add_string(into, tables_string(from, thrown->type)),
-                 .message = tables_add_string(into, tables_string(from, thrown->message)),
-                 .stack = tables_copy_stack(into, from, thrown->stack ? thrown->stack : site->stack),
-             });
+    SINK_PUT(
+        exits->sink, RECORD_EXCEPTION,
+        .exception = {
+            .time_ns = time_ns,
+            .pid = (uint32_t)followed->monitor->process.pid,
+            .tid = (uint32_t)site->tid,
+            .type = tables_add_string(into, tables_string(from, thrown->type)),
+            .message = tables_add_string(into, tables_string(from, thrown->message)),
+            .stack = tables_copy_stack(into, from, thrown->stack ? thrown->stack : site->stack),
+        });
 }
 
 static void send_crash(struct exits *exits, const struct followed_exit *followed)

@@ -130,7 +130,7 @@ test("--on exception fires on the fatal throw, which is recorded once", async (t
   die(target, "InTimer");
   const { of } = await crashOf(watch);
   assert.ok(of("trigger").some((one) => one.trigger === "exception:ledger"));
-  assert.equal(of("exception").filter((one) => /ledger/.test(one.message)).length, 1);
+  assert.equal(of("exception").filter((one) => /ledger/.test(one.exception.message)).length, 1);
 });
 
 test("a crash saves the ring though no trigger asks for it, and leads the report", async (t) => {

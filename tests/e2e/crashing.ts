@@ -56,7 +56,11 @@ export function inMemoryCgroup(t, bytes) {
   return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', folder];
 }
 
-export function startDoomed(t, runtime, { prefix = [], args = [], env = {}, program = published("crashes/Crashes") } = {}) {
+export function startDoomed(
+  t,
+  runtime,
+  { prefix = [], args = [], env = {}, program = published("crashes/Crashes") } = {},
+) {
   const folder = scratch(t);
   chmodSync(folder, 0o777);
   const command = ["prlimit", "--core=0", ...prefix, program, ...args];
