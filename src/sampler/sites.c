@@ -97,7 +97,7 @@ static uint32_t managed_frame(struct sites *sites, struct known_function *functi
     if (!names_frame(sites->names, &function->code, address, sites->tables, &frame))
         return managed_label(sites->tables, FRAME_UNKNOWN);
     uint32_t id = tables_add_frame(sites->tables, &frame);
-    function->frame = frame.application || frame.file ? 0 : id;
+    function->frame = frame.application || frame.library || frame.file ? 0 : id;
     return id;
 }
 

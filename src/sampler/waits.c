@@ -97,7 +97,8 @@ static struct frame_facts read_frames(struct wait_rules *rules, const struct wal
             facts.first_managed = last_match = i;
         facts.wait.pool_worker |= rule == pool_worker;
         facts.wait.pool_idle |= rule == pool_idle;
-        settled |= frame.application || (i > facts.first_managed && i > last_match + LONGEST_GAP);
+        settled |= frame.application || frame.library ||
+                   (i > facts.first_managed && i > last_match + LONGEST_GAP);
         if (settled || !rule || rule == pool_worker ||
             (facts.wait.reason == WAIT_LOCK && rule->reason != WAIT_LOCK))
             continue;
