@@ -8,15 +8,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "os/clock.h"
+#include "os/maps.h"
 #include "os/thread.h"
 
-enum {
-    MOST_NEW_IDS = 256, /* past this, the lists of children are quicker */
-    IDS_IN_FLIGHT = 16,
-};
+enum { MOST_NEW_IDS = 1024 }; /* past this, the lists of children are quicker */
 
-/* A process shows in /proc a moment after it was given its id. */
 #define LONGEST_BIRTH (100 * MILLISECOND)
 
 /* A fork that has neither called exec nor attached by then is the application's own. */
@@ -68,35 +66,79 @@ struct dumper createdump_find(const struct process *process)
 /* The id that was last given to a process or a thread; 0 if the kernel does not say. */
 static pid_t latest_id(void)
 {
-    static int file = -1;
-    if (file < 0)
+    static int file;
+    static pid_t opener; /* A forked helper closes the descriptors that it inherits. */
+    if (opener != getpid()) {
+        opener = getpid();
         file = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
+    }
     char text[16] = "";
     return pread(file, text, sizeof text - 1, 0) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
-/* Rules out most ids without opening a file. */
-static bool may_be_child(const struct process *process, pid_t id)
+static void note_absent(struct createdump_watch *watch, pid_t id)
 {
-    return getpgid(id) == getpgid(process->pid) && syscall(SYS_tgkill, process->pid, id, 0) != 0 &&
-           errno == ESRCH;
+    watch->absent[id % IDS_IN_FLIGHT] = (struct absent_id){id, clock_now() + LONGEST_BIRTH};
+}
+
+/* False if the id has no process or thread. Most ids are ruled out without opening a file. */
+static bool examine(const struct process *process, pid_t id, struct dumper *found)
+{
+    pid_t group = getpgid(id);
+    if (group < 0)
+        return errno != ESRCH;
+    if (group == getpgid(process->pid) && syscall(SYS_tgkill, process->pid, id, 0) != 0 &&
+        errno == ESRCH)
+        *found = judge(process, id);
+    return true;
+}
+
+static struct dumper look_at_new_ids(struct createdump_watch *watch, const struct process *process)
+{
+    struct dumper found = {0};
+    pid_t latest = latest_id();
+    if (!latest || !watch->seen || latest < watch->seen || latest - watch->seen > MOST_NEW_IDS) {
+        found = createdump_find(process);
+        if (found.pid)
+            return found;
+        watch->seen = MAX(latest - IDS_IN_FLIGHT, 0);
+    }
+    uint64_t now = clock_now();
+    for (size_t i = 0; i < IDS_IN_FLIGHT && !found.pid; i++) {
+        struct absent_id *absent = &watch->absent[i];
+        if (absent->id && (examine(process, absent->id, &found) || now > absent->until))
+            absent->id = 0;
+    }
+    while (watch->seen < latest && !found.pid) {
+        watch->seen++;
+        if (!examine(process, watch->seen, &found))
+            note_absent(watch, watch->seen);
+    }
+    return found;
 }
 
 struct dumper createdump_look(struct createdump_watch *watch, const struct process *process)
 {
-    uint64_t now = clock_now();
-    pid_t latest = latest_id();
     struct dumper found = {0};
-    if (!latest || !watch->seen || latest < watch->seen || latest - watch->settled > MOST_NEW_IDS) {
-        found = createdump_find(process);
-        if (!found.pid)
-            *watch = (struct createdump_watch){MAX(latest - IDS_IN_FLIGHT, 0), latest, now};
-        return found;
-    }
-    for (pid_t id = watch->settled + 1; id <= latest && !found.pid; id++)
-        if (may_be_child(process, id))
-            found = judge(process, id);
-    if (!found.pid && now > watch->seen_at + LONGEST_BIRTH)
-        *watch = (struct createdump_watch){watch->seen, latest, now};
+    if (watch->found)
+        found = judge(process, watch->found);
+    if (!found.pid)
+        found = look_at_new_ids(watch, process);
+    watch->found = found.pid;
     return found;
+}
+
+char *createdump_path(const struct process *process)
+{
+    AUTO(strings_release) char **environment = process_strings(process, "environ");
+    if (environment_value(environment, "DOTNET_DbgCreateDumpToolPath") ||
+        environment_value(environment, "COMPlus_DbgCreateDumpToolPath"))
+        return NULL; /* Some runtimes heed this setting, and others do not. */
+    AUTO(maps_release) struct maps maps = {0};
+    const struct mapping *runtime =
+        maps_load(&maps, process) ? maps_find_code(&maps, "libcoreclr.so") : NULL;
+    if (!runtime)
+        return NULL;
+    int folder_length = (int)(path_file_name(runtime->path) - runtime->path);
+    return xasprintf("%.*screatedump", folder_length, runtime->path);
 }
