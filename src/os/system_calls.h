@@ -18,3 +18,11 @@ bool system_call_gives_up_cpu(long number);
 
 /* Whether only another thread can end the wait: a futex without a timeout. */
 bool system_call_waits_forever(const struct thread_call *call);
+
+/* Whether a thread that is blocked there would go on as if it had not been stopped: with no error,
+ * no short count, and no timeout that starts over. False for a call that is not known. */
+bool system_call_survives_stop(const struct process *process, const struct thread_call *call);
+
+/* Whether a stop can make the call fail with EINTR before it has done anything, so that it can be
+ * made again. signal(7) lists most of these. */
+bool system_call_fails_after_stop(long number);

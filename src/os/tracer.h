@@ -1,9 +1,14 @@
 /* Copies a thread by stopping it with ptrace for some microseconds.
  *
  * A tracer that stopped would leave that thread stopped. So the tracing is done by a child that
- * is outside the terminal's job control, dies with its parent, never waits for its parent, and is
- * killed by a timer if it stalls while attached. The kernel lets go of a dead tracer's threads. */
+ * is outside the terminal's job control, ends with its parent, never waits for its parent, and is
+ * killed by a timer if it stalls while attached. The kernel lets go of a dead tracer's threads.
+ *
+ * The process must not notice a stop. A thread is attached to for one stop at a time, and never
+ * while createdump runs (dump_guard.h). It is left alone if it is blocked in a call that a stop
+ * would disturb, and if the stop catches it entering such a call, the call is restarted. */
 #pragma once
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -30,6 +35,9 @@ bool tracer_busy(const struct tracer *tracer);
 
 /* Waits until some result is ready, or until `deadline`. */
 void tracer_wait(struct tracer *tracer, uint64_t deadline);
+
+/* Why the tracer chose not to stop a thread. */
+enum { TRACE_BLOCKED = EWOULDBLOCK, TRACE_DUMPING = EBUSY };
 
 struct trace_result {
     int error;        /* an errno value; `copy` then has only its ids */

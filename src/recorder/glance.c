@@ -62,7 +62,9 @@ static bool worth_watching_on(const struct recorder *recorder, uint64_t watch)
             thread->recent_count < STACKS_WANTED && recorder->slots_done < CROWDED_WATCH;
         if (thread->parked && thread->wait.imposed && recorder->slots_done < LONG_WATCH)
             return true;
-        if (!thread->parked && !thread->trace_error &&
+        /* Another tracer may have held it for only a moment. */
+        bool refused = thread->trace_error && recorder->slots_done >= LONG_WATCH;
+        if (!thread->parked && !refused &&
             (recorder->slots_done < watch || seldom_seen || !sampled_thread_stack(thread)))
             return true;
     }
@@ -87,14 +89,25 @@ static bool is_stopped(struct sampler *sampler)
     return false;
 }
 
+static const char *why_unseen(const struct sampled_thread *thread)
+{
+    switch (thread->trace_error) {
+    case 0:
+        return "it was given no CPU in time";
+    case EPERM:
+        return "ptrace was refused; is a debugger attached?";
+    case TRACE_DUMPING:
+        return "the process is starting to write a dump";
+    default:
+        return strerror(thread->trace_error);
+    }
+}
+
 static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *thread)
 {
     AUTO(heap_release)
-    char *text =
-        xasprintf("Thread %d is not blocked, and could not be copied: %s.", thread->files.tid,
-                  thread->trace_error == EPERM ? "ptrace was refused; is a debugger attached?"
-                  : thread->trace_error        ? strerror(thread->trace_error)
-                                               : "it was given no CPU in time");
+    char *text = xasprintf("Thread %d is not blocked, and could not be copied: %s.",
+                           thread->files.tid, why_unseen(thread));
     arrput(snapshot->notes, tables_add_string(&snapshot->tables, text));
 }
 

@@ -5,9 +5,13 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
+#include "sampler/frame_search.h"
 
 enum { RESTLESS_SWITCHES = 4 };
 #define RESTLESS_SLICE MILLISECOND /* from one switch to the next, at most */
+
+/* The CPU time of a thread that runs is normally brought up to date well within this. */
+#define LONGEST_WAKING (100 * MILLISECOND)
 
 static void note_stop(struct sampled_thread *thread)
 {
@@ -27,7 +31,7 @@ void sampled_thread_read_status(struct sampled_thread *thread)
 static void request_trace(struct thread_context *context, struct sampled_thread *thread)
 {
     struct tracer *tracer = context->probes->tracer;
-    if (tracer && !thread->traced)
+    if (tracer && !thread->traced && context->slot >= thread->waking_until)
         thread->traced = tracer_request(tracer, thread->files.process->pid, thread->files.tid,
                                         thread->stack_top);
 }
@@ -108,7 +112,8 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     struct thread_copy live = {.tid = thread->files.tid,
                                .time = STILL_THERE,
                                .registers = known ? thread->known_wait : call.registers};
-    struct walk walk = walk_thread(context, thread, &live);
+    struct walk walk =
+        known ? walker_walk_exactly(&context->walker, &live) : walk_thread(context, thread, &live);
     struct thread_times after;
     if (!thread_read_times(&thread->files, &after) || after.slices != thread->times.slices)
         return;
@@ -118,9 +123,36 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     thread->call = call;
     thread->ledger.blocked.state = STATE_BLOCKED;
     note_wait(context, thread, walk.stack);
-    /* Only a stop gives the other registers, which a frame of varying size may need. */
+    /* A frame of varying size may need the other registers. */
     thread->needs_registers =
         !walk.complete && !known && arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
+}
+
+/* For a parked thread that needs registers, and cannot be stopped. */
+static void search_for_registers(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct thread_copy live = {
+        .tid = thread->files.tid, .time = STILL_THERE, .registers = thread->call.registers};
+    thread->needs_registers = false;
+    struct walk walk = walker_walk_exactly(&context->walker, &live);
+    uint64_t frame_pointer = frame_search(&context->walker);
+    if (frame_pointer) {
+        register_set(&live.registers, REGISTER_FP, frame_pointer);
+        walk = walk_thread(context, thread, &live);
+    }
+    struct thread_times after;
+    if (!thread_read_times(&thread->files, &after) || after.slices != thread->times.slices)
+        return;
+    thread->known_wait = live.registers;
+    note_wait(context, thread, walk.stack);
+}
+
+static void get_registers(struct thread_context *context, struct sampled_thread *thread)
+{
+    if (context->probes->tracer && system_call_survives_stop(thread->files.process, &thread->call))
+        request_trace(context, thread);
+    else
+        search_for_registers(context, thread);
 }
 
 /* perf gives a thread's first copy only after a whole interval of CPU time, and without
@@ -157,9 +189,15 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
     note_stop(thread);
     /* A thread is often named just after it starts. */
     thread->status_stale = newborn;
-    if (!thread->parked)
-        keep_under_perf(context->probes->perf, thread, 0);
-    if (thread->parked ? thread->needs_registers && !newborn : needs_tracer(context, thread))
+    if (thread->parked) {
+        if (thread->needs_registers && !newborn)
+            get_registers(context, thread);
+        return thread;
+    }
+    keep_under_perf(context->probes->perf, thread, 0);
+    if (!newborn)
+        thread->waking_until = context->slot + 1 + LONGEST_WAKING / context->interval_ns;
+    if (needs_tracer(context, thread))
         request_trace(context, thread);
     return thread;
 }
@@ -187,7 +225,7 @@ static void poll_still_thread(struct thread_context *context, struct sampled_thr
     if (thread->status_stale)
         sampled_thread_read_status(thread);
     if (thread->needs_registers && !thread->traced)
-        request_trace(context, thread);
+        get_registers(context, thread);
 }
 
 bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread)
@@ -208,6 +246,8 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     ledger_add_time(ledger, times.cpu_ns - thread->times.cpu_ns,
                     times.queued_ns - thread->times.queued_ns);
     keep_under_perf(context->probes->perf, thread, switches);
+    if (!same_times(times, thread->times))
+        thread->waking_until = 0;
     thread->times = times;
     thread->ran_slot = context->slot;
     thread->status_stale = true;
@@ -253,7 +293,9 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     bool for_parked = thread->parked && thread->needs_registers;
     thread->traced = thread->needs_registers = false;
     thread->released = true;
-    thread->trace_error = result->error;
+    thread->trace_error = result->error == TRACE_BLOCKED ? 0 : result->error;
+    if (result->error && for_parked)
+        search_for_registers(context, thread);
     if (result->error)
         return;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;

@@ -44,6 +44,10 @@ struct sampled_thread {
     bool restless; /* its waits are lately far shorter than an interval */
     bool newborn;  /* it started during the recording, and was not yet seen on a CPU */
 
+    /* Until this interval, or until it has run, a thread that was not blocked at the first look
+     * may be waking from a long wait. Restarting that call would start its timeout over. */
+    uint64_t waking_until;
+
     int *perf_events;
     bool perf_tried;
     bool traced;     /* the tracer owes a result */

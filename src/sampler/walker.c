@@ -58,6 +58,8 @@ static bool deduce_frame_pointer(struct walker *walker, const struct unwind_rule
                                  struct position *at)
 {
     enum { MOST_STACK_ARGUMENT_BYTES = 32 };
+    if (walker->exact)
+        return false;
     for (uint32_t extra = 0; extra <= MOST_STACK_ARGUMENT_BYTES && !rule->indirect; extra += 8) {
         uint64_t fp = at->registers.value[REGISTER_SP] + rule->locals_size + extra;
         uint64_t cfa = fp + (uint64_t)rule->offset;
@@ -226,6 +228,14 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
         walk.stack = truncated_root(tables);
     for (size_t i = arrlenu(walker->frames); i-- > 0;)
         walk.stack = tables_add_stack(tables, walk.stack, walker->frames[i].frame);
+    return walk;
+}
+
+struct walk walker_walk_exactly(struct walker *walker, const struct thread_copy *thread)
+{
+    walker->exact = true;
+    struct walk walk = walker_walk(walker, thread);
+    walker->exact = false;
     return walk;
 }
 

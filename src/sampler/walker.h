@@ -27,6 +27,7 @@ struct walker {
     struct managed_threads managed;
     struct stack_view view;
     struct walked_frame *frames; /* of the latest walk, leaf first */
+    bool exact;                  /* see walker_walk_exactly */
 };
 
 struct walk {
@@ -40,6 +41,10 @@ void walker_deinit(struct walker *walker);
 
 /* Without a copy of the stack, reads the live one: the thread must then hold still. */
 struct walk walker_walk(struct walker *walker, const struct thread_copy *thread);
+
+/* Stops at a frame that needs an unknown frame pointer, where walker_walk assumes that the frame
+ * has the size that its prolog gave it. */
+struct walk walker_walk_exactly(struct walker *walker, const struct thread_copy *thread);
 
 /* The stack of a thread of which nothing could be read. */
 uint32_t walker_unknown_stack(struct walker *walker);

@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,14 +20,21 @@ static void *exec_when_told(void *unused)
     return unused;
 }
 
+static int report_and_sleep(void *unused)
+{
+    (void)unused;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && write(ready[1], "", 1) == 1)
+        sleep(30);
+    return 0;
+}
+
 /* Its first thread waits for a vfork child, and so cannot be stopped. */
 static _Noreturn void become_target(void)
 {
     pthread_t second;
     pthread_create(&second, NULL, exec_when_told, NULL);
-    if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0 &&
-        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && write(ready[1], "", 1) == 1)
-        sleep(30);
+    static _Alignas(16) char stack[1 << 16];
+    clone(report_and_sleep, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
     _exit(0);
 }
 
