@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/secret_names.h"
 #include "base/secrets.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "capture/repeats.h"
 
@@ -65,11 +67,32 @@ static void add_finding(struct capture *capture, struct finding finding)
     capture->findings[index] = finding_copy(&finding);
 }
 
+/* The string that a method such as get_ApiKey returns, or that its setter takes, has no name of its
+ * own to give it away. */
+static void mask_by_method(const struct capture *capture, struct call_record *call)
+{
+    enum { ARGUMENTS = 0, RESULT = 2 };
+    const char **values = call->values;
+    bool returns_text = values[RESULT] && *values[RESULT] == '"';
+    bool sets_text = values[ARGUMENTS] && text_starts_with(values[ARGUMENTS], "{\"value\":\"");
+    if (secrets_are_shown() || (!returns_text && !sets_text))
+        return;
+    const char *name = tables_frame_name(&capture->tables, call->method);
+    enum secret_kind kind = secret_kind_of_name(name, strlen(name));
+    if (kind == SECRET_NONE || kind == SECRET_IN_QUERY)
+        return;
+    if (returns_text)
+        values[RESULT] = "\"" SECRET_MASK "\"";
+    if (sets_text && strstr(name, ".set_"))
+        values[ARGUMENTS] = "{\"value\":\"" SECRET_MASK "\"}";
+}
+
 /* Values are packed into blocks that never grow, and so never move. They are the only text that
  * does not pass through the tables, so they are masked here. */
 static void add_call(struct capture *capture, struct call_record call)
 {
     enum { BLOCK_SIZE = 1 << 20 };
+    mask_by_method(capture, &call);
     for (const char **value = call.values; value < call.values + COUNT_OF(call.values); value++) {
         AUTO(heap_release) char *masked = *value ? secrets_mask(*value) : NULL;
         if (masked)

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 /* The length of `name` without an assembly's extension. */
@@ -104,8 +105,14 @@ bool dotnet_process_matches(const struct dotnet_process *process, const char *na
 
 char *dotnet_process_command_line(const struct dotnet_process *process)
 {
-    AUTO(array_release) char *line = NULL;
+    AUTO(array_release) char **words = NULL;
     ARRAY_EACH (word, process->command)
-        text_append(&line, word == process->command ? "%s" : " %s", *word);
+        arrput(words, xstrdup(*word));
+    secrets_mask_command(words);
+    AUTO(array_release) char *line = NULL;
+    ARRAY_EACH (word, words) {
+        text_append(&line, word == words ? "%s" : " %s", *word);
+        free(*word);
+    }
     return xstrdup(line ? line : "");
 }

@@ -24,5 +24,5 @@ void dotnet_processes_release(struct dotnet_process **processes);
 /* Whether `name` is that of the process or of its entry assembly, in any letter case. */
 bool dotnet_process_matches(const struct dotnet_process *process, const char *name);
 
-/* A heap copy of the command, as one line. */
+/* A heap copy of the command, as one line, with its secrets masked. */
 char *dotnet_process_command_line(const struct dotnet_process *process);

@@ -11,6 +11,12 @@ static const char *string(const struct triggers *triggers, uint32_t id)
     return tables_string(triggers->recorder->tables, id);
 }
 
+/* A pattern is matched against the text as the process wrote it. */
+static const char *unmasked(const struct triggers *triggers, uint32_t id)
+{
+    return tables_unmasked_string(triggers->recorder->tables, id);
+}
+
 static bool matches(const struct armed_trigger *armed, const char *text)
 {
     return !armed->trigger->pattern || pattern_matches(armed->trigger->pattern, text);
@@ -22,7 +28,7 @@ static void match_exception(struct triggers *triggers, struct armed_trigger *arm
     const char *type = string(triggers, exception->type);
     const char *message = string(triggers, exception->message);
     if (triggers_accept(triggers, armed, exception->time_ns) &&
-        (matches(armed, type) || matches(armed, message)))
+        (matches(armed, type) || matches(armed, unmasked(triggers, exception->message))))
         triggers_fire(triggers, armed, exception->time_ns, exception->pid, exception->tid, "%s: %s",
                       type, message);
 }
@@ -59,9 +65,10 @@ static void match_slow_request(struct triggers *triggers, struct armed_trigger *
         return;
     AUTO(heap_release)
     char *line =
-        xasprintf("%s %s", string(triggers, request->method), string(triggers, request->path));
+        xasprintf("%s %s", string(triggers, request->method), unmasked(triggers, request->path));
     if (matches(armed, line))
-        triggers_fire(triggers, armed, passed, request->pid, request->tid, "%.400s %s %s", line,
+        triggers_fire(triggers, armed, passed, request->pid, request->tid, "%.20s %.400s %s %s",
+                      string(triggers, request->method), string(triggers, request->path),
                       request->unfinished ? "has run for" : "took",
                       duration_format(request->duration_ns).text);
 }
@@ -97,7 +104,8 @@ static void match_log(struct triggers *triggers, struct armed_trigger *armed,
                       const struct log_message *log)
 {
     const char *message = string(triggers, log->message);
-    if (triggers_accept(triggers, armed, log->time_ns) && matches(armed, message))
+    if (triggers_accept(triggers, armed, log->time_ns) &&
+        matches(armed, unmasked(triggers, log->message)))
         triggers_fire(triggers, armed, log->time_ns, log->pid, log->tid, "%s: %s",
                       string(triggers, log->category), message);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -222,7 +223,7 @@ bool trigger_parse(const char *text, struct trigger *trigger, struct error *err)
         kind++;
     if (kind == COUNT_OF(forms))
         return refuse_name(text, name, length, err);
-    *trigger = (struct trigger){.kind = (enum trigger_kind)kind, .text = text};
+    *trigger = (struct trigger){.kind = (enum trigger_kind)kind, .text = secrets_masked_copy(text)};
     const char *at = skip_spaces(name + length);
     struct error cause;
     if (forms[kind].parse(&at, trigger, &cause))
@@ -238,6 +239,7 @@ bool trigger_parse(const char *text, struct trigger *trigger, struct error *err)
 void trigger_deinit(struct trigger *trigger)
 {
     pattern_destroy(trigger->pattern);
+    free(trigger->text);
     free(trigger->subject);
     if (trigger->spec.text)
         event_spec_deinit(&trigger->spec);

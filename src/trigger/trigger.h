@@ -25,7 +25,7 @@ enum trigger_kind {
 
 struct trigger {
     enum trigger_kind kind;
-    const char *text;        /* as it was typed; the caller's */
+    char *text;              /* as it was typed, with secrets masked */
     bool unasked;            /* it saves the ring, but does not count towards --count */
     struct pattern *pattern; /* NULL matches everything */
     uint64_t limit_ns;

@@ -210,7 +210,7 @@ describe("the recorder", { concurrency: 5 }, () => {
     await watch.says(/waiting for a \.NET process/);
     const old = [await startWorker(), await startWorker()];
     await follows(...old);
-    for (const { child } of old) child.kill("SIGKILL");
+    for (const { child } of old) child.kill("SIGTERM");
     await follows();
     const fresh = await startWorker();
     await follows(fresh);
@@ -230,7 +230,7 @@ describe("the recorder", { concurrency: 5 }, () => {
     const watch = await startWatch(t, [...on("crash"), "--", ...command]);
     watch.child.stdin.write("fail-fast\n");
     const { of } = await readEvents((await watch.ended())[0]);
-    assert.match(of("trigger")[0].detail, /SIGABRT/);
+    assert.match(of("trigger")[0].detail, /ended by FailFast in Scenarios\.Endings\.End/);
   });
 
   test("Ctrl-C saves the ring", async (t) => {
