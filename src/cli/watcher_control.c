@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/watcher.h"
 #include "os/clock.h"
@@ -20,6 +21,12 @@ static json_t *text_value(const char *text)
     AUTO(heap_release) char *valid = xstrdup(text);
     text_repair(valid);
     return json_string(valid);
+}
+
+static json_t *masked_value(const char *text)
+{
+    AUTO(heap_release) char *masked = text ? secrets_masked_copy(text) : NULL;
+    return text_value(masked);
 }
 
 static char *reply_text(json_t *reply)
@@ -53,9 +60,9 @@ static json_t *describe_sources(const struct recorder *recorder, pid_t pid)
             event_feed_pid(*feed) == pid ? event_feed_health(*feed) : NULL;
         ARRAY_EACH (source, sources)
             json_array_append_new(
-                list, json_pack("{so ss so sI sI}", "name", text_value(source->name), "state",
+                list, json_pack("{so ss so sI sI}", "name", masked_value(source->name), "state",
                                 source_state_name(source->state), "detail",
-                                text_value(source->detail), "reported",
+                                masked_value(source->detail), "reported",
                                 (json_int_t)source->reported, "lost", (json_int_t)source->lost));
     }
     return list;
@@ -85,8 +92,8 @@ static json_t *describe_triggers(const struct triggers *triggers)
     ARRAY_EACH (armed, triggers->all) {
         struct trigger_health health = trigger_health(triggers, armed);
         json_array_append_new(
-            list, json_pack("{so ss so sI}", "trigger", text_value(armed->trigger->text), "state",
-                            source_state_name(health.state), "detail", text_value(health.detail),
+            list, json_pack("{so ss so sI}", "trigger", masked_value(armed->trigger->text), "state",
+                            source_state_name(health.state), "detail", masked_value(health.detail),
                             "fired", (json_int_t)armed->fired));
     }
     return list;
@@ -116,7 +123,7 @@ static json_t *describe_warnings(const struct watcher *watcher)
         char time[32];
         strftime(time, sizeof time, "%FT%TZ", gmtime(&warning->time));
         json_array_append_new(
-            list, json_pack("{ss so}", "time", time, "text", text_value(warning->text)));
+            list, json_pack("{ss so}", "time", time, "text", masked_value(warning->text)));
     }
     return list;
 }

@@ -1,6 +1,7 @@
 #include "watch/hooks.h"
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "os/process.h"
 
 enum { MOST_RUNNING = 16 };
@@ -15,7 +16,8 @@ bool hooks_run(struct hooks *hooks, const struct hook_facts *facts, struct error
     AUTO(strings_release) char **environment = NULL;
     arrput(environment, xasprintf("CLRLENS_CAPTURE=%s", facts->capture));
     arrput(environment, xasprintf("CLRLENS_REPORT=%s", facts->report));
-    arrput(environment, xasprintf("CLRLENS_TRIGGER=%s", facts->trigger));
+    AUTO(heap_release) char *trigger = secrets_masked_copy(facts->trigger);
+    arrput(environment, xasprintf("CLRLENS_TRIGGER=%s", trigger));
     arrput(environment, xasprintf("CLRLENS_PID=%u", facts->pid));
     char *const command[] = {"/bin/sh", "-c", (char *)hooks->command, NULL};
     struct child child;
