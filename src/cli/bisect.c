@@ -220,7 +220,7 @@ static bool read_options(struct bisection *bisection, int argc, char **argv, str
 
 static bool prepare_logs(struct bisection *bisection, struct error *err)
 {
-    AUTO(heap_release) char *unused_name = source_capture_path(NULL, "bisect");
+    AUTO(heap_release) char *unused_name = source_capture_path(NULL, "bisect", NULL);
     AUTO(heap_release)
     char *folder = bisection->logs ? bisection->logs : path_with_extension(unused_name, "");
     return (bisection->logs = folder_prepare(folder, err));

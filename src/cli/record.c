@@ -250,7 +250,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
         return EXIT_USAGE;
     AUTO(heap_release) char *subject = source_subject(&options.source);
     AUTO(heap_release)
-    char *path = options.output ? xstrdup(options.output) : source_capture_path(NULL, subject);
+    char *path =
+        options.output ? xstrdup(options.output) : source_capture_path(NULL, subject, NULL);
     return record(&options, path, err) && present(&options, path, err) ? EXIT_DONE : EXIT_FAILED;
 }
 

@@ -170,6 +170,12 @@ static bool save(const struct remote_options *options, const char *verb, struct 
         text_print(stdout, "Capture: %s\n", text_at(reply, "capture"));
     if (*text_at(reply, "report"))
         text_print(stdout, "Report:  %s\n", text_at(reply, "report"));
+    const json_t *notice;
+    EACH_ITEM(notice, reply, "notices")
+    {
+        if (json_is_string(notice))
+            cli_warn("%s", json_string_value(notice));
+    }
     if (done || !reply)
         return done;
     struct error cause = *err;

@@ -227,7 +227,7 @@ char *source_subject(const struct source_options *options)
     return xstrdup(options->target ? options->target : options->command[0]);
 }
 
-char *source_capture_path(const char *folder, const char *subject)
+char *source_capture_path(const char *folder, const char *subject, const char *previous)
 {
     char name[48], date[32];
     snprintf(name, sizeof name, "%s", path_file_name(subject));
@@ -239,7 +239,8 @@ char *source_capture_path(const char *folder, const char *subject)
     char *stem =
         xasprintf("%s%s%s-%s-%d", folder ? folder : "", folder ? "/" : "", name, date, getpid());
     char *path = xasprintf("%s.lens", stem);
-    for (int copy = 2; access(path, F_OK) == 0; copy++) {
+    const char *last = previous && text_starts_with(previous, stem) ? previous : "";
+    for (int copy = 2; access(path, F_OK) == 0 || strverscmp(path, last) <= 0; copy++) {
         free(path);
         path = xasprintf("%s_%d.lens", stem, copy);
     }

@@ -48,5 +48,6 @@ void source_report_command(struct source *source);
 char *source_subject(const struct source_options *options);
 
 /* A heap text, FOLDER/SUBJECT-DATE-TIME-PID.lens, that names no file yet. The PID is ours, so that
- * no other run picks it. Of `subject`, only letters and digits are kept. `folder` may be NULL. */
-char *source_capture_path(const char *folder, const char *subject);
+ * no other run picks it. Of `subject`, only letters and digits are kept. `folder` may be NULL.
+ * The name comes after `previous`, if that is given, even where earlier files have been deleted. */
+char *source_capture_path(const char *folder, const char *subject, const char *previous);

@@ -71,6 +71,8 @@ static enum exit_status run_start(int argc, char **argv, struct error *err)
     "  --keep            go on after COMMAND has ended\n"                                          \
     "  --runtime-sampler where the process cannot be read from outside, let its runtime take\n"    \
     "                    the samples; that can cost it a third of its throughput\n"                \
+    "  --max-disk 2GB    the most that its files may take. Past it, old captures are deleted,\n"   \
+    "                    but never the first of an incident; none for no limit\n"                  \
     "  -o DIR            where captures and reports go (default: here)\n"
 
 #define TRIGGERS_HELP                                                                              \

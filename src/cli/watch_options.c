@@ -1,13 +1,22 @@
 #include "cli/watch_options.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "os/control.h"
+#include "watch/saver.h"
 
 #define SMALLEST_BUFFER (64 * KILOBYTE)
+#define LARGEST_LOG (4 * MEGABYTE)
+
+/* An incident is over once its trigger could have fired for this long, and has not. */
+#define INCIDENT_QUIET (600 * SECOND)
 
 enum { BUFFER = OPTION_OWN, ON, AFTER, COUNT, FOR, COOLDOWN, EXEC, NAME, RUNTIME_SAMPLER };
 
@@ -109,16 +118,47 @@ bool watch_options_parse(int argc, char **argv, bool in_background, struct watch
         .count = in_background ? 0 : 1,
         .folder = ".",
         .name = in_background ? DEFAULT_RECORDER_NAME : NULL,
+        .in_background = in_background,
     };
     options->source.spares_target = true;
     for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;)
         if (!take_option(option, options, err))
             return false;
+    if (options->source.max_disk < saver_least_disk())
+        return error_set(
+            err, "--max-disk: %s is too small for a capture and its report; the least is %s",
+            size_format(options->source.max_disk).text, size_format(saver_least_disk()).text);
     /* Last, so that `--event none` takes nothing from a trigger. */
     ARRAY_EACH (trigger, options->triggers)
         if (!trigger_add_wants(trigger, &options->source.wants, err))
             return error_wrap(err, "trigger '%s'", trigger->text);
     return source_options_finish(&options->source, argc, argv, err);
+}
+
+/* The same for a recorder that is started again: by its user, its target and its name, or its
+ * triggers if it has no name. */
+static char *list_name(const struct watch_options *options, const char *subject)
+{
+    AUTO(array_release) char *identity = NULL;
+    text_append(&identity, "%u\n%s\n%s", geteuid(), subject, options->name ? options->name : "");
+    if (!options->name)
+        ARRAY_EACH (trigger, options->triggers)
+            text_append(&identity, "\n%s", trigger->text);
+    return xasprintf(".clrlens-%012" PRIx64 ".list", hash_bytes(identity, arrlenu(identity)));
+}
+
+struct retention watch_options_retention(const struct watch_options *options, const char *subject)
+{
+    uint64_t max_disk = options->source.max_disk;
+    /* A recorder that waits for one capture is like `record`, and leaves nothing else behind. */
+    bool runs_once = options->count == 1 && max_disk == DEFAULT_MAX_DISK;
+    return (struct retention){
+        .max_disk = max_disk,
+        .log_limit = options->in_background ? MIN(max_disk / 16, LARGEST_LOG) : 0,
+        .incident_gap_ns = options->cooldown_ns + options->after_ns + INCIDENT_QUIET,
+        .expects_more = options->count != 1,
+        .list.name = runs_once ? NULL : list_name(options, subject),
+    };
 }
 
 void watch_options_deinit(struct watch_options *options)

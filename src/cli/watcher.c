@@ -12,6 +12,7 @@
 #include "os/clock.h"
 #include "os/interrupt.h"
 #include "os/output.h"
+#include "os/own_log.h"
 #include "trigger/health.h"
 
 #define WATCHER_OF(pointer, member)                                                                \
@@ -137,7 +138,7 @@ static void start_saving(struct watcher *watcher)
     const char *folder = save->folder ? save->folder : watcher->folder;
     struct error ignored; /* the saver will say what is wrong */
     free(folder_prepare(folder, &ignored));
-    char *path = source_capture_path(folder, watcher->subject);
+    char *path = source_capture_path(folder, watcher->subject, watcher->last_capture);
     const char *reasons[] = {
         [SAVE_TRIGGER] = watcher_time(watcher) < save->due_ns && !watcher->end_reason
                              ? "trigger; cut early, as the ring was filling fast"
@@ -163,6 +164,9 @@ static void start_saving(struct watcher *watcher)
         .occasions = save->occasions,
         .capture_path = path,
         .report_path = path_with_extension(path, ".html"),
+        .retention = &watcher->retention,
+        .requested = save->cause == SAVE_COMMAND || save->cause == SAVE_STOP,
+        .in_use = hooks_files_in_use(&watcher->hooks),
     };
     watcher->saving = true;
     saver_start(&watcher->saver);
@@ -207,6 +211,8 @@ static void finish_saving(struct watcher *watcher)
 {
     struct saver *saver = &watcher->saver;
     struct planned_save *save = &watcher->save;
+    ARRAY_EACH (notice, saver->notices)
+        warn(&watcher->source, *notice);
     if (saver->capture_written)
         announce_capture(watcher);
     watcher->save_failure = saver->report_written ? (struct error){0} : saver->error;
@@ -229,8 +235,7 @@ static void finish_saving(struct watcher *watcher)
         free(reply);
     }
     planned_save_release(save);
-    free(saver->capture_path);
-    free(saver->report_path);
+    saver_deinit(saver);
     watcher->saving = false;
 }
 
@@ -326,6 +331,8 @@ static void check_health(struct watcher *watcher)
     if (!watcher->live || clock_now() < watcher->next_health_check)
         return;
     watcher->next_health_check = clock_now() + SECOND / 2;
+    if (watcher->log)
+        own_log_trim(watcher->retention.log_limit);
     source_warn_of_events(&watcher->source);
     ARRAY_EACH (armed, watcher->triggers.all) {
         if (trigger_source(armed->trigger))
@@ -432,7 +439,7 @@ static void await_hooks(struct watcher *watcher)
         collect_hooks(watcher);
     }
     ARRAY_EACH (hook, watcher->hooks.running)
-        cli_warn("--exec is still running, as process %d", hook->pid);
+        cli_warn("--exec is still running, as process %d", hook->child.pid);
 }
 
 static void watcher_deinit(struct watcher *watcher)
@@ -453,6 +460,7 @@ static void watcher_deinit(struct watcher *watcher)
     control_answer(&watcher->stopper, watcher->stop_reply);
     await_hooks(watcher);
     hooks_deinit(&watcher->hooks);
+    retention_deinit(&watcher->retention);
     ARRAY_EACH (total, watcher->losses)
         free(total->source);
     arrfree(watcher->losses);
@@ -485,6 +493,7 @@ bool watcher_run(const struct watch_options *options, int ready_pipe, struct err
         .control.listener = -1,
         .stopper = -1,
     };
+    watcher.retention = watch_options_retention(options, watcher.subject);
     interrupt_watch();
     tables_init(&watcher.tables);
     source_init(&watcher.source, &options->source, &watcher.tables, &watcher.tap, warn);

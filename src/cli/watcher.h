@@ -50,8 +50,9 @@ struct watcher {
     bool saving;
     struct planned_save save; /* the one being written */
     struct saver saver;
-    struct error save_failure; /* empty if the latest capture was written */
-    int stopper;               /* the connection of `stop`, answered once we have ended */
+    struct retention retention; /* the saver's, while one runs */
+    struct error save_failure;  /* empty if the latest capture was written */
+    int stopper;                /* the connection of `stop`, answered once we have ended */
     char *stop_reply;
 
     /* For `status`. */

@@ -45,10 +45,17 @@ static json_t *refusal(const char *text)
 
 char *watcher_describe_save(const struct saver *saver)
 {
-    return reply_text(json_pack(
-        "{so* so* so*}", "capture", saver->capture_written ? text_value(saver->capture_path) : NULL,
-        "report", saver->report_written ? text_value(saver->report_path) : NULL, "error",
-        saver->report_written ? NULL : text_value(saver->error.message)));
+    json_t *reply = json_object(), *notices = json_array();
+    if (saver->capture_written)
+        json_object_set_new(reply, "capture", text_value(saver->capture_path));
+    if (saver->report_written)
+        json_object_set_new(reply, "report", text_value(saver->report_path));
+    else
+        json_object_set_new(reply, "error", text_value(saver->error.message));
+    ARRAY_EACH (notice, saver->notices)
+        json_array_append_new(notices, text_value(*notice));
+    json_object_set_new(reply, "notices", notices);
+    return reply_text(reply);
 }
 
 static json_t *describe_sources(const struct recorder *recorder, pid_t pid)

@@ -19,8 +19,14 @@ struct disk_space disk_space(int fd)
         return (struct disk_space){.room = NO_DISK_LIMIT, .block_size = 1};
     uint64_t reserve = disk_reserve(disk.f_blocks * disk.f_frsize);
     /* f_bavail leaves out the blocks that only root may use, so root does not take those either. */
-    uint64_t blocks = disk.f_bavail - MIN(disk.f_bavail, reserve / disk.f_frsize);
-    return (struct disk_space){blocks * disk.f_frsize, reserve, disk.f_frsize};
+    uint64_t reserved_blocks = reserve / disk.f_frsize;
+    uint64_t still_reserved = MIN(disk.f_bavail, reserved_blocks);
+    return (struct disk_space){
+        .room = (disk.f_bavail - still_reserved) * disk.f_frsize,
+        .reserve = reserve,
+        .shortfall = (reserved_blocks - still_reserved) * disk.f_frsize,
+        .block_size = disk.f_frsize,
+    };
 }
 
 bool disk_refuse(const struct disk_space *space, const char *path, uint64_t bytes,

@@ -12,6 +12,7 @@ uint64_t disk_reserve(uint64_t capacity);
 struct disk_space {
     uint64_t room; /* the bytes that we may still take, in whole blocks */
     uint64_t reserve;
+    uint64_t shortfall; /* how much of the reserve others have taken */
     uint64_t block_size;
 };
 

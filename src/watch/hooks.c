@@ -23,16 +23,23 @@ bool hooks_run(struct hooks *hooks, const struct hook_facts *facts, struct error
     struct child child;
     if (!child_start_with(&child, command, &(struct child_setup){.environment = environment}, err))
         return error_wrap(err, "--exec failed");
-    arrput(hooks->running, child);
+    arrput(hooks->running, ((struct hook){child, xstrdup(facts->capture), xstrdup(facts->report)}));
     return true;
+}
+
+static void hook_deinit(struct hook *hook)
+{
+    free(hook->capture);
+    free(hook->report);
 }
 
 bool hooks_collect(struct hooks *hooks, struct error *err)
 {
     for (size_t i = arrlenu(hooks->running); i-- > 0;) {
-        struct child child = hooks->running[i];
+        struct child child = hooks->running[i].child;
         if (!child_has_ended(&child))
             continue;
+        hook_deinit(&hooks->running[i]);
         arrdel(hooks->running, i);
         if (!child.status)
             continue;
@@ -42,7 +49,19 @@ bool hooks_collect(struct hooks *hooks, struct error *err)
     return true;
 }
 
+char **hooks_files_in_use(const struct hooks *hooks)
+{
+    char **paths = NULL;
+    ARRAY_EACH (hook, hooks->running) {
+        arrput(paths, xstrdup(hook->capture));
+        arrput(paths, xstrdup(hook->report));
+    }
+    return paths;
+}
+
 void hooks_deinit(struct hooks *hooks)
 {
+    ARRAY_EACH (hook, hooks->running)
+        hook_deinit(hook);
     arrfree(hooks->running);
 }

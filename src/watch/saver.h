@@ -3,6 +3,7 @@
 #pragma once
 #include "capture/ring.h"
 #include "trigger/triggers.h"
+#include "watch/retention.h"
 
 /* The caller fills the first part, and leaves all alone until saver_has_finished. */
 struct saver {
@@ -14,9 +15,13 @@ struct saver {
     const char *reason;               /* why the capture ends */
     const struct occasion *occasions; /* a growing array */
     char *capture_path, *report_path;
+    struct retention *retention;
+    bool requested; /* by `save` or `stop` */
+    char **in_use;  /* a growing array of paths that must not be deleted */
 
     bool capture_written, report_written;
     struct error error; /* unless both are */
+    char **notices;     /* a growing array: what was deleted or left out to make room */
 
     pthread_t thread;
     bool running;
@@ -26,3 +31,9 @@ void saver_start(struct saver *saver);
 
 /* Does not wait. */
 bool saver_has_finished(struct saver *saver);
+
+/* Frees its paths and notices. */
+void saver_deinit(struct saver *saver);
+
+/* The least --max-disk in which a capture and its report can fit. */
+uint64_t saver_least_disk(void);
