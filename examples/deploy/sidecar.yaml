@@ -12,7 +12,13 @@ spec:
       # An image that holds nothing but the executable, as /clrlens.
       image: your-registry/clrlens
       command: ["/clrlens", "watch", "Shop", "--all", "--name", "default", "-o", "/captures"]
-      args: ["--buffer", "64MB", "--count", "0", "--on", "crash", "--on", "gc-pause>500ms"]
+      args:
+        - --buffer=64MB
+        - --count=0
+        - --on=crash
+        - --on=gc-pause>500ms
+        # Keep this below the volume's sizeLimit, past which Kubernetes evicts the whole pod.
+        - --max-disk=900MB
       securityContext:
         runAsUser: 0
         readOnlyRootFilesystem: true
@@ -29,4 +35,5 @@ spec:
   volumes:
     # Use a persistent volume for captures that must outlast the pod.
     - name: captures
-      emptyDir: {}
+      emptyDir:
+        sizeLimit: 1Gi

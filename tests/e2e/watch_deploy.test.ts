@@ -26,7 +26,7 @@ import {
 import { childrenOf, names, readCapture } from "./samples.ts";
 
 const INSTALLED = "/usr/local/bin/clrlens";
-const STATE = "/var/lib/clrlens";
+const STATE = "/var/lib/clrlens-shop";
 const SHOP_USER = 65534;
 
 const example = (name) => join(ROOT, "examples/deploy", name);
@@ -137,11 +137,14 @@ describe("deployments", { concurrency: true }, () => {
     chownSync(machine.folder, 0, 0);
     const pod = readFileSync(example("sidecar.yaml"), "utf8");
     const list = (key) => JSON.parse(new RegExp(` ${key}: (\\[.*\\])`).exec(pod)[1]);
+    const args = pod.match(/(?<=^ +- )--.*/gm);
+    const cap = Number(/^--max-disk=(\d+)MB$/m.exec(args.join("\n"))[1]);
+    assert.ok(cap < 1024 * Number(/sizeLimit: (\d+)Gi/.exec(pod)[1]));
     const caps = ["-all", ...list("add").map((name) => `+${name}`)];
     const paths = { "/clrlens": INSTALLED, "/captures": STATE };
     const command = [
       ...[tool("deny"), "perf_event_open", "setpriv", `--bounding-set=${caps}`],
-      ...[...list("command"), ...list("args"), "--after", "0s"].map((word) => paths[word] ?? word),
+      ...[...list("command"), ...args, "--after", "0s"].map((word) => paths[word] ?? word),
     ];
     await crashThenTerminate(t, machine, command, [INSTALLED, "status"]);
   });

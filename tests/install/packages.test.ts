@@ -150,7 +150,7 @@ test("the systemd unit is valid, and its command saves a crash", async (t) => {
   const words = /^ExecStart=(.*)/m
     .exec(unit)[1]
     .replace("$OPTIONS", /OPTIONS=(.*)"/.exec(unit)[1])
-    .replaceAll("%I", name)
+    .replaceAll("%i", name)
     .replace("%S", state)
     .split(" ");
   const watch = launch([...words, "--after", "0s"], { env });
@@ -158,5 +158,7 @@ test("the systemd unit is valid, and its command saves a crash", async (t) => {
   const target = await startTarget(t, [renamed(t, callsCommand(9)[0], name).path]);
   await until("the recorder", () => watch.output.stderr.includes("armed"));
   target.child.kill("SIGKILL");
-  await until("a capture", () => watch.output.stdout.includes(`Capture: ${state}/clrlens/`));
+  await until("a capture", () =>
+    watch.output.stdout.includes(`Capture: ${state}/clrlens-watch/${name}/`),
+  );
 });
