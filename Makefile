@@ -6,7 +6,7 @@ export DOTNET_NOLOGO := 1
 NODE_TEST := node --import tsx --test --test-concurrency=1 --test-reporter=spec
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized fuzzers programs test stress fuzz install packages test-load demo bench bench-load lint format clean
+.PHONY: all sanitized fuzzers programs test stress fuzz install packages test-systemd test-load demo bench bench-load lint format clean
 
 all:
 	@scripts/setup build
@@ -52,6 +52,13 @@ install: all
 
 packages: all
 	cd build && cpack
+
+# The systemd units, in an emulated guest.
+test-systemd: packages
+	@scripts/setup test
+	@tests/guest/setup
+	@$(MAKE) -f tests/dotnet.mk build/programs/scenarios-9/.published build/programs/legacy-6/.published
+	$(NODE_TEST) tests/guest/systemd.test.ts
 
 demo: all
 	@scripts/setup demo
