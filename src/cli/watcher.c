@@ -319,6 +319,9 @@ static bool check_arming(struct watcher *watcher, struct error *err)
     }
     all_live &= any_live;
     source_warn_of_events(&watcher->source);
+    if (!watcher->live && !watcher->options->triggers)
+        cli_warn("no trigger is set (--on), so the ring is saved on %s, and when the target ends",
+                 watcher->options->in_background ? "'clrlens save' or 'clrlens stop'" : "Ctrl-C");
     watcher->armed = all_live;
     if (all_live)
         fputs("armed\n", stderr);

@@ -53,6 +53,13 @@ async function startWithCord(t, args, options = {}) {
 }
 
 describe("the recorder", { concurrency: 5 }, () => {
+  test("says what saves the ring, if no trigger does", async (t) => {
+    const { pid, watch } = await startWithCord(t, []);
+    assert.doesNotMatch(watch.output.stderr, /no trigger/);
+    const { output } = await startWatch(t, [pid]);
+    assert.match(output.stderr, /no trigger is set .* saved on Ctrl-C, and when the target ends/);
+  });
+
   test("start, status, mark, save and stop", async (t) => {
     const { pid, get } = await startService(t);
     const [name, folder, other] = [uniqueName(), scratch(t), scratch(t)];
