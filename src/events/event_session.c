@@ -7,7 +7,8 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 
-enum { FORMAT_NETTRACE = 1, READ_SIZE = 64 << 10, READS_AT_A_TIME = 32 };
+enum { FORMAT_NETPERF, FORMAT_NETTRACE };
+enum { READ_SIZE = 64 << 10, READS_AT_A_TIME = 32, REPLY_SIZE = 28 };
 
 bool event_session_open(struct event_session *session, const struct diagnostics *diagnostics,
                         const struct session_options *options, struct nettrace_listener *listener,
@@ -15,7 +16,7 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
 {
     AUTO(array_release) uint8_t *payload = NULL;
     bytes_append_uint(&payload, options->buffer_mb, 4);
-    bytes_append_uint(&payload, FORMAT_NETTRACE, 4);
+    bytes_append_uint(&payload, options->version_3 ? FORMAT_NETPERF : FORMAT_NETTRACE, 4);
     bytes_append_uint(&payload, options->rundown, 1);
     if (options->no_stacks)
         arrput(payload, false);
@@ -30,7 +31,10 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
     *session = EVENT_SESSION_NONE;
     session->diagnostics = diagnostics;
     session->requested_ns = clock_now();
+    session->buffer_mb = options->buffer_mb;
     nettrace_init(&session->trace, listener);
+    if (options->version_3)
+        nettrace_expect_version_3(&session->trace);
     session->stream = diagnostics_send(
         diagnostics, options->no_stacks ? COMMAND_COLLECT_TRACING_3 : COMMAND_COLLECT_TRACING_2,
         payload, arrlenu(payload), err);
@@ -69,7 +73,7 @@ size_t event_session_read_once(struct event_session *session, bool *failed, stru
     if (session->stream < 0)
         return 0;
     uint8_t data[READ_SIZE];
-    ssize_t size = read(session->stream, data, sizeof data);
+    ssize_t size = read(session->stream, data, session->accepted_ns ? sizeof data : REPLY_SIZE);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     *failed = size > 0 ? !take_bytes(session, data, (size_t)size, err)

@@ -17,6 +17,7 @@ struct session_options {
     uint32_t buffer_mb; /* the most that the target keeps for us; past that it drops events */
     bool rundown;       /* on stopping, list all loaded code, which can hold up a GC for seconds */
     bool no_stacks;     /* which makes events cheaper; .NET 9 and later can do without */
+    bool version_3;     /* of the stream's format: see renewal.h */
 };
 
 struct event_session {
@@ -26,6 +27,7 @@ struct event_session {
     uint64_t requested_ns; /* this and the next: by clock_now */
     uint64_t accepted_ns;  /* 0 until the runtime has answered */
     uint64_t id;
+    uint32_t buffer_mb;
     uint8_t *reply;
     struct nettrace trace;
 };
@@ -40,7 +42,8 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
 /* Passes a bounded amount of what has arrived to the listener. A failure ends the session. */
 bool event_session_read(struct event_session *session, struct error *err);
 
-/* The same, for one read of the stream: returns its size. */
+/* The same, for one read of the stream: returns its size. The read that brings the runtime's
+ * answer brings no event. */
 size_t event_session_read_once(struct event_session *session, bool *failed, struct error *err);
 
 /* An event's time by clock_now. */

@@ -14,9 +14,16 @@ enum {
     LARGEST_BLOCK = 16 << 20,
 };
 
-static const uint8_t object_start[] = {TAG_BEGIN, TAG_BEGIN, TAG_NULL};
+enum { OBJECT_START_SIZE = 3 };
 
 enum step { STEP_DONE, STEP_NEEDS_MORE, STEP_DAMAGED, STEP_REFUSED };
+
+static const uint8_t *object_start(const struct nettrace *trace)
+{
+    static const uint8_t usual[] = {TAG_BEGIN, TAG_BEGIN, TAG_NULL};
+    static const uint8_t old[] = {TAG_BEGIN_VERSION_3, TAG_BEGIN_VERSION_3, TAG_NULL};
+    return trace->expects_version_3 ? old : usual;
+}
 
 bool nettrace_recognise(const uint8_t *data, size_t size)
 {
@@ -33,6 +40,11 @@ void nettrace_init(struct nettrace *trace, struct nettrace_listener *listener)
     };
 }
 
+void nettrace_expect_version_3(struct nettrace *trace)
+{
+    trace->expects_version_3 = true;
+}
+
 void nettrace_deinit(struct nettrace *trace)
 {
     nettrace_forget_all(trace);
@@ -47,8 +59,22 @@ static enum step refuse_version(uint32_t version, struct error *err)
     return STEP_REFUSED;
 }
 
+static enum step read_version_3_header(struct nettrace *trace, struct cursor *in)
+{
+    uint32_t size = cursor_u32(in);
+    const uint8_t *serializer = cursor_bytes(in, SERIALIZER_SIZE);
+    if (in->failed)
+        return STEP_NEEDS_MORE;
+    if (size != SERIALIZER_SIZE || memcmp(serializer, NETTRACE_SERIALIZER, SERIALIZER_SIZE) != 0)
+        return STEP_DAMAGED;
+    trace->stream_version = 3;
+    return STEP_DONE;
+}
+
 static enum step read_header(struct nettrace *trace, struct cursor *in, struct error *err)
 {
+    if (trace->expects_version_3)
+        return read_version_3_header(trace, in);
     const uint8_t *magic = cursor_bytes(in, MAGIC_SIZE);
     uint32_t serializer_size = cursor_u32(in);
     struct cursor rest = cursor_take(in, serializer_size == SERIALIZER_SIZE ? SERIALIZER_SIZE : 8);
@@ -88,7 +114,7 @@ static enum block_kind object_kind(struct cursor name)
     return BLOCK_UNKNOWN;
 }
 
-/* Versions 4 and 5. The cursor starts at trace->offset in the stream. */
+/* Versions 3 to 5. The cursor starts at trace->offset in the stream. */
 static enum step read_object(struct nettrace *trace, struct cursor *in, struct error *err)
 {
     if (in->data[0] == TAG_NULL && in->size == 1 && trace->info.version && !trace->searching) {
@@ -96,11 +122,12 @@ static enum step read_object(struct nettrace *trace, struct cursor *in, struct e
         cursor_u8(in);
         return STEP_DONE;
     }
-    const uint8_t *start = cursor_bytes(in, sizeof object_start);
+    const uint8_t *start = cursor_bytes(in, OBJECT_START_SIZE);
     uint32_t version = cursor_u32(in), oldest_reader = cursor_u32(in), name_size = cursor_u32(in);
     if (in->failed)
         return STEP_NEEDS_MORE;
-    if (memcmp(start, object_start, sizeof object_start) != 0 || name_size > LONGEST_OBJECT_NAME)
+    if (memcmp(start, object_start(trace), OBJECT_START_SIZE) != 0 ||
+        name_size > LONGEST_OBJECT_NAME)
         return STEP_DAMAGED;
     enum block_kind kind = object_kind(cursor_take(in, name_size));
     uint8_t name_end = cursor_u8(in);
@@ -111,7 +138,8 @@ static enum step read_object(struct nettrace *trace, struct cursor *in, struct e
         return STEP_DAMAGED;
     if (kind != BLOCK_TRACE)
         cursor_bytes(in, -(trace->offset + in->offset) % 4);
-    else if (!trace->info.version && (version < OLDEST_VERSION || oldest_reader >= NEWEST_VERSION))
+    else if (!trace->info.version &&
+             (version < trace->stream_version || oldest_reader >= NEWEST_VERSION))
         return refuse_version(version, err);
     struct cursor block = cursor_take(in, size);
     uint8_t end = cursor_u8(in);
@@ -140,8 +168,8 @@ static size_t skip_damage(struct nettrace *trace, const uint8_t *data, size_t si
     trace->blocks_skipped += !trace->searching;
     /* A sequence point may be among what is skipped, and then stack ids mean something new. */
     nettrace_forget_stacks(trace);
-    const uint8_t *next = memmem(data + 1, size - 1, object_start, sizeof object_start);
-    return next ? (size_t)(next - data) : size - (sizeof object_start - 1);
+    const uint8_t *next = memmem(data + 1, size - 1, object_start(trace), OBJECT_START_SIZE);
+    return next ? (size_t)(next - data) : size - (OBJECT_START_SIZE - 1);
 }
 
 /* Reads the whole blocks at the front of `rest`, and leaves it after them. */

@@ -55,6 +55,7 @@ struct nettrace {
     uint32_t blocks_skipped; /* as damaged */
     uint64_t events_lost;    /* dropped by the writer, or in skipped blocks */
 
+    bool expects_version_3;
     uint32_t stream_version;
     bool searching; /* for the next block, after damage */
     uint64_t offset;
@@ -72,6 +73,11 @@ struct nettrace {
 bool nettrace_recognise(const uint8_t *data, size_t size);
 
 void nettrace_init(struct nettrace *trace, struct nettrace_listener *listener);
+
+/* After nettrace_init: the stream is of version 3, which has no magic to be recognised by. Its
+ * events are in time order, and it does not tell of those that were dropped. */
+void nettrace_expect_version_3(struct nettrace *trace);
+
 void nettrace_deinit(struct nettrace *trace);
 
 /* Fails only on a header that is damaged or of a version which this release does not read. */

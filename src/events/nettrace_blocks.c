@@ -309,6 +309,37 @@ static bool read_events(struct nettrace *trace, struct cursor *in, bool defines_
     return whole && !in->failed;
 }
 
+/* An event is  size:4 type:4 thread:4 ticks:8 activity:16 related:16 size:4 payload size:4 stack,
+ * padded to 4 bytes. One of type 0 defines a type. */
+static bool read_version_3_events(struct nettrace *trace, struct cursor *in)
+{
+    while (cursor_left(in)) {
+        struct cursor row = cursor_take(in, cursor_u32(in));
+        uint32_t type = cursor_u32(&row);
+        struct nettrace_event event = {.pid = trace->info.pid, .sorted = true};
+        event.tid = cursor_u32(&row);
+        event.time_ns = since_start(&trace->info, cursor_u64(&row));
+        event.activity = cursor_bytes(&row, GUID_SIZE);
+        cursor_bytes(&row, GUID_SIZE);
+        event.payload = cursor_take(&row, cursor_u32(&row));
+        event.addresses = cursor_take(&row, cursor_u32(&row));
+        if (in->failed || row.failed || event.addresses.size % trace->info.pointer_size ||
+            !within_limits(trace))
+            return false;
+        if (!type) {
+            define_type(trace, &event.payload);
+            continue;
+        }
+        event.type = type_of(trace, type);
+        if (!event.type->provider)
+            return false;
+        struct event_stack stack = {.size = (uint32_t)event.addresses.size};
+        event.stack = stack.size ? &stack : NULL;
+        trace->listener->on_event(trace->listener, &event);
+    }
+    return true;
+}
+
 static void define_thread(struct nettrace *trace, struct cursor *row)
 {
     enum { NAME = 1, PROCESS_ID, THREAD_ID, KEY_AND_VALUE };
@@ -408,6 +439,8 @@ bool nettrace_read_block(struct nettrace *trace, enum block_kind kind, struct cu
     case BLOCK_TRACE:
         return read_trace(trace, &block);
     case BLOCK_EVENTS:
+        if (trace->stream_version == 3)
+            return read_version_3_events(trace, &block);
         return read_events(trace, &block, false);
     case BLOCK_METADATA:
         if (!is_version_6(trace))

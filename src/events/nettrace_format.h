@@ -4,13 +4,14 @@
  * Versions 4 and 5: the magic, NETTRACE_SERIALIZER, objects, and TAG_NULL. An object is
  *     BEGIN  BEGIN NULL version:4 oldest-reader:4 name-size:4 name END  contents  END
  * and, except for the first, its contents are  size:4, padding to 4 bytes, a block.
+ * Version 3, called netperf, lacks the magic, and has only event blocks, which have no header.
  * Version 6: the magic, 0:4, major:4, minor:4, and blocks that each start with size:3 kind:1. */
 #pragma once
 
 #define NETTRACE_MAGIC "Nettrace"
 #define NETTRACE_SERIALIZER "!FastSerialization.1"
 
-enum { TAG_NULL = 1, TAG_BEGIN = 5, TAG_END = 6 };
+enum { TAG_NULL = 1, TAG_BEGIN_VERSION_3 = 4, TAG_BEGIN = 5, TAG_END = 6 };
 
 /* Numbered as in version 6. */
 enum block_kind {
