@@ -12,11 +12,20 @@ enum { TIME_SHARE = 4, MOST_FINAL_READS = 256, LARGE_READ = 60 << 10 };
 #define BETWEEN_BATCHES (15 * MILLISECOND)
 #define LATEST_ARRIVAL (130 * MILLISECOND)
 
+/* A session that was told to end, and is silent for this long, is left for its successor. */
+#define LONGEST_HANDOVER (2 * SECOND)
+
 static void deliver(struct nettrace_listener *self, const struct nettrace_event *raw)
 {
     struct channel *channel = (struct channel *)self;
     struct nettrace_event event = *raw;
     uint64_t time = event_session_time(&channel->session, raw);
+    if (channel->renewable) {
+        bool overlaps = channel->successor.stream >= 0 && time >= channel->successor.requested_ns;
+        session_load_add(&channel->load, raw, time, clock_now(), overlaps);
+    }
+    if (session_load_had(&channel->earlier_load, raw, time))
+        return;
     event.time_ns = time - MIN(time, channel->output->origin_ns);
     if (event.time_ns > channel->output->end_ns)
         return;
@@ -34,20 +43,114 @@ void channel_init(struct channel *channel, struct event_output *output,
         .on_event = on_event,
         .output = output,
         .session = EVENT_SESSION_NONE,
+        .successor = EVENT_SESSION_NONE,
         .waiting_since = clock_now(),
     };
 }
 
 void channel_open(struct channel *channel, const struct diagnostics *diagnostics,
-                  const struct session_options *options)
+                  struct session_options options)
 {
+    channel->flood_buffer_mb = options.buffer_mb;
+    if (channel->renewable)
+        options.buffer_mb = ROOMY_BUFFER_MB;
     channel->lost_in_session = 0;
     channel->state = CHANNEL_ASKED;
-    if (event_session_open(&channel->session, diagnostics, options, &channel->listener,
+    if (event_session_open(&channel->session, diagnostics, &options, &channel->listener,
                            &channel->failure))
         return;
     channel_close(channel);
     channel->state = CHANNEL_FAILED;
+}
+
+static bool is_churning(struct channel *channel)
+{
+    return session_load_is_churning(&channel->load, channel->session.diagnostics->process);
+}
+
+static bool is_flooded(const struct channel *channel)
+{
+    return session_load_exceeds(&channel->load, channel->flood_buffer_mb);
+}
+
+bool channel_needs_renewal(struct channel *channel)
+{
+    const struct event_session *session = &channel->session;
+    if (!channel->renewable || channel->state != CHANNEL_LIVE || channel->successor.stream >= 0)
+        return false;
+    if (session->buffer_mb > channel->flood_buffer_mb && is_flooded(channel))
+        return true;
+    return is_churning(channel) &&
+           (!session->trace.expects_version_3 || session_load_is_worn(&channel->load));
+}
+
+static void drop_successor(struct channel *channel)
+{
+    event_session_close(&channel->successor);
+    channel->successor = EVENT_SESSION_NONE;
+}
+
+/* The session that there is goes on. */
+static void give_up_renewal(struct channel *channel)
+{
+    drop_successor(channel);
+    channel->renewable = false;
+}
+
+void channel_renew(struct channel *channel, struct session_options options)
+{
+    const struct event_session *session = &channel->session;
+    options.version_3 = session->trace.expects_version_3 || is_churning(channel);
+    if (!is_flooded(channel))
+        options.buffer_mb = ROOMY_BUFFER_MB;
+    struct error ignored;
+    if (!event_session_open(&channel->successor, session->diagnostics, &options, &channel->listener,
+                            &ignored))
+        give_up_renewal(channel);
+}
+
+/* Ends the session once its successor has been accepted. */
+static void await_successor(struct channel *channel)
+{
+    struct event_session *successor = &channel->successor;
+    if (successor->stream < 0 || successor->accepted_ns)
+        return;
+    struct error ignored;
+    bool failed;
+    event_session_read_once(successor, &failed, &ignored);
+    if (!failed && !successor->accepted_ns)
+        return;
+    if (failed || !event_session_request_stop(&channel->session, &ignored))
+        give_up_renewal(channel);
+    else
+        session_guard_add(successor);
+}
+
+static bool successor_is_due(const struct channel *channel, uint64_t now)
+{
+    uint64_t accepted = channel->successor.accepted_ns;
+    return accepted && (channel->session.stream < 0 ||
+                        now > MAX(accepted, channel->bytes_at) + LONGEST_HANDOVER);
+}
+
+static void take_successor(struct channel *channel)
+{
+    event_session_close(&channel->session);
+    channel->session = channel->successor;
+    channel->successor = EVENT_SESSION_NONE;
+    session_load_deinit(&channel->earlier_load);
+    channel->earlier_load = channel->load;
+    channel->earlier_load.stopped_at = channel->session.accepted_ns;
+    channel->load = (struct session_load){0};
+    channel->lost_in_session = 0;
+}
+
+static void check_overflow(struct channel *channel, uint64_t now)
+{
+    const struct event_session *session = &channel->session;
+    bool uncounted = session->trace.expects_version_3 || is_churning(channel);
+    if (uncounted && session_load_take_overflow(&channel->load, session->buffer_mb))
+        channel->overflowed_at = channel->lost_at = now;
 }
 
 /* False if the session failed. */
@@ -79,7 +182,8 @@ static bool read_within_share(struct channel *channel, uint64_t now, bool all)
 static void advance(struct channel *channel, uint64_t now)
 {
     const struct event_output *output = channel->output;
-    if (!channel->backlog && now > channel->bytes_at + BETWEEN_BATCHES) {
+    bool withheld = channel->backlog || channel->successor.accepted_ns;
+    if (!withheld && now > channel->bytes_at + BETWEEN_BATCHES) {
         channel->ordered_ns = channel->latest_ns;
         uint64_t arrived_ns = now - MIN(now, output->origin_ns + LATEST_ARRIVAL);
         channel->known_ns = MAX(channel->known_ns, MIN(arrived_ns, output->end_ns));
@@ -93,14 +197,12 @@ void channel_count_dropped(struct channel *channel)
     channel->output->dropped = 0;
 }
 
-uint64_t channel_read(struct channel *channel, bool all)
+/* Returns how many more events are known to be lost. */
+static uint64_t read_session(struct channel *channel, uint64_t now, bool all, bool *read)
 {
     struct event_session *session = &channel->session;
-    if (session->stream < 0)
-        return 0;
-    uint64_t now = clock_now();
     channel->output->flooded = now < channel->flooded_at + SECOND;
-    bool read = read_within_share(channel, now, all);
+    *read = read_within_share(channel, now, all);
     channel->output->flooded = false;
     if (channel->state == CHANNEL_ASKED && session->accepted_ns && session->stream >= 0) {
         channel->state = CHANNEL_LIVE;
@@ -113,6 +215,23 @@ uint64_t channel_read(struct channel *channel, bool all)
     channel->lost += lost;
     channel_count_dropped(channel);
     channel->lost_at = lost ? now : channel->lost_at;
+    check_overflow(channel, now);
+    return lost;
+}
+
+uint64_t channel_read(struct channel *channel, bool all)
+{
+    struct event_session *session = &channel->session;
+    if (session->stream < 0)
+        return 0;
+    uint64_t now = clock_now();
+    await_successor(channel);
+    bool read;
+    uint64_t lost = read_session(channel, now, all, &read);
+    if (successor_is_due(channel, now)) {
+        take_successor(channel);
+        lost += read_session(channel, now, all, &read);
+    }
     if (session->stream < 0) {
         channel->ended_cleanly = session->trace.ended;
         channel_close(channel);
@@ -123,6 +242,9 @@ uint64_t channel_read(struct channel *channel, bool all)
 
 void channel_stop(struct channel *channel)
 {
+    if (!channel->successor.accepted_ns ||
+        !event_session_request_stop(&channel->successor, &channel->failure))
+        drop_successor(channel);
     if (channel->state == CHANNEL_LIVE &&
         event_session_request_stop(&channel->session, &channel->failure))
         channel->state = CHANNEL_STOPPING;
@@ -134,6 +256,9 @@ void channel_close(struct channel *channel)
 {
     event_session_close(&channel->session);
     channel->session = EVENT_SESSION_NONE;
+    drop_successor(channel);
+    session_load_deinit(&channel->load);
+    session_load_deinit(&channel->earlier_load);
     channel->state = CHANNEL_WAITING;
     channel->waiting_since = clock_now();
     channel->ordered_ns = channel->latest_ns;

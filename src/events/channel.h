@@ -3,6 +3,7 @@
 #pragma once
 #include "events/event_output.h"
 #include "events/event_session.h"
+#include "events/renewal.h"
 
 enum channel_state {
     CHANNEL_UNUSED,
@@ -23,6 +24,13 @@ struct channel {
     struct error failure;
     uint64_t waiting_since, first_live_at;
 
+    /* See renewal.h. The successor is not read until the session before it has ended. */
+    bool renewable;
+    uint32_t flood_buffer_mb; /* what it was opened with, and comes down to in a flood */
+    struct event_session successor;
+    struct session_load load, earlier_load;
+    uint64_t overflowed_at; /* when events may last have been dropped without being counted */
+
     int64_t credit; /* the CPU time that it may still use */
     uint64_t credited_at, bytes_at;
     uint64_t flooded_at; /* when the runtime last had more to send than the socket holds */
@@ -40,7 +48,13 @@ void channel_init(struct channel *channel, struct event_output *output,
                   void (*on_event)(struct channel *self, const struct nettrace_event *event));
 
 void channel_open(struct channel *channel, const struct diagnostics *diagnostics,
-                  const struct session_options *options);
+                  struct session_options options);
+
+/* Whether it is time for channel_renew. */
+bool channel_needs_renewal(struct channel *channel);
+
+/* Replaces a live session, with no gap. `options` are those that it was opened with. */
+void channel_renew(struct channel *channel, struct session_options options);
 
 /* Reads what has arrived, within its share of time unless `all`. Returns how many more events the
  * runtime is now known to have dropped. */

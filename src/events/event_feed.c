@@ -1,6 +1,7 @@
 #include "events/event_feed.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "events/feed_state.h"
@@ -23,6 +24,12 @@
 #define EACH_CHANNEL(own, feed)                                                                    \
     for (struct feed_channel *own = (feed)->channels; own < (feed)->channels + SESSION_COUNT; own++)
 
+/* Older runtimes can crash in a session that follows one from which they dropped events. */
+static bool bears_renewal(const struct feed_target *target)
+{
+    return target->runtime->major && strverscmp(target->runtime->version, "6.0.11") >= 0;
+}
+
 struct event_feed *event_feed_start(const struct event_wants *wants,
                                     const struct feed_target *target, struct tables *tables,
                                     struct sink *sink, uint64_t origin_ns)
@@ -39,7 +46,7 @@ struct event_feed *event_feed_start(const struct event_wants *wants,
     };
     feed->wants = wants;
     feed->process = target->process;
-    feed->runtime_major = target->runtime_major;
+    feed->runtime_major = target->runtime->major;
     spec_events_init(&feed->specs, wants->specs);
     counter_events_init(&feed->counters, wants);
     feed->requests.awaits_status = wants->sources[SOURCE_STATUS];
@@ -56,6 +63,8 @@ struct event_feed *event_feed_start(const struct event_wants *wants,
         if (feed_session_is_wanted(wants, own->session))
             own->channel.state = reachable ? CHANNEL_WAITING : CHANNEL_FAILED;
     }
+    /* An EventSource runs code of its own whenever a session starts or stops. */
+    feed->channels[SESSION_RUNTIME].channel.renewable = bears_renewal(target);
     event_feed_pump(feed);
     return feed;
 }
@@ -106,7 +115,8 @@ static void read_channel(struct feed_channel *own, bool all)
     struct event_feed *feed = own->feed;
     struct channel *channel = &own->channel;
     bool was_live = channel->state == CHANNEL_LIVE;
-    if (channel_read(channel, all))
+    uint64_t overflowed_before = channel->overflowed_at;
+    if (channel_read(channel, all) || channel->overflowed_at != overflowed_before)
         doubt(own, channel->latest_ns);
     if (was_live && channel->state == CHANNEL_WAITING) {
         feed->exiting |= channel->ended_cleanly;
@@ -223,6 +233,8 @@ void event_feed_pump(struct event_feed *feed)
             bridged |= own->channel.state != CHANNEL_UNUSED;
         else if (own->channel.state == CHANNEL_WAITING)
             open_channel(own);
+        else if (channel_needs_renewal(&own->channel) && !is_suspended(feed))
+            feed_session_open(own);
     }
     if (bridged)
         look_at_other_sessions(feed);

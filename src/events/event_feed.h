@@ -13,7 +13,7 @@ struct event_feed;
 struct feed_target {
     const struct process *process; /* these must outlive the feed */
     struct walker *walker;         /* which names stacks; NULL if the memory cannot be read */
-    unsigned runtime_major;        /* 0 if unknown */
+    const struct runtime_identity *runtime;
 };
 
 /* `origin_ns` is the capture's start, by clock_now. A failure shows in its health and as a note. */

@@ -6,6 +6,7 @@
 
 #define ANSWER_WITHIN (3 * SECOND)
 #define REPORT_WITHIN (3 * SECOND)
+#define BETWEEN_OVERFLOW_NOTES (10 * SECOND)
 
 #define SILENT_PROVIDER                                                                            \
     "its provider has sent nothing: it may be idle or not loaded yet, or its name may be "         \
@@ -60,10 +61,22 @@ static bool is_unanswered(const struct feed_channel *own)
            !is_taken(own) && clock_now() > channel->waiting_since + ANSWER_WITHIN;
 }
 
+static void note_overflow(struct feed_channel *own)
+{
+    uint64_t overflowed_at = own->channel.overflowed_at;
+    if (overflowed_at <= own->overflow_noted_at + BETWEEN_OVERFLOW_NOTES)
+        return;
+    own->overflow_noted_at = overflowed_at;
+    feed_note(own->feed, "Some exceptions and GCs may be missing around here: the runtime's "
+                         "buffers were full, and it does not count all that it drops while "
+                         "threads come and go.");
+}
+
 void feed_check_health(struct event_feed *feed)
 {
     for (struct feed_channel *own = feed->channels; own < feed->channels + SESSION_COUNT; own++) {
         struct channel *channel = &own->channel;
+        note_overflow(own);
         if (channel->state == CHANNEL_FAILED) {
             feed_notice(own, NOTICE_FAILED, "Events of process %u cannot be recorded: %s.",
                         feed->output.pid, channel->failure.message);

@@ -4,7 +4,7 @@
 #include "events/feed_state.h"
 #include "events/runtime_events.h"
 
-/* What the target may hold for all of our sessions together. */
+/* What the target may hold for all of our sessions together, in a flood: see renewal.h. */
 enum { BUFFERS_MB = 9, LARGEST_BUFFER_MB = 6 };
 
 /* With this keyword, an EventSource's Start and Stop share an activity across awaits. */
@@ -128,7 +128,10 @@ void feed_session_open(struct feed_channel *channel)
     struct session_options options = {providers, arrlenu(providers),
                                       buffer_mb(wants, channel->session),
                                       .no_stacks = !stacks && feed->runtime_major >= 9};
-    channel_open(&channel->channel, &feed->diagnostics, &options);
+    if (channel->channel.state == CHANNEL_LIVE)
+        channel_renew(&channel->channel, options);
+    else
+        channel_open(&channel->channel, &feed->diagnostics, options);
     ARRAY_EACH (name, names)
         free(*name);
 }

@@ -38,7 +38,7 @@ struct feed_channel {
     struct channel channel;
     struct event_feed *feed;
     enum feed_session session;
-    uint64_t lost_sent, reopen_at;
+    uint64_t lost_sent, reopen_at, overflow_noted_at;
     bool table_changed;
     unsigned notices; /* enum feed_notice */
     char *remark;     /* the latest of them */
@@ -68,6 +68,8 @@ struct event_feed {
 #define PROVIDER_ANCHOR "clrlens"
 
 bool feed_session_is_wanted(const struct event_wants *wants, enum feed_session session);
+
+/* Renews the session if it is live. */
 void feed_session_open(struct feed_channel *channel);
 void feed_session_on_event(struct channel *channel, const struct nettrace_event *event);
 

@@ -149,8 +149,7 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
     arrput(recorder->fallbacks, fallback);
     start_clock(recorder);
     follow_exit(recorder, pid, fallback->facts.name, NULL);
-    feeds_add(recorder,
-              (struct feed_target){&fallback->process, NULL, fallback->facts.identity.major});
+    feeds_add(recorder, (struct feed_target){&fallback->process, NULL, &fallback->facts.identity});
     return true;
 }
 
@@ -198,7 +197,7 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
     follow_exit(recorder, pid, process.name, &process.sampler->context.walker);
     feeds_add(recorder, (struct feed_target){&clr->process, &process.sampler->context.walker,
-                                             clr->identity.major});
+                                             &clr->identity});
     return true;
 }
 

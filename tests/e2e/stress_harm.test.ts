@@ -1,4 +1,5 @@
-// Many crashes, dumps and stops. dumps.test.ts and interruptions.test.ts are the short forms.
+// Many crashes, dumps, stops and threads. The short forms are dumps.test.ts, interruptions.test.ts
+// and events_churn.test.ts.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -16,6 +17,7 @@ import {
 import { BUILDS, CLRLENS, launch, scratch, sleep, stacksOf } from "./harness.ts";
 import { SAMPLERS, sum } from "./samples.ts";
 import { IS_LONG, seededRandom } from "./stress.ts";
+import { growthByChurn } from "./workers.ts";
 
 for (const [name, setup] of Object.entries(SETUPS)) {
   for (const [load, threads] of Object.entries(LOADS)) {
@@ -55,5 +57,13 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
     const { longest } = calls.find((call) => call.name === "patient_recv");
     t.diagnostic(`${sum(calls.map((call) => call.made))} calls; 400 ms took up to ${longest} ms`);
     assert.ok(longest < 800, `a wait of 400 ms took ${longest} ms`);
+  });
+}
+
+if (IS_LONG) {
+  test("a million threads that throw and end do not grow the target", async (t) => {
+    const growth = await growthByChurn(t, "10.0.15", 1_000_000, 3000);
+    t.diagnostic(`the target grew by ${growth} bytes`);
+    assert.ok(growth < 8 << 20, `the target grew by ${growth} bytes`);
   });
 }
