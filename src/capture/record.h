@@ -65,7 +65,7 @@ struct capture_info {
 struct process_info {
     uint32_t pid;
     uint32_t name, runtime, command; /* string */
-    uint32_t sampler;                /* string: "perf", "ptrace" or "eventpipe" */
+    uint32_t sampler;                /* string: "perf", "ptrace", "eventpipe" or none */
 };
 
 struct thread_info {

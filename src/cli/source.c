@@ -17,6 +17,7 @@ void source_init(struct source *source, const struct source_options *options, st
     *source = (struct source){.options = options, .warn = warn};
     recorder_init(&source->recorder, tables, sink, options->interval_ns, RECORDER_CAPTURE);
     source->recorder.wants = &options->wants;
+    source->recorder.spares_target = options->spares_target;
     source->recorder.exits.child = &source->child;
 }
 
@@ -136,19 +137,28 @@ static bool holds(char *const *texts, const char *wanted)
     return false;
 }
 
+static void add_trouble(struct source *source, char ***troubles, const char *text)
+{
+    if (holds(*troubles, text))
+        return;
+    if (!holds(source->troubles, text))
+        source->warn(source, text);
+    arrput(*troubles, xstrdup(text));
+}
+
 void source_warn_of_events(struct source *source)
 {
     char **troubles = NULL;
+    ARRAY_EACH (fallback, source->recorder.fallbacks)
+        if (!(*fallback)->sampler)
+            add_trouble(source, &troubles, (*fallback)->explanation);
     ARRAY_EACH (feed, source->recorder.feeds) {
         AUTO(array_release)
         struct source_health *all = event_feed_is_finished(*feed) ? NULL : event_feed_health(*feed);
         ARRAY_EACH (health, all) {
             AUTO(heap_release) char *text = describe_trouble(event_feed_pid(*feed), health);
-            if (!text || holds(troubles, text))
-                continue;
-            if (!holds(source->troubles, text))
-                source->warn(source, text);
-            arrput(troubles, xstrdup(text));
+            if (text)
+                add_trouble(source, &troubles, text);
         }
     }
     strings_release(&source->troubles);

@@ -29,7 +29,8 @@ bool source_await(struct source *source, struct error *err);
 /* Whether some runtime has yet to switch on its events. This lasts a few seconds at most. */
 bool source_is_starting(const struct source *source);
 
-/* Warns of each source of events that has come to be in trouble since the last call. */
+/* Warns of each source of events that has come to be in trouble since the last call, and of each
+ * new process that goes without samples. */
 void source_warn_of_events(struct source *source);
 
 /* Starts the command that drives TARGET, if there is one and it has not been started. */

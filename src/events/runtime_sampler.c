@@ -9,6 +9,7 @@
 #include "events/event_session.h"
 #include "events/held_samples.h"
 #include "events/runtime_events.h"
+#include "events/session_guard.h"
 #include "os/clock.h"
 
 #define ANSWER_WITHIN (3 * SECOND)
@@ -103,6 +104,7 @@ static void begin_rundown(struct runtime_sampler *sampler)
 
 static void read_sessions(struct runtime_sampler *sampler)
 {
+    session_guard_reassure();
     event_session_read(&sampler->sampling, &sampler->failure);
     held_samples_identify(&sampler->held);
     if (!sampler->rundown_deadline)
@@ -169,6 +171,8 @@ static bool begin_sampling(struct runtime_sampler *sampler, struct error *err)
         return error_set(err, "%s", sampler->failure.message);
     if (!sampler->sampling.accepted_ns)
         return diagnostics_unanswered(&sampler->diagnostics, ANSWER_WITHIN, err);
+    if (sampler->sampling.stream >= 0)
+        session_guard_add(&sampler->sampling);
     begin_rundown(sampler);
     return true;
 }
@@ -196,6 +200,18 @@ bool runtime_sampler_pump(struct runtime_sampler *sampler)
 {
     read_sessions(sampler);
     return !is_over(sampler);
+}
+
+bool runtime_sampler_broke_off(const struct runtime_sampler *sampler)
+{
+    return sampler->held.next_tick && !sampler->sampling.trace.ended && !*sampler->failure.message;
+}
+
+void runtime_sampler_continue(struct runtime_sampler *sampler,
+                              const struct runtime_sampler *earlier)
+{
+    sampler->noted = earlier->noted;
+    sampler->held.next_tick = earlier->held.next_tick;
 }
 
 static void send_loss(const struct runtime_sampler *sampler, struct tables *tables,

@@ -17,6 +17,13 @@ struct runtime_sampler *runtime_sampler_start(const struct process *process, uin
 /* Takes in what the runtime has sent, without waiting. False once it has ended the session. */
 bool runtime_sampler_pump(struct runtime_sampler *sampler);
 
+/* Whether the session, now over, ended in another way than by the runtime's exit or a fault. */
+bool runtime_sampler_broke_off(const struct runtime_sampler *sampler);
+
+/* For a new sampler that goes on where another broke off: the intervals between count as lost. */
+void runtime_sampler_continue(struct runtime_sampler *sampler,
+                              const struct runtime_sampler *earlier);
+
 /* Pump at least this often. */
 #define RUNTIME_SAMPLER_PUMP_PERIOD (10 * MILLISECOND)
 

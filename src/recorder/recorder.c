@@ -20,7 +20,6 @@ enum {
 #define LONGEST_GAP (300 * MILLISECOND)
 
 #define SHORTEST_BUSY_TICK (4 * MILLISECOND)
-#define COUNTER_PERIOD (250 * MILLISECOND)
 #define LOOK_PERIOD (100 * MILLISECOND)
 #define SHORTEST_GC_WINDOW (400 * MILLISECOND)
 
@@ -143,7 +142,9 @@ static void take_last_events(struct recorder *recorder, pid_t pid)
 
 bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err)
 {
-    struct fallback *fallback = fallback_start(pid, recorder->start, recorder->interval_ns, err);
+    struct fallback *fallback =
+        recorder->spares_target ? fallback_start_unsampled(pid, err)
+                                : fallback_start(pid, recorder->start, recorder->interval_ns, err);
     if (!fallback)
         return false;
     arrput(recorder->fallbacks, fallback);
@@ -153,18 +154,19 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
     return true;
 }
 
-/* Drops those whose samples have ended. */
+/* Drops those that have ended. */
 static void pump_fallbacks(struct recorder *recorder)
 {
     for (size_t i = arrlenu(recorder->fallbacks); i-- > 0;) {
         struct fallback *fallback = recorder->fallbacks[i];
-        if (runtime_sampler_pump(fallback->sampler))
+        if (fallback_pump(fallback, recorder->start, recorder->tables, recorder->sink))
             continue;
         take_last_events(recorder, fallback->process.pid);
         fallback_flush(fallback, recorder->tables, recorder->sink);
         AUTO(heap_release)
-        char *text = xasprintf("%s (process %d) exited, or its runtime stopped sampling.",
-                               fallback->facts.name, fallback->process.pid);
+        char *text =
+            xasprintf("%s (process %d) exited%s.", fallback->facts.name, fallback->process.pid,
+                      fallback->sampler ? ", or its runtime stopped sampling" : "");
         recorder_note(recorder, fallback->process.pid, text);
         fallback_release(&fallback);
         arrdel(recorder->fallbacks, i);
@@ -185,9 +187,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
                                   recorder->slots_done, recorder->sink),
         .name = xstrdup(facts.name ? facts.name : ""),
         .command = dotnet_process_command_line(&facts),
-        .counted_at = clock_now(),
+        .usage = usage_track_start(pid),
     };
-    process.cpu_counted = clock_read(process.sampler->cpu_clock);
     submit_traces(recorder);
     start_clock(recorder);
     diagnoser_init(&process.diagnoser, process.sampler, recorder->start,
@@ -243,26 +244,6 @@ void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
         tracer_wait(tracer, deadline);
         collect_copies(recorder);
     }
-}
-
-static void send_counters(struct recorder *recorder, struct recorded_process *process)
-{
-    const struct process *target = &process->sampler->clr->process;
-    uint64_t now = clock_now(), cpu = clock_read(process->sampler->cpu_clock);
-    if (now < process->counted_at + COUNTER_PERIOD || cpu < process->cpu_counted)
-        return;
-    struct counter counter = {
-        .time_ns = recorder_time(recorder),
-        .value = 100.0 * (double)(cpu - process->cpu_counted) / (double)(now - process->counted_at),
-        .pid = (uint32_t)target->pid,
-        .name = tables_add_string(recorder->tables, COUNTER_CPU),
-    };
-    SINK_PUT(recorder->sink, RECORD_COUNTER, .counter = counter);
-    counter.value = (double)process_resident_bytes(target);
-    counter.name = tables_add_string(recorder->tables, COUNTER_RSS);
-    SINK_PUT(recorder->sink, RECORD_COUNTER, .counter = counter);
-    process->counted_at = now;
-    process->cpu_counted = cpu;
 }
 
 struct process_info recorder_process_info(const struct recorder *recorder,
@@ -354,7 +335,8 @@ static bool tick_process(struct recorder *recorder, struct recorded_process *pro
     gc_watch_poll(&sampler->gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
     if (!sampler_tick(sampler, slot))
         return false;
-    send_counters(recorder, process);
+    usage_track_poll(&process->usage, &sampler->clr->process, recorder_time(recorder),
+                     recorder->tables, recorder->sink);
     look_for_findings(recorder, process);
     return true;
 }
@@ -380,6 +362,9 @@ void recorder_step(struct recorder *recorder, uint64_t slot_limit)
     for (size_t i = arrlenu(recorder->processes); i-- > 0;)
         if (!tick_process(recorder, &recorder->processes[i], slot))
             drop_process(recorder, i);
+    ARRAY_EACH (fallback, recorder->fallbacks)
+        usage_track_poll(&(*fallback)->usage, &(*fallback)->process, recorder_time(recorder),
+                         recorder->tables, recorder->sink);
     submit_traces(recorder);
     feeds_pump(recorder);
     schedule_tick(recorder);
@@ -410,7 +395,7 @@ void recorder_flush(struct recorder *recorder, bool final)
     }
     ARRAY_EACH (fallback, recorder->fallbacks) {
         if (final)
-            runtime_sampler_stop((*fallback)->sampler, recorder_time(recorder));
+            fallback_stop(*fallback, recorder_time(recorder));
         fallback_flush(*fallback, recorder->tables, recorder->sink);
     }
     submit_traces(recorder);

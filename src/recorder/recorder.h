@@ -10,7 +10,7 @@ struct recorded_process {
     struct diagnoser diagnoser;
     uint64_t next_look;
     char *name, *command;
-    uint64_t counted_at, cpu_counted; /* the last record of its CPU counter */
+    struct usage_track usage;
 };
 
 enum recorder_purpose {
@@ -26,7 +26,8 @@ struct recorder {
     struct probes probes;
     struct error perf_failure; /* why perf is not used, if it was wanted */
     struct recorded_process *processes;
-    struct fallback **fallbacks;     /* processes that their own runtime samples */
+    struct fallback **fallbacks;     /* processes that cannot be read from outside */
+    bool spares_target;              /* the caller's: those go without samples */
     const struct event_wants *wants; /* the caller's, set before a process is added; or NULL */
     struct event_feed **feeds;       /* one for each process of either kind: see feeds.h */
     struct exits exits;              /* followed only with `wants` */

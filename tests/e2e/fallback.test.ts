@@ -27,9 +27,12 @@ import {
   record,
   sum,
   threadFile,
+  threadFiles,
   threadIds,
   tidOf,
 } from "./samples.ts";
+import { AT_ONCE, on, startWatch } from "./watching.ts";
+import { startWorkers } from "./workers.ts";
 
 const LEGACY = published("legacy-6/Legacy");
 const LOCKED_OUT = [...NO_LEAK_CHECK, tool("deny"), "process_vm_readv,ptrace,perf_event_open"];
@@ -121,6 +124,30 @@ for (const [what, runtime, prefix, reason] of [
     const busy = capture.samplesOf("busy");
     assert.ok(busy.filter((sample) => sample.state === "running").length > busy.length / 2);
     assertNear(sum(busy.map((sample) => sample.cpu_ns)) / used, 0.8, 0.2, "share of its CPU time");
+  });
+
+  test(`with ${what}, watch does without samples, and says so`, async (t) => {
+    const target = await startWorkers(t, runtime === 6 ? "6" : "10.0.15");
+    await target.ask("work 0 1");
+    const args = [target.pid, ...on("exception"), "--after", "500ms"];
+    const watch = await startWatch(t, args, { prefix });
+    const lacks = /no stacks or findings.*With --runtime-sampler/;
+    assert.match(watch.output.stderr, lacks);
+    assert.match(watch.output.stderr, reason);
+    // The runtime's sampler would wake 1,000 times a second.
+    const switches = () =>
+      sum(threadFiles(target.pid, "schedstat").map(({ text }) => Number(text.split(" ")[2])));
+    const before = switches();
+    await sleep(500);
+    assert.ok(switches() - before < 100, "the target is kept awake");
+
+    await target.ask("throw");
+    const capture = await readCapture((await watch.ended())[0]);
+    assert.deepEqual(capture.samples, []);
+    assert.equal(capture.of("exception")[0].exception.message, "asked");
+    assert.equal(capture.of("note").filter(({ text }) => lacks.test(text)).length, 1);
+    assert.ok(capture.of("counter").some(({ name, value }) => name === "rss" && value > 1e6));
+    assert.match(await succeed([CLRLENS, "report", capture.file, "--text"]), lacks);
   });
 
   test(`with ${what}, new code has its names although the target is killed`, async (t) => {
@@ -239,6 +266,36 @@ describe("mishaps", { concurrency: 3 }, () => {
     assert.equal((await recording.done).status, 0);
     const capture = await readCapture(recording.file);
     assert.deepEqual([capture.header.cut, capture.of("end")[0].text], [false, "interrupted"]);
+  });
+
+  test("watch takes samples with --runtime-sampler", async (t) => {
+    const { pid } = await startTarget(t, [LEGACY]);
+    const watch = await startWatch(t, [pid, "--runtime-sampler"]);
+    await until("samples", async () => (await readCapture(await watch.save())).samples.length);
+  });
+
+  test("watch sees the crash of a process that it does not sample", async (t) => {
+    const target = await startWorkers(t, "6");
+    const watch = await startWatch(t, [target.pid, ...on("crash"), ...AT_ONCE]);
+    target.child.kill("SIGKILL");
+    const capture = await readCapture((await watch.ended())[0]);
+    assert.equal(capture.of("trigger").length, 1);
+  });
+
+  test("the runtime stops sampling while clrlens is suspended", async (t) => {
+    const target = await startTarget(t, [LEGACY]);
+    const threads = threadIds(target.pid).length;
+    const recording = await startRecording(t, target.pid);
+    const sampling = threadIds(target.pid).length;
+    recording.child.kill("SIGSTOP");
+    // The thread that sends GCs and exceptions stays, as long as there are none.
+    await until("the sampler's threads to end", () => threadIds(target.pid).length <= threads + 1);
+    assert.ok(sampling > threads + 1);
+    recording.child.kill("SIGCONT");
+    await target.ask("late");
+    await recording.seen("late");
+    const lost = (await readCapture(recording.file)).of("lost");
+    assert.ok(sum(lost.map(({ source, count }) => (source === "intervals" ? count : 0))) > 100);
   });
 
   test("the runtime stops sampling when clrlens is killed", async (t) => {
