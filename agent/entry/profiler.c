@@ -5,6 +5,7 @@
 #include "entry/start_up.h"
 #include "guests/guests.h"
 #include "host/channel.h"
+#include "host/jit_meter.h"
 #include "host/modules.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
@@ -154,6 +155,23 @@ static hresult get_rejit_parameters(void *self, uintptr_t module, uint32_t token
     return 0;
 }
 
+static hresult rejit_started(void *self, uintptr_t function, uintptr_t rejit_id, uint32_t may_block)
+{
+    (void)self;
+    guests_tell_rejit(CALLBACK_REJIT_STARTED, function, rejit_id, may_block, 0);
+    jit_meter_compilation_started();
+    return 0;
+}
+
+static hresult rejit_finished(void *self, uintptr_t function, uintptr_t rejit_id, hresult status,
+                              uint32_t may_block)
+{
+    (void)self;
+    jit_meter_compilation_finished(function, rejit_id);
+    guests_tell_rejit(CALLBACK_REJIT_FINISHED, function, rejit_id, (uint32_t)status, may_block);
+    return 0;
+}
+
 static void report_failure(void *context)
 {
     const struct event *event = context;
@@ -196,7 +214,9 @@ static void *callbacks[CALLBACK_SLOTS] = {
     [CALLBACK_MODULE_UNLOAD_STARTED] = module_unload_started,
     [CALLBACK_INITIALIZE_FOR_ATTACH] = initialize_for_attach,
     [CALLBACK_ATTACH_COMPLETE] = attach_complete,
+    [CALLBACK_REJIT_STARTED] = rejit_started,
     [CALLBACK_GET_REJIT_PARAMETERS] = get_rejit_parameters,
+    [CALLBACK_REJIT_FINISHED] = rejit_finished,
     [CALLBACK_REJIT_ERROR] = rejit_error,
     [CALLBACK_LOAD_AS_NOTIFICATION_ONLY] = load_as_notification_only,
 };

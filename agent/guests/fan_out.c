@@ -152,8 +152,6 @@ static __attribute__((used)) hresult forward(uintptr_t slot, uintptr_t a0, uintp
         left_heap_walk = 0;
     if (slot == CALLBACK_JIT_INLINING || slot == CALLBACK_PRECOMPILED_SEARCH_STARTED)
         ask_all((unsigned)slot, arguments, slot == CALLBACK_JIT_INLINING ? 2 : 1);
-    else if (slot == CALLBACK_REJIT_STARTED || slot == CALLBACK_REJIT_FINISHED)
-        tell_of_rejit((unsigned)slot, arguments);
     else if (slot == CALLBACK_MOVED || slot == CALLBACK_SURVIVING || slot == CALLBACK_MOVED_2 ||
              slot == CALLBACK_SURVIVING_2)
         tell_of_ranges((unsigned)slot, arguments);
@@ -190,6 +188,13 @@ void guests_tell(unsigned slot, uintptr_t first, uintptr_t second)
 {
     for (unsigned i = 0; guests_at(i); i++)
         tell(guests_at(i), slot, (uintptr_t[MOST_ARGUMENTS]){first, second});
+}
+
+void guests_tell_rejit(unsigned slot, uintptr_t function, uintptr_t rejit_id, uintptr_t third,
+                       uintptr_t fourth)
+{
+    if (guests_at(0))
+        tell_of_rejit(slot, (uintptr_t[MOST_ARGUMENTS]){function, rejit_id, third, fourth});
 }
 
 void guests_tell_rejit_error(uintptr_t module, uint32_t token, uintptr_t function, hresult cause)

@@ -37,6 +37,8 @@ void *guests_forwarder(unsigned slot);
 
 /* The same, for a callback that the engine handles too. */
 void guests_tell(unsigned slot, uintptr_t first, uintptr_t second);
+void guests_tell_rejit(unsigned slot, uintptr_t function, uintptr_t rejit_id, uintptr_t third,
+                       uintptr_t fourth);
 void guests_tell_rejit_error(uintptr_t module, uint32_t token, uintptr_t function, hresult cause);
 
 /* proxy.c */

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "guests/guests.h"
+#include "host/jit_meter.h"
 #include "host/runtime.h"
 #include "loading/library.h"
 
@@ -18,6 +19,8 @@ struct guest *guests_at(unsigned index)
 hresult guests_apply_masks(void)
 {
     uint64_t mask = MONITOR_MODULE_LOADS | ENABLE_REJIT;
+    if (jit_meter_is_on())
+        mask |= MONITOR_JIT;
     for (unsigned i = 0; i < guest_count; i++)
         mask |= guests[i].mask;
     return COM_CALL(runtime.info, INFO_SET_EVENT_MASK_2, (uint32_t)mask, (uint32_t)(mask >> 32));

@@ -64,8 +64,8 @@ static void take_turn(void *context, const struct clrlens_method *method)
         pipeline_refuse(turn->client, method->module, method->token, err.message);
 }
 
-void pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t owners,
-                  void *control)
+size_t pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t owners,
+                    void *control)
 {
     const uint8_t *bytes = NULL;
     uint32_t size = 0;
@@ -87,8 +87,9 @@ void pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t 
     if (passage.codegen_flags)
         COM_CALL(control, CONTROL_SET_CODEGEN_FLAGS, passage.codegen_flags);
     if (!passage.is_edited)
-        return;
+        return 0;
     COM_CALL(runtime.info, INFO_APPLY_METADATA, module->id);
     if (COM_OK(control, CONTROL_SET_BODY, arrlenu(code.bytes), code.bytes) && arrlenu(code.map))
         COM_CALL(control, CONTROL_SET_MAP, arrlenu(code.map), code.map);
+    return arrlenu(code.bytes) + arrlenu(code.map) * sizeof *code.map;
 }

@@ -11,9 +11,10 @@ struct passage {
     bool is_edited;
 };
 
-/* `owners` has a bit for each client to ask. Gives the result to `control`, if there is one. */
-void pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t owners,
-                  void *control);
+/* `owners` has a bit for each client to ask. Gives the result to `control`, if there is one,
+ * and returns the size of the copy that the runtime then keeps. */
+size_t pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t owners,
+                    void *control);
 
 /* Whether `code` is a valid body for the method. */
 bool pipeline_check(const struct clrlens_module *module, uint32_t token, const struct il_code *code,

@@ -6,6 +6,7 @@
 
 #include <poll.h>
 
+#include "host/jit_meter.h"
 #include "host/modules.h"
 #include "host/pipeline.h"
 #include "host/runtime.h"
@@ -46,6 +47,7 @@ static void batch_release(struct batch *batch)
 
 static bool compile_again(const struct batch *batch)
 {
+    jit_meter_count_kept(jit_meter_request_size(arrlenu(batch->tokens)));
     return !batch->tokens ||
            (!runtime.is_exiting && COM_OK(runtime.info, INFO_REQUEST_REJIT_WITH_INLINERS,
                                           REJIT_BLOCK_INLINING | REJIT_REPORT_INLINERS,
@@ -141,6 +143,64 @@ void rejit_revert(const struct client *client, const struct clrlens_method_id *u
         compile_again(&changed);
 }
 
+/* With `lock`. */
+static bool others_want_any(const struct client *client)
+{
+    for (size_t i = 0; i < hmlenu(methods); i++)
+        if (methods[i].value.owners & ~(UINT64_C(1) << client->index))
+            return true;
+    return false;
+}
+
+static bool forget_unless_shared(const struct client *client,
+                                 const struct clrlens_method_id *unwanted, size_t count,
+                                 struct batch *batch)
+{
+    LOCK(&lock);
+    if (others_want_any(client))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct method_key key = {unwanted[i].module->id, unwanted[i].token};
+        wanted_count -= hmget(methods, key).owners != 0;
+        (void)hmdel(methods, key);
+        batch_add(batch, key);
+    }
+    return true;
+}
+
+void rejit_restore(const struct client *client, const struct clrlens_method_id *unwanted,
+                   size_t count)
+{
+    if (!count)
+        return;
+    LOCK(&requests);
+    AUTO(batch_release) struct batch batch = {0};
+    if (!forget_unless_shared(client, unwanted, count, &batch)) {
+        rejit_revert(client, unwanted, count);
+        return;
+    }
+    restore(&batch);
+    sweep();
+}
+
+static void list_inliners_unless_shared(const struct client *client, struct batch *batch)
+{
+    LOCK(&lock);
+    if (others_want_any(client))
+        return;
+    for (size_t i = 0; i < hmlenu(methods); i++)
+        if (!methods[i].value.owners)
+            batch_add(batch, methods[i].key);
+}
+
+void rejit_restore_inliners(const struct client *client)
+{
+    LOCK(&requests);
+    AUTO(batch_release) struct batch batch = {0};
+    list_inliners_unless_shared(client, &batch);
+    restore(&batch);
+}
+
 static void sweep_soon(void *context)
 {
     (void)context;
@@ -164,8 +224,9 @@ void rejit_supply(uintptr_t module_id, uint32_t token, void *control)
     if (!module || module->is_collectible)
         return;
     uint64_t owners = owners_or_note_inliner((struct method_key){module_id, token});
-    if (owners)
-        pipeline_run(&module->public, token, owners, control);
+    uint64_t began_ns = jit_meter_thread_ns();
+    size_t kept_bytes = owners ? pipeline_run(&module->public, token, owners, control) : 0;
+    jit_meter_count_edit(began_ns, kept_bytes);
 }
 
 struct rejit_state rejit_state_of(uintptr_t module, uint32_t token)

@@ -8,6 +8,15 @@ bool rejit_request(const struct client *client, const struct clrlens_method_id *
 void rejit_revert(const struct client *client, const struct clrlens_method_id *unwanted,
                   size_t count);
 
+/* Withdraws the client's requests, if it made any, and gives the methods their own code back, which
+ * takes no compilation. That code holds unedited copies of what it had inlined. So while another
+ * client wants any method, this only does what rejit_revert does. */
+void rejit_restore(const struct client *client, const struct clrlens_method_id *unwanted,
+                   size_t count);
+
+/* The same for all methods that nobody wants, and that were compiled again as inliners. */
+void rejit_restore_inliners(const struct client *client);
+
 /* A bit for each client. */
 struct rejit_state {
     uint64_t owners; /* none for a method that had only inlined a requested one */

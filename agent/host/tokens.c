@@ -3,19 +3,23 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/utf16.h"
+#include "host/jit_meter.h"
 #include "host/names.h"
 #include "host/runtime.h"
 #include "image/type_text.h"
 
 #define CORE_LIBRARY "System.Private.CoreLib"
 
+/* The runtime makes a writable copy of the module's metadata, and keeps it. */
 static void *importer(const struct clrlens_module *module)
 {
     void *import = module_of(module)->import, *none = NULL;
-    if (!import &&
-        COM_OK(runtime.info, INFO_GET_MODULE_METADATA, module->id, METADATA_FOR_WRITING,
-               &IID_METADATA_IMPORT_2, &import) &&
-        !atomic_compare_exchange_strong(&module_of(module)->import, &none, import))
+    if (import || !COM_OK(runtime.info, INFO_GET_MODULE_METADATA, module->id, METADATA_FOR_WRITING,
+                          &IID_METADATA_IMPORT_2, &import))
+        return module_of(module)->import;
+    if (atomic_compare_exchange_strong(&module_of(module)->import, &none, import))
+        jit_meter_count_kept(module_of(module)->memory.size);
+    else
         COM_CALL(import, UNKNOWN_RELEASE);
     return module_of(module)->import;
 }
