@@ -8,7 +8,7 @@ import { type Scope, median, printRow, scoped, wanted } from "./lib/measure.ts";
 type Target = Awaited<ReturnType<typeof startCalls>>;
 
 const CLOCK_LIBRARY = join(ROOT, "build/agent/profilers/libclock.so");
-const HOT = ["--filter", "Function == Hot.Add"];
+const HOT = ["--filter", "Function == Hot.Add", "--budget", "none"];
 
 async function measure(
   title: string,
@@ -71,6 +71,27 @@ for (const runtime of RUNTIMES) {
       const change = 100 * (after / before - 1);
       const figure = `${before.toFixed(4)} times its twin, then ${after.toFixed(4)}: ${change.toFixed(2)}%`;
       printRow(title, figure, "1%", change <= 1);
+    },
+  );
+}
+
+for (const runtime of RUNTIMES) {
+  await measure(
+    `flow, the default budget, .NET ${runtime}`,
+    runtime,
+    async (scope, target, title) => {
+      const twin = await startCalls(scope, runtime);
+      const batches = async (one: Target, ms: number): Promise<number> =>
+        Number(await one.ask(`Batches ${ms}`));
+      for (const one of [target, twin]) await batches(one, 1000);
+      const flow = await startFlow(scope, [target.pid, "-o", "/dev/null"]);
+      await batches(target, 1000);
+      const ratios: number[] = [];
+      while (ratios.length < 41)
+        ratios.push((await batches(twin, 50)) / (await batches(target, 50)));
+      await flow.stop();
+      const change = 100 * (median(ratios) - 1);
+      printRow(title, `${change.toFixed(1)}% more time than its twin`, "10%", change <= 10);
     },
   );
 }

@@ -17,6 +17,8 @@ foreach(source ${unit_tests})
   add_dependencies(test-programs ${name})
 endforeach()
 
+target_sources(budget_test PRIVATE ../agent/tracing/budget.c)
+
 add_subdirectory(fuzz)
 
 file(GLOB tools CONFIGURE_DEPENDS tools/*.c)

@@ -21,6 +21,12 @@ void il_code_release(struct il_code *code);
 /* The size of a body that comes without one, by what its headers say. */
 size_t il_size_of(const uint8_t *body);
 
+/* The instructions of a body, without its header and clauses. */
+struct cursor il_instructions(struct cursor body);
+
+/* Reads on to the next call or newobj, and gives its token; 0 at the end, or in damaged code. */
+uint32_t il_next_callee(struct cursor *instructions);
+
 /* The module in which a body's tokens have their meaning. */
 struct il_scope {
     /* Of a method, a member reference, an instantiation's method or a stand-alone signature; failed

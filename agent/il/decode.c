@@ -70,6 +70,31 @@ static enum clrlens_opcode read_instruction(struct cursor *in, int64_t *operand)
     return code;
 }
 
+struct cursor il_instructions(struct cursor body)
+{
+    unsigned flags = cursor_u8(&body);
+    if ((flags & 3) != IL_FAT)
+        return cursor_take(&body, flags >> 2);
+    size_t header_size = (size_t)(cursor_u8(&body) >> 4) * 4;
+    cursor_u16(&body); /* the stack's depth */
+    uint32_t size = cursor_u32(&body);
+    cursor_seek(&body, header_size);
+    return cursor_take(&body, size);
+}
+
+uint32_t il_next_callee(struct cursor *instructions)
+{
+    while (!instructions->failed && cursor_left(instructions)) {
+        int64_t operand = 0;
+        enum clrlens_opcode opcode = read_instruction(instructions, &operand);
+        if (opcode == CLRLENS_SWITCH)
+            cursor_bytes(instructions, (size_t)operand * 4);
+        if (opcode == CLRLENS_CALL || opcode == CLRLENS_CALLVIRT || opcode == CLRLENS_NEWOBJ)
+            return (uint32_t)operand;
+    }
+    return 0;
+}
+
 static void read_code(struct decoder *decoder, struct cursor code)
 {
     struct clrlens_body *graph = &decoder->body->graph;

@@ -7,8 +7,10 @@
 OLD_VERSION(dlerror);
 OLD_VERSION(dlopen);
 OLD_VERSION(dlsym);
+OLD_VERSION(pthread_attr_getstack);
 OLD_VERSION(pthread_create);
 OLD_VERSION(pthread_detach);
+OLD_VERSION(pthread_getattr_np);
 OLD_VERSION(pthread_key_create);
 OLD_VERSION(pthread_setspecific);
 OLD_VERSION(pthread_sigmask);

@@ -1,33 +1,38 @@
 #include "tracing/plugin.h"
 
-#include <poll.h>
+#include <malloc.h>
 
+#include "guests/guests.h"
 #include "host/channel.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
 #include "link/socket.h"
 #include "safety/guard.h"
+#include "tracing/gauges.h"
+#include "tracing/limiter.h"
 #include "tracing/probes.h"
 #include "tracing/ring.h"
 #include "tracing/selection.h"
+#include "tracing/turn.h"
 #include "tracing/types.h"
 
 enum {
     PATIENCE_MS = 2000,
     CONFIRMATION_WITHIN_MS = 60000,
     DESCRIBE_EVERY_MS = 2,
-    BUSY_AFTER_MS = 300,
-    ENDS_WITHIN_MS = 8000,
 };
 
 struct session {
     int connection;
     struct selection selection;
+    struct limiter limiter;
     bool is_armed;
-    struct clrlens_method_id *waiting; /* chosen before it was armed */
+    struct clrlens_method_id *waiting;  /* chosen before it was armed */
+    struct clrlens_method_id *released; /* for their cost, or for a deep stack */
 };
 
 static const struct clrlens_engine *engine;
+static const struct client *client;
 
 /* `changes` comes first, and is held from choosing methods to requesting them, so that none is
  * requested after its session's end. `lock` is never held across a request. */
@@ -35,13 +40,22 @@ static pthread_mutex_t changes = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct session *current;
 
-static _Atomic enum { IDLE, RUNNING, ENDING } state;
-
 static void choose_in(struct session *session, const struct clrlens_module *module,
                       struct clrlens_method_id **chosen)
 {
     LOCK(&lock);
     selection_add_module(&session->selection, module, chosen);
+}
+
+/* With `changes`. A request takes a method's inliners along, and their new code is not optimised at
+ * first. A recursive one would have larger frames, so it gets its own code back. */
+static bool request_methods(struct session *session, const struct clrlens_method_id *methods,
+                            size_t count)
+{
+    bool accepted = engine->rejit(engine, methods, count);
+    if (count)
+        rejit_restore(client, session->selection.recursive, arrlenu(session->selection.recursive));
+    return accepted;
 }
 
 static void module_loaded(void *context, const struct clrlens_module *module)
@@ -54,7 +68,7 @@ static void module_loaded(void *context, const struct clrlens_module *module)
     bool waits = !current->is_armed && !module_of(module)->is_collectible;
     AUTO(array_release) struct clrlens_method_id *chosen = NULL;
     choose_in(current, module, waits ? &current->waiting : &chosen);
-    engine->rejit(engine, chosen, arrlenu(chosen));
+    request_methods(current, chosen, arrlenu(chosen));
 }
 
 static void method_refused(void *context, const struct clrlens_module *module, uint32_t token,
@@ -114,26 +128,62 @@ static void set_current(struct session *session)
     pthread_mutex_unlock(&lock);
 }
 
+static void measure_compilations(bool on)
+{
+    jit_meter_switch(on);
+    if (!runtime.is_exiting)
+        guests_apply_masks();
+}
+
 static void arm(struct session *session)
 {
     LOCK(&changes);
     live.generation = session->selection.generation;
     session->is_armed = true;
-    bool accepted = engine->rejit(engine, session->waiting, arrlenu(session->waiting));
+    measure_compilations(true);
+    bool accepted = request_methods(session, session->waiting, arrlenu(session->waiting));
     arrfree(session->waiting);
     reply(session->connection, accepted ? FLOW_ARMED : FLOW_FAILED);
 }
 
-/* The run before may have been killed a moment ago. */
-static bool take_turn(void)
+static bool has_room_for_code(const struct session *session)
 {
-    for (int waited = 0; waited < (state == ENDING ? ENDS_WITHIN_MS : BUSY_AFTER_MS); waited++) {
-        typeof(+state) idle = IDLE;
-        if (atomic_compare_exchange_strong(&state, &idle, RUNNING))
-            return true;
-        poll(NULL, 0, 1);
+    LOCK(&changes);
+    live.ring->code_bytes = jit_meter_read().kept_bytes;
+    uint64_t needed = jit_meter_request_size(arrlenu(session->waiting));
+    return jit_meter_read().kept_bytes + needed <= session->limiter.max_code;
+}
+
+static void choose_releases(struct session *session, struct releases *releases)
+{
+    LOCK(&lock);
+    limiter_check(&session->limiter, &session->selection, releases);
+}
+
+/* `changes` keeps the selection from growing. */
+static void keep_within_limits(struct session *session)
+{
+    LOCK(&changes);
+    AUTO(releases_release) struct releases releases = {0};
+    choose_releases(session, &releases);
+    ARRAY_EACH (method, releases.deep)
+        arrput(session->released, *method);
+    if (releases.deep) {
+        /* The recursion may also be in a method that had inlined a traced one. */
+        rejit_restore(client, releases.deep, arrlenu(releases.deep));
+        rejit_restore_inliners(client);
     }
-    return false;
+    if (releases.has_alarm)
+        limiter_answer_probes(&session->selection);
+
+    rejit_restore(client, releases.uncalled, arrlenu(releases.uncalled));
+    ARRAY_EACH (method, releases.costly)
+        arrput(session->released, *method);
+    if (releases.costly) {
+        /* A new request has their callers compiled afresh, which then inline them again. */
+        request_methods(session, releases.costly, arrlenu(releases.costly));
+        rejit_restore(client, session->released, arrlenu(session->released));
+    }
 }
 
 static void *open_session(int connection)
@@ -151,17 +201,20 @@ static void *open_session(int connection)
     selection->filter = *request->filter ? filter_parse(request->filter, &err) : NULL;
     selection->near = selection->filter ? near_names_create(selection->filter) : NULL;
     selection->has_values = request->flags & FLOW_VALUES;
-    bool has_turn = take_turn();
-    if (has_turn && (selection->filter || !*request->filter) && snapshot_supports(runtime.major))
+    selection->takes_recursive = request->flags & FLOW_RECURSIVE;
+    bool has_turn = turn_take(connection);
+    if (has_turn && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
+        gauges_reset())
         selection->generation = ring_open(memfd);
     if (!selection->generation) {
         if (has_turn)
-            state = IDLE;
+            turn_give_up();
         reply(connection, has_turn ? FLOW_FAILED : FLOW_BUSY);
         selection_release(selection);
         free(session);
         return NULL;
     }
+    limiter_start(&session->limiter, request);
     set_current(session);
     if (request->flags & FLOW_AT_START_UP) {
         engine->each_module(engine, module_loaded, NULL);
@@ -177,6 +230,10 @@ static void run_session(void *context)
     if (!session->is_armed) {
         engine->each_module(engine, module_loaded, NULL);
         advise();
+        if (!has_room_for_code(session)) {
+            reply(session->connection, FLOW_FULL);
+            return;
+        }
         reply(session->connection, FLOW_SURVEYED);
         if (socket_receive(session->connection, &message, 1, NULL, CONFIRMATION_WITHIN_MS) != 1)
             return;
@@ -185,6 +242,8 @@ static void run_session(void *context)
     for (bool is_adopted = false; live.generation;) {
         if (socket_receive(session->connection, &message, 1, NULL, DESCRIBE_EVERY_MS) == 0)
             live.generation = 0;
+        else
+            keep_within_limits(session);
         /* Once a probe has run, the runtime has started. */
         if (!is_adopted && live.ring->chunks_used) {
             rejit_adopt_thread();
@@ -193,21 +252,26 @@ static void run_session(void *context)
         if (is_adopted)
             types_describe_new();
     }
+    live.ring->code_bytes = jit_meter_read().kept_bytes;
 }
 
 static void close_session(void *context)
 {
     struct session *session = context;
-    state = ENDING;
     advise();
     set_current(NULL);
     ring_close();
     engine->revert(engine, NULL, 0);
+    measure_compilations(false);
     types_clear();
+    gauges_reset();
     selection_release(&session->selection);
     arrfree(session->waiting);
+    arrfree(session->released);
     free(session);
-    state = IDLE;
+    /* Otherwise malloc keeps the pages that the run's tables and its compilations have used. */
+    malloc_trim(0);
+    turn_give_up();
 }
 
 static bool load(const struct clrlens_engine *given, struct clrlens_plugin *plugin)
@@ -227,9 +291,10 @@ void tracing_register(void)
 {
     static const struct channel_service service = {FLOW_SERVICE, open_session, run_session,
                                                    close_session};
-    struct client *client = clients_add(load, &(struct client_identity){0});
-    if (client) {
-        client->before_any_unload = types_retire_unloadable;
+    struct client *added = clients_add(load, &(struct client_identity){0});
+    if (added) {
+        client = added;
+        added->before_any_unload = types_retire_unloadable;
         channel_offer(&service);
     }
 }

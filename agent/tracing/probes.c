@@ -9,11 +9,17 @@
 
 #include "base/alloc.h"
 #include "image/signature.h"
+#include "tracing/gauges.h"
 #include "tracing/ring.h"
 
 /* Bytes at a chunk's end that only the ends of calls may use, if no other chunk is free. */
 enum { RESERVE = 1024 };
 enum { SEAT_BITS = 12 };
+
+/* One call in this many, on average, is charged for them all. Its frame has the flag, and the time
+ * of its values is measured. A longer time than the most means that the thread was interrupted. */
+enum { SAMPLE_EVERY = 256, MOST_TICKS_PER_VALUE = 1 << 15 };
+#define FRAME_IS_SAMPLED (UINT32_C(1) << 31)
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -23,7 +29,16 @@ struct writer {
         limit; /* of the chunk's records, in bytes; `limit` is where the reserve begins */
     struct chunk *chunk;
     struct flow_ring *ring;
+    uintptr_t stack_mark; /* below this address, the stack is over a quarter full */
+    int32_t until_sample; /* calls */
 };
+
+/* The rest of a thread's state, which probes seldom need. */
+static _Thread_local struct {
+    uintptr_t stack_end, stack_mark;
+    uint64_t sampled_frame;
+    uint32_t sampled_method, random;
+} thread;
 
 /* A loaded library's thread-local storage costs a call to reach. So a thread's writer is in the
  * seat that its thread pointer hashes to, unless another thread had that first. */
@@ -131,6 +146,11 @@ static inline uint64_t head(enum wire_record kind, uint64_t frame, uint64_t deta
     return kind | (uint32_t)frame << 8 | detail << 32;
 }
 
+static inline uint32_t depth_of(uint64_t frame)
+{
+    return (uint32_t)frame & ~FRAME_IS_SAMPLED;
+}
+
 static inline uint64_t *next_word(const struct writer *writer)
 {
     return (uint64_t *)((uint8_t *)writer->chunk->words + writer->size);
@@ -154,6 +174,53 @@ static inline void put(struct writer *writer, uint64_t first, size_t words, uint
     writer->size = copy.size;
 }
 
+static inline uintptr_t stack_position(void)
+{
+    uintptr_t position;
+    __asm__("mov %%rsp, %0" : "=r"(position));
+    return position;
+}
+
+/* 0 if the stack's extent cannot be told. */
+static uintptr_t find_stack_mark(void)
+{
+    int saved = errno;
+    pthread_attr_t attributes;
+    if (!thread.stack_mark && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *end = NULL;
+        size_t size = 0;
+        pthread_attr_getstack(&attributes, &end, &size);
+        pthread_attr_destroy(&attributes);
+        thread.stack_end = (uintptr_t)end;
+        thread.stack_mark = thread.stack_end + size / 4 * 3;
+    }
+    errno = saved;
+    return thread.stack_mark;
+}
+
+static __attribute__((noinline)) void report_deep_stack(uint32_t method)
+{
+    int saved = errno;
+    if (stack_position() >= thread.stack_end) /* else it runs on some other stack */
+        gauges_report_deep_stack(method);
+    errno = saved;
+}
+
+/* The gaps are random, or a loop could hide a method between them. */
+static void draw_next_sample(struct writer *writer)
+{
+    thread.random = thread.random * 1664525 + 1013904223;
+    writer->until_sample = (int32_t)((thread.random >> 16) % (2 * SAMPLE_EVERY - 1));
+}
+
+static __attribute__((noinline)) void start_writer(struct writer *writer, uint32_t generation)
+{
+    *writer = (struct writer){
+        .generation = generation, .ring = live.ring, .stack_mark = find_stack_mark()};
+    thread.random = (uint32_t)__builtin_ia32_rdtsc();
+    draw_next_sample(writer);
+}
+
 static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t method,
                                                 size_t words, uint64_t key)
 {
@@ -161,13 +228,25 @@ static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t 
         return 0;
     struct writer *writer = own_writer();
     if (unlikely(writer->generation != method >> 32))
-        *writer = (struct writer){.generation = (uint32_t)(method >> 32), .ring = live.ring};
+        start_writer(writer, (uint32_t)(method >> 32));
+    if (unlikely(stack_position() < writer->stack_mark))
+        report_deep_stack((uint32_t)method);
+    bool is_sampled = --writer->until_sample < 0;
+    if (unlikely(is_sampled)) {
+        draw_next_sample(writer);
+        gauges_charge_calls((uint32_t)method, SAMPLE_EVERY);
+    }
     if (unlikely(!has_room(writer, (ptrdiff_t)words))) {
         atomic_fetch_add_explicit(&writer->ring->dropped, kind == WIRE_ENTER, memory_order_relaxed);
         return 0;
     }
     uint64_t frame = (uint64_t)writer->generation << 32 | ++writer->depth;
     put(writer, head(kind, frame, (uint32_t)method), words, key);
+    if (unlikely(is_sampled)) {
+        frame |= FRAME_IS_SAMPLED;
+        thread.sampled_frame = frame;
+        thread.sampled_method = (uint32_t)method;
+    }
     return frame;
 }
 
@@ -181,8 +260,10 @@ static inline bool is_ready(struct seat *seat, uint64_t tagged)
 uint64_t probe_enter(uint64_t method)
 {
     struct seat *seat = own_seat();
-    if (unlikely(!is_ready(seat, method) || seat->writer.generation != method >> 32))
+    if (unlikely(!is_ready(seat, method) || seat->writer.generation != method >> 32 ||
+                 !seat->writer.until_sample || stack_position() < seat->writer.stack_mark))
         return begin(WIRE_ENTER, method, 2, 0);
+    seat->writer.until_sample--;
     uint64_t frame = method >> 32 << 32 | ++seat->writer.depth;
     put(&seat->writer, head(WIRE_ENTER, frame, (uint32_t)method), 2, 0);
     return frame;
@@ -203,7 +284,7 @@ static __attribute__((noinline)) void end(enum wire_record kind, uint64_t frame)
     struct writer *writer = writer_of(frame);
     if (!writer)
         return;
-    writer->depth = (uint32_t)frame - 1;
+    writer->depth = depth_of(frame) - 1;
     if (has_room_to_end(writer, 2))
         put(writer, head(kind, frame, 0), 2, 0);
 }
@@ -215,7 +296,7 @@ void probe_return(uint64_t frame)
         end(WIRE_RETURN, frame);
         return;
     }
-    seat->writer.depth = (uint32_t)frame - 1;
+    seat->writer.depth = depth_of(frame) - 1;
     put(&seat->writer, head(WIRE_RETURN, frame, 0), 2, 0);
 }
 
@@ -249,7 +330,8 @@ void probe_number(void *const *object)
                                        HOLDS_HASH_CODE | (1 + count++ % (HASH_CODES - 1)));
 }
 
-void probe_value(uint64_t frame, uint64_t how, const void *address)
+static inline __attribute__((always_inline)) void write_value(uint64_t frame, uint64_t how,
+                                                              const void *address)
 {
     struct value_site site;
     memcpy(&site, &how, sizeof site);
@@ -268,4 +350,21 @@ void probe_value(uint64_t frame, uint64_t how, const void *address)
     }
     *next_word(writer) = head(WIRE_VALUE, frame, site.slot | size << 16);
     commit(writer, 1 + (size + 7) / 8);
+}
+
+static __attribute__((noinline)) void time_value(uint64_t frame, uint64_t how, const void *address)
+{
+    uint64_t start = __builtin_ia32_rdtsc();
+    write_value(frame, how, address);
+    uint64_t ticks = MIN(__builtin_ia32_rdtsc() - start, MOST_TICKS_PER_VALUE);
+    if (is_live(frame) && frame == thread.sampled_frame)
+        gauges_charge(thread.sampled_method, ticks * SAMPLE_EVERY);
+}
+
+void probe_value(uint64_t frame, uint64_t how, const void *address)
+{
+    if (unlikely(frame & FRAME_IS_SAMPLED))
+        time_value(frame, how, address);
+    else
+        write_value(frame, how, address);
 }

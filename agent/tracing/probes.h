@@ -1,6 +1,6 @@
 /* What traced methods call, by calli with the managed convention. The thread stays in cooperative
- * mode, so no object moves during a probe, and a GC waits for it: a probe never blocks or faults,
- * and keeps errno. */
+ * mode, so no object moves during a probe, and a GC waits for it: a probe never faults, keeps
+ * errno, and blocks only to keep its stack from overflowing. */
 #pragma once
 #include "tracing/snapshot.h"
 

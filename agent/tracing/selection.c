@@ -6,7 +6,11 @@
 #include "image/signature.h"
 #include "tracing/hazards.h"
 #include "tracing/parameters.h"
+#include "tracing/recursion.h"
 #include "tracing/ring.h"
+
+#define REASON_RECURSIVE                                                                           \
+    "a method that calls itself could overflow its stack (--recursive traces it anyway)"
 
 struct method_key {
     uintptr_t module, token;
@@ -15,19 +19,29 @@ struct method_key {
 /* An async method is two: its kickoff, which has the id, and a MoveNext. */
 struct selected {
     struct method_key key;
+    const struct clrlens_module *module;
     uint32_t id;
     uint32_t kickoff, move_next; /* the other one's token */
-    bool is_described;
+    bool is_described, is_released;
 };
 
 struct seen_module {
     uintptr_t key;
 };
 
+/* `origin` is the method that starts a state machine whose MoveNext this is, or else `token`. */
+struct match {
+    uint32_t token, origin;
+};
+
+struct token_set {
+    uint32_t key;
+};
+
 struct survey {
     struct selection *selection;
-    struct clrlens_method_id **chosen;
     char *function, *class_name, *namespace_name;
+    struct match *matches;
 };
 
 void selection_release(struct selection *selection)
@@ -36,6 +50,7 @@ void selection_release(struct selection *selection)
     filter_release(&selection->filter);
     hmfree(selection->methods);
     hmfree(selection->seen);
+    arrfree(selection->recursive);
 }
 
 void selection_leave_alone(const struct clrlens_module *module, uint32_t token, const char *reason)
@@ -50,36 +65,79 @@ void selection_leave_alone(const struct clrlens_module *module, uint32_t token, 
     catalog_publish(entry);
 }
 
-static struct selected *find_or_add(struct selection *selection, struct method_key key)
+static struct selected *find_or_add(struct selection *selection,
+                                    const struct clrlens_module *module, uint32_t token)
 {
-    if (hmgeti(selection->methods, key) < 0)
-        hmputs(selection->methods, ((struct selected){key, .id = selection->id_count++}));
+    struct method_key key = {module->id, token};
+    if (hmgeti(selection->methods, key) < 0) {
+        struct selected added = {key, module, .id = selection->id_count};
+        hmputs(selection->methods, added);
+        selection->id_count++;
+    }
     return hmgetp(selection->methods, key);
 }
 
-static void choose(struct survey *survey, const struct clrlens_method *method, uint32_t origin)
+static void note_match(struct survey *survey, const struct clrlens_method *method, uint32_t origin)
 {
     struct selection *selection = survey->selection;
-    const struct module *module = module_of(method->module);
+    bool is_in_source = origin == method->token;
     selection->matched++;
-    live.ring->matched += origin == method->token;
-    live.ring->matched_in_framework += origin == method->token && module->is_framework;
-    const char *hazard = selection->id_count + 2 > METHOD_IDS
-                             ? "the filter matches too many methods"
-                             : hazard_of(method);
-    if (hazard) {
+    live.ring->matched += is_in_source;
+    live.ring->matched_in_framework += is_in_source && module_of(method->module)->is_framework;
+    bool has_ids = selection->id_count + 2 * (arrlenu(survey->matches) + 1) <= METHOD_IDS;
+    const char *hazard = has_ids ? hazard_of(method) : "the filter matches too many methods";
+    if (hazard)
         selection_leave_alone(method->module, method->token, hazard);
-        return;
-    }
-    arrput(*survey->chosen, ((struct clrlens_method_id){method->module, method->token}));
-    struct selected *own =
-        find_or_add(selection, (struct method_key){module->public.id, method->token});
+    else if (selection->is_closed)
+        live.ring->closed_out += is_in_source;
+    else
+        arrput(survey->matches, ((struct match){method->token, origin}));
+}
+
+static void remember(struct selection *selection, const struct clrlens_module *module,
+                     struct match match)
+{
+    struct selected *own = find_or_add(selection, module, match.token);
     struct state_machine machine;
-    if (origin != method->token && state_machine_read(method->module, method->token, &machine)) {
-        own->kickoff = origin;
-        find_or_add(selection, (struct method_key){module->public.id, origin})->move_next =
-            method->token;
+    if (match.origin != match.token && state_machine_read(module, match.token, &machine)) {
+        own->kickoff = match.origin;
+        find_or_add(selection, module, match.origin)->move_next = match.token;
     }
+}
+
+/* An async method or an iterator calls itself from its MoveNext. */
+static struct token_set *find_recursive(const struct clrlens_module *module,
+                                        const struct match *matches)
+{
+    struct token_set *origins = NULL;
+    ARRAY_EACH (match, matches)
+        if (method_calls(module, match->token, match->origin))
+            hmputs(origins, (struct token_set){match->origin});
+    return origins;
+}
+
+static void choose_matches(struct selection *selection, const struct clrlens_module *module,
+                           const struct match *matches, struct clrlens_method_id **chosen)
+{
+    /* The engine refuses a collectible module's methods, and says so. */
+    bool stays = !module_of(module)->is_collectible;
+    struct token_set *recursive =
+        stays && !selection->takes_recursive ? find_recursive(module, matches) : NULL;
+    ARRAY_EACH (match, matches) {
+        struct clrlens_method_id method = {module, match->token};
+        if (hmgeti(recursive, match->origin) >= 0) {
+            arrput(selection->recursive, method);
+            if (match->token == match->origin)
+                selection_leave_alone(module, match->token, REASON_RECURSIVE);
+            continue;
+        }
+        arrput(*chosen, method);
+        if (!stays)
+            continue;
+        remember(selection, module, *match);
+        live.ring->chosen += match->token == match->origin;
+    }
+    hmfree(recursive);
 }
 
 static void set_prefix(char **text, const char *whole, size_t length)
@@ -107,7 +165,7 @@ static void consider(void *context, const struct clrlens_method *method)
                                      survey->class_name, survey->function};
     const struct selection *selection = survey->selection;
     if (!selection->filter || filter_matches(selection->filter, &subject))
-        choose(survey, method, token_of(TABLE_METHOD_DEF, origin.method));
+        note_match(survey, method, token_of(TABLE_METHOD_DEF, origin.method));
     else if (!selection->matched)
         near_names_consider(selection->near, &subject);
 }
@@ -120,12 +178,14 @@ void selection_add_module(struct selection *selection, const struct clrlens_modu
     if (!module_of(module)->is_collectible)
         hmputs(selection->seen, (struct seen_module){module->id});
     if (selection->filter ? !filter_may_match_module(selection->filter, module->path)
-                          : module_of(module)->is_framework) {
+                          : !module_of(module)->is_application) {
         near_names_consider(selection->near, &(struct filter_subject){module->path, "", "", ""});
         return;
     }
-    struct survey survey = {selection, chosen, NULL, NULL, NULL};
+    struct survey survey = {.selection = selection};
     module_each_method(module, consider, &survey);
+    choose_matches(selection, module, survey.matches, chosen);
+    arrfree(survey.matches);
     arrfree(survey.function);
     arrfree(survey.class_name);
     arrfree(survey.namespace_name);
@@ -158,7 +218,8 @@ static bool describe(const struct clrlens_module *module, const struct selected 
     AUTO(array_release) uint8_t *entry = catalog_begin(CATALOG_METHOD);
     bytes_append_uint(&entry, method->id, 4);
     arrput(entry, (method->move_next ? METHOD_IS_ASYNC : 0) |
-                      (module_of(module)->is_framework ? 0 : METHOD_IS_APPLICATION) |
+                      (module_of(module)->is_application ? METHOD_IS_APPLICATION : 0) |
+                      (module_of(module)->is_library ? METHOD_IS_LIBRARY : 0) |
                       (has_result(module, method) ? METHOD_HAS_RESULT : 0));
     const char *texts[] = {text.name,           module->name,          text.metadata_name,
                            text.type_arguments, text.method_arguments, text.signature};
@@ -181,7 +242,7 @@ bool selection_prepare(struct selection *selection, const struct clrlens_method 
 {
     struct method_key key = {method->module->id, method->token};
     struct selected *found = hmgetp_null(selection->methods, key);
-    if (!found)
+    if (!found || found->is_released)
         return false;
     *weaving =
         (struct weaving){.has_values = selection->has_values, .is_kickoff = found->move_next};
@@ -196,6 +257,55 @@ bool selection_prepare(struct selection *selection, const struct clrlens_method 
     if (!found->is_described)
         selection_leave_alone(method->module, method->token, "its name cannot be recorded");
     return found->is_described;
+}
+
+static void release(struct selected *method, struct clrlens_method_id **released)
+{
+    method->is_released = true;
+    arrput(*released, ((struct clrlens_method_id){method->module, (uint32_t)method->key.token}));
+}
+
+static void release_with_move_next(struct selection *selection, struct selected *method,
+                                   struct clrlens_method_id **released)
+{
+    release(method, released);
+    struct method_key key = {method->key.module, method->move_next};
+    if (method->move_next)
+        release(hmgetp(selection->methods, key), released);
+}
+
+void selection_stop_tracing(struct selection *selection, uint32_t id, enum release_cause cause,
+                            struct clrlens_method_id **released)
+{
+    if (!selection_is_tracing(selection, id))
+        return;
+    release_with_move_next(selection, &selection->methods[id], released);
+    AUTO(array_release) uint8_t *entry = catalog_begin(CATALOG_RELEASED);
+    bytes_append_uint(&entry, id, 4);
+    bytes_append_uint(&entry, cause, 1);
+    bytes_append_uint(&entry, __builtin_ia32_rdtsc(), 8);
+    catalog_publish(entry);
+}
+
+void selection_close(struct selection *selection, enum flow_closure cause,
+                     struct clrlens_method_id **released)
+{
+    if (selection->is_closed)
+        return;
+    selection->is_closed = true;
+    for (uint32_t id = 0; id < selection->id_count; id++) {
+        struct selected *method = &selection->methods[id];
+        if (method->kickoff || method->is_described)
+            continue;
+        release_with_move_next(selection, method, released);
+        live.ring->closed_out++;
+    }
+    live.ring->closure = cause;
+}
+
+bool selection_is_tracing(const struct selection *selection, uint32_t id)
+{
+    return !selection->methods[id].is_released;
 }
 
 void selection_advise(const struct selection *selection)

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/flow_notices.h"
 #include "cli/flow_options.h"
 #include "cli/flow_source.h"
 #include "os/clock.h"
@@ -17,6 +18,7 @@ struct flow {
     const struct flow_options *options;
     struct tables tables;
     struct flow_view *views;
+    struct capture_limit capture_limit;
     struct call_run run;
     struct flow_source source;
     uint64_t armed_at, command_ended_at, limit_reached_at;
@@ -40,7 +42,9 @@ static bool create_views(struct flow *flow, struct error *err)
     bool has_values = !options->no_values && (!options->summary || options->output);
     struct flow_view **views = NULL;
     if (options->output) {
-        struct flow_view *capture = capture_view_create(tables, options->output, err);
+        flow->capture_limit.max_disk = options->source.max_disk;
+        struct flow_view *capture =
+            capture_view_create(tables, options->output, &flow->capture_limit, err);
         if (!capture)
             return false;
         arrput(views, capture);
@@ -54,8 +58,8 @@ static bool create_views(struct flow *flow, struct error *err)
     flow->source.last_calls = last_calls_create(tables, has_values);
     arrput(views, flow->source.last_calls);
     flow->views = all_views_create(views);
-    flow->run = (struct call_run){&flow->views->calls, .has_values = has_values,
-                                  .shows_secrets = options->shows_secrets, .limit = options->limit};
+    flow->run =
+        (struct call_run){&flow->views->calls, .has_values = has_values, .limit = options->limit};
     return true;
 }
 
@@ -87,6 +91,8 @@ static const char *reason_to_end(struct flow *flow)
     const struct call_run *run = &flow->run;
     if (interrupt_seen())
         return "interrupted";
+    if (flow->capture_limit.growth != GROWTH_ALLOWED)
+        return flow->capture_limit.growth == GROWTH_PAST_CAP ? "disk limit" : "disk full";
     if (has_held(&flow->armed_at, source->has_traced, flow->options->duration_ns))
         return "time limit";
     if (run->ended == run->limit ||
@@ -118,6 +124,7 @@ static bool conclude(struct flow *flow, struct error *err)
     const char *command = child->pid ? flow->options->source.command[0] : NULL;
     AUTO(heap_release)
     char *end = command && child_has_ended(child) ? child_describe_end(child) : NULL;
+    const struct capture_limit *limit = &flow->capture_limit;
     if (!flow->source.has_traced)
         return end ? error_set(
                          err,
@@ -129,12 +136,15 @@ static bool conclude(struct flow *flow, struct error *err)
         cli_warn("%s %s", command, end);
     else if (command && !end && !interrupt_seen())
         cli_warn("%s is still running, as process %d", command, child->pid);
+    if (limit->growth == GROWTH_PAST_CAP)
+        cli_warn("tracing has ended, since %s would grow past %s; a larger --max-disk allows more",
+                 flow->options->output, size_format(limit->max_disk).text);
     if (flow->options->output)
-        cli_warn("%" PRIu64 " calls are in %s; 'clrlens report' shows them", flow->run.ended,
-                 flow->options->output);
+        cli_warn("%" PRIu64 " calls are in %s; 'clrlens report' shows them",
+                 flow->run.ended - limit->calls_left_out, flow->options->output);
     else if (!flow->run.ended)
         cli_warn("no traced method was called");
-    return true;
+    return limit->growth != GROWTH_PAST_RESERVE || error_set(err, "%s", limit->refusal.message);
 }
 
 static bool trace_calls(struct flow *flow, struct error *err)
@@ -142,8 +152,9 @@ static bool trace_calls(struct flow *flow, struct error *err)
     const struct flow_options *options = flow->options;
     struct flow_source *source = &flow->source;
     source->options = &options->source;
-    source->setup =
-        (struct trace_setup){&flow->run, &flow->tables, &flow->records, options->filter};
+    source->setup = (struct trace_setup){&flow->run,         &flow->tables,   &flow->records,
+                                         options->filter,    options->budget, options->max_code,
+                                         options->recursive, notice_waiting};
     source->command_output = options->json ? STDERR_FILENO : 0;
     interrupt_watch();
     start_clock(flow);
@@ -183,29 +194,34 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 const struct command flow_command = {
     .name = "flow",
     .purpose = "show calls as they happen, with arguments and results",
-    .help = "Usage: clrlens flow TARGET [--all] [OPTIONS]\n"
-            "       clrlens flow [OPTIONS] -- COMMAND...\n"
-            "       clrlens flow TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
-            "\n"
-            "Shows the calls of TARGET, a PID or a name; or launches COMMAND and shows those of it "
-            "and\n"
-            "its .NET children. With both, COMMAND only drives TARGET, and tracing ends with it.\n"
-            "This loads an agent that can never be unloaded. When flow ends, or is killed, every "
-            "method\n"
-            "goes back to its own code.\n"
-            "\n"
-            "  --filter EXPR    the methods to trace; by default, the application's own modules\n"
-            "                   'Module == Shop.dll && !(Function == get_* || Class == Logger)'\n"
-            "  --duration D     end after this long, such as 10s\n"
-            "  --limit CALLS    end after this many calls\n"
-            "  --summary        no tree, but calls, total and self time by method at the end\n"
-            "  --no-values      leave arguments and results out, which is faster\n"
-            "  --show-secrets   do not mask values with names such as password or token\n"
-            "  --json           one JSON object a line\n"
-            "  -o FILE.lens     no tree, but a capture for 'report' and 'export'\n"
-            "  --all            take every process of that name, also those that start later\n"
-            "  --keep           go on after COMMAND has ended\n"
-            "\n"
-            "Keys, without COMMAND: space pauses and resumes, c clears, q ends.\n",
+    .help =
+        "Usage: clrlens flow TARGET [--all] [OPTIONS]\n"
+        "       clrlens flow [OPTIONS] -- COMMAND...\n"
+        "       clrlens flow TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
+        "\n"
+        "Shows the calls of TARGET, a PID or a name; or launches COMMAND and shows those of it "
+        "and\n"
+        "its .NET children. With both, COMMAND only drives TARGET, and tracing ends with it.\n"
+        "This loads an agent that can never be unloaded. When flow ends, or is killed, every "
+        "method\n"
+        "goes back to its own code.\n"
+        "\n"
+        "  --filter EXPR    the methods to trace; by default, the application's own projects\n"
+        "                   'Module == Shop.dll && !(Function == get_* || Class == Logger)'\n"
+        "  --duration D     end after this long, such as 10s\n"
+        "  --limit CALLS    end after this many calls\n"
+        "  --summary        no tree, but calls, total and self time by method at the end\n"
+        "  --no-values      leave arguments and results out, which is faster\n"
+        "  --budget 10%     the share of the process's CPU time that tracing may take; past it,\n"
+        "                   the most called methods are let go. none for no limit\n"
+        "  --max-code 64MB  the most compiled code that all runs may leave in the process\n"
+        "  --recursive      trace methods that call themselves too, whose stacks then grow\n"
+        "  --json           one JSON object a line\n"
+        "  -o FILE.lens     no tree, but a capture for 'report' and 'export'\n"
+        "  --max-disk 2GB   end before the capture grows past this; none for no limit\n"
+        "  --all            take every process of that name, also those that start later\n"
+        "  --keep           go on after COMMAND has ended\n"
+        "\n"
+        "Keys, without COMMAND: space pauses and resumes, c clears, q ends.\n",
     .run = run,
 };

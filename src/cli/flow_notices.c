@@ -24,11 +24,18 @@ void notice_attach(const struct process *process)
         process->pid);
 }
 
+void notice_waiting(const struct process *process)
+{
+    cli_warn("waiting for process %d to restore the methods of an earlier run", process->pid);
+}
+
 bool notice_no_match(struct trace *trace, bool is_final)
 {
     if (trace->assembler.ring->matched)
         return false;
     const char *advice = trace->catalog.advice;
+    if (!trace->setup.filter)
+        advice = "the default is the application's own projects; --filter takes any module";
     tell(trace, xasprintf("the filter matches no method in process %d%s%s%s", trace->process.pid,
                           is_final ? "" : " so far", advice ? ": " : "", advice ? advice : ""));
     return true;
@@ -46,16 +53,18 @@ bool notice_wide_filter(struct trace *trace)
     return count >= WIDE_FILTER;
 }
 
-/* The note has every name; the terminal gets a few. */
-static void notice_left_alone(struct trace *trace, const struct left_alone *group)
+/* The note has every name; the terminal gets a few. `state` follows "is" or "are". */
+static void tell_of_methods(struct trace *trace, const char *const *names, size_t count,
+                            const char *state, const char *reason)
 {
+    if (!count)
+        return;
     AUTO(array_release) char *text = NULL;
-    size_t count = arrlenu(group->names);
-    text_append(&text, "%zu method%s of process %d %s not traced, because %s:", count,
-                count == 1 ? "" : "s", trace->process.pid, count == 1 ? "is" : "are",
-                group->reason);
+    text_append(&text, "%zu method%s of process %d %s %s, because %s:", count,
+                count == 1 ? "" : "s", trace->process.pid, count == 1 ? "is" : "are", state,
+                reason);
     for (size_t i = 0; i < count; i++) {
-        text_append(&text, "%s %s", i ? "," : "", group->names[i]);
+        text_append(&text, "%s %s", i ? "," : "", names[i]);
         if (i + 1 == MIN(count, NAMES_SHOWN))
             cli_warn("%s%s", text,
                      count > NAMES_SHOWN ? ", and more, which --json and -o list" : "");
@@ -63,10 +72,70 @@ static void notice_left_alone(struct trace *trace, const struct left_alone *grou
     trace_note(trace, text);
 }
 
+void notice_left_alone(struct trace *trace)
+{
+    ARRAY_EACH (group, trace->catalog.left_alone) {
+        tell_of_methods(trace, (const char *const *)group->names + group->told,
+                        arrlenu(group->names) - group->told, "not traced", group->reason);
+        group->told = arrlenu(group->names);
+    }
+}
+
+static double budget_percent(const struct trace *trace)
+{
+    return 100.0 * trace->setup.budget / WHOLE_BUDGET;
+}
+
+static void tell_of_releases(struct trace *trace, enum release_cause cause, const char *reason)
+{
+    const struct tables *tables = trace->setup.tables;
+    AUTO(array_release) const char **names = NULL;
+    for (size_t i = trace->releases_told; i < arrlenu(trace->catalog.releases); i++) {
+        const struct release *release = &trace->catalog.releases[i];
+        if (release->cause == cause)
+            arrput(names, tables_string(tables, tables_frame(tables, release->method->frame).name));
+    }
+    tell_of_methods(trace, names, arrlenu(names), "no longer traced", reason);
+}
+
+static void tell_of_closure(struct trace *trace)
+{
+    const struct flow_ring *ring = trace->assembler.ring;
+    if (!ring->closure || trace->has_told_closure)
+        return;
+    trace->has_told_closure = true;
+    AUTO(heap_release)
+    char *limit = ring->closure == CLOSED_FOR_COST
+                      ? xasprintf("--budget %g%%", budget_percent(trace))
+                      : xasprintf("--max-code %s", size_format(trace->setup.max_code).text);
+    tell(trace, xasprintf("%u methods of process %d that have not run yet will not be traced, nor "
+                          "will modules that load later, because compiling more would pass %s. "
+                          "Narrow --filter, or raise that limit",
+                          ring->closed_out, trace->process.pid, limit));
+}
+
+void notice_releases(struct trace *trace)
+{
+    tell_of_closure(trace);
+    if (trace->releases_told == arrlenu(trace->catalog.releases))
+        return;
+    AUTO(heap_release)
+    char *too_costly = xasprintf("so many calls would pass --budget %g%%", budget_percent(trace));
+    tell_of_releases(trace, RELEASED_FOR_COST, too_costly);
+    tell_of_releases(trace, RELEASED_FOR_STACK,
+                     "a thread's stack was a quarter full, and could overflow");
+    trace->releases_told = arrlenu(trace->catalog.releases);
+}
+
 void notice_gaps(struct trace *trace)
 {
-    ARRAY_EACH (group, trace->catalog.left_alone)
-        notice_left_alone(trace, group);
+    notice_left_alone(trace);
+    notice_releases(trace);
+    uint64_t code_bytes = trace->assembler.ring->code_bytes;
+    if (code_bytes >= MEGABYTE && trace->was_stopped)
+        cli_warn("tracing has so far left about %s of compiled code in process %d, which the "
+                 "runtime cannot free",
+                 size_format(code_bytes).text, trace->process.pid);
     if (trace->dropped)
         cli_warn("%" PRIu64
                  " calls of process %d were dropped, as they came faster than they could be "

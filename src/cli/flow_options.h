@@ -5,7 +5,9 @@ struct flow_options {
     struct source_options source;
     const char *filter, *output; /* NULL if not given */
     uint64_t duration_ns, limit; /* UINT64_MAX if not given */
-    bool summary, json, no_values, shows_secrets;
+    bool summary, json, no_values, recursive;
+    uint32_t budget; /* as in flow_request */
+    uint64_t max_code;
 };
 
 /* Needs flow_options_deinit whatever the result. */

@@ -9,6 +9,7 @@
 #include "runtime/discover.h"
 
 #define SCAN_EVERY (200 * MILLISECOND)
+#define NOTICE_EVERY (250 * MILLISECOND)
 #define STARTS_WITHIN (2 * SECOND)
 #define STOPS_WITHIN (10 * SECOND)
 #define TIME_TO_RECONSIDER (3 * SECOND)
@@ -48,9 +49,10 @@ static bool attach(struct flow_source *source, pid_t pid, struct error *err)
         trace_release(&trace);
         return error_wrap(err, "cannot trace process %d", pid);
     }
-    uint32_t matched = trace->assembler.ring->matched;
+    notice_left_alone(trace);
+    uint32_t chosen = trace->assembler.ring->chosen;
     if (!notice_no_match(trace, false))
-        cli_warn("tracing %u method%s in process %d", matched, matched == 1 ? "" : "s", pid);
+        cli_warn("tracing %u method%s in process %d", chosen, chosen == 1 ? "" : "s", pid);
     arrput(source->traces, trace);
     return source->has_traced = true;
 }
@@ -145,6 +147,10 @@ static bool read_traces(struct flow_source *source)
         struct trace *trace = source->traces[i];
         is_busy |= trace_read(trace);
         trace->has_warned = trace->has_warned || notice_wide_filter(trace);
+        if (clock_now() >= trace->next_notice) {
+            notice_releases(trace);
+            trace->next_notice = clock_now() + NOTICE_EVERY;
+        }
         if (trace_is_over(trace))
             let_go(source, (size_t)i);
     }
@@ -173,7 +179,7 @@ void flow_source_close(struct flow_source *source)
         if (!read_traces(source))
             clock_sleep_until(clock_now() + MILLISECOND);
     while (arrlenu(source->traces)) {
-        cli_warn("process %d does not answer; its methods are restored as soon as it runs",
+        cli_warn("process %d is stopped or very busy; it restores its methods without clrlens",
                  source->traces[0]->process.pid);
         let_go(source, 0);
     }

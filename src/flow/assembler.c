@@ -360,6 +360,16 @@ static int by_id_falling(const void *left, const void *right)
                  (*(struct open_call *const *)left)->call.id);
 }
 
+/* An async call's end is not seen once its method is released, so it may have lasted no longer. */
+static uint64_t last_seen_ns(const struct assembler *assembler, const struct open_call *open,
+                             uint64_t now_ns)
+{
+    uint64_t released = open->method->released_ticks;
+    if (!released || !open->key)
+        return now_ns;
+    return MIN(now_ns, tick_clock_ns(&assembler->run->clock, released));
+}
+
 void assembler_finish(struct assembler *assembler, uint64_t now_ns)
 {
     AUTO(array_release) struct open_call **unfinished = NULL;
@@ -375,7 +385,7 @@ void assembler_finish(struct assembler *assembler, uint64_t now_ns)
     ARRAY_EACH (lane, assembler->lanes)
         now_ns = MAX(now_ns, tick_clock_ns(&assembler->run->clock, lane->ticks));
     ARRAY_EACH (open, unfinished)
-        end_call(assembler, *open, CALL_UNFINISHED, now_ns);
+        end_call(assembler, *open, CALL_UNFINISHED, last_seen_ns(assembler, *open, now_ns));
     ARRAY_EACH (lane, assembler->lanes)
         lane_finish(assembler, lane, now_ns);
     arrfree(assembler->lanes);

@@ -9,11 +9,17 @@
 
 #define FLUSH_EVERY (500 * MILLISECOND)
 
-enum { CHUNK_BYTES = 1 << 20 };
+enum { CHUNK_BYTES = 1 << 20, LEAST_CHUNKS = 16 };
+
+/* The file takes no more calls once it lacks room for this many chunks: one that is being written,
+ * the next, and the notes at the end. */
+enum { CHUNKS_OF_HEADROOM = 3 };
 
 struct capture_view {
     struct flow_view view;
     struct output output;
+    struct capture_limit *limit;
+    size_t chunk_bytes;
     struct lens_writer writer;
     struct record info;
     struct process_info *processes;
@@ -25,14 +31,19 @@ struct capture_view {
     uint64_t last_thread, next_flush;
 
     pthread_t packer;
-    uint8_t *full_chunk; /* while there is one, it and the file are the packer's */
+    uint8_t *full_chunk;  /* while there is one, it, the file and `failure` are the packer's */
+    struct error failure; /* of a write */
 };
 
 static void *write_full_chunk(void *context)
 {
     struct capture_view *capture = context;
     AUTO(array_release) uint8_t *whole = lens_chunk_pack(capture->full_chunk);
-    fwrite(whole, 1, arrlenu(whole), capture->output.file);
+    struct error *failure = &capture->failure;
+    if (!failure->message[0] &&
+        output_may_grow(&capture->output, arrlenu(whole), capture->limit->max_disk, failure) ==
+            GROWTH_ALLOWED)
+        output_write(&capture->output, whole, arrlenu(whole), failure);
     return NULL;
 }
 
@@ -43,9 +54,18 @@ static void await_packer(struct capture_view *capture)
     arrfree(capture->full_chunk);
 }
 
+static void check_room(struct capture_view *capture)
+{
+    struct capture_limit *limit = capture->limit;
+    if (limit->growth == GROWTH_ALLOWED)
+        limit->growth = output_may_grow(&capture->output, CHUNKS_OF_HEADROOM * capture->chunk_bytes,
+                                        limit->max_disk, &limit->refusal);
+}
+
 static void end_chunk(struct capture_view *capture, bool in_background)
 {
     await_packer(capture);
+    check_room(capture);
     capture->full_chunk = lens_writer_take_chunk(&capture->writer);
     if (capture->full_chunk && (!in_background || pthread_create(&capture->packer, NULL,
                                                                  write_full_chunk, capture) != 0)) {
@@ -73,6 +93,10 @@ static struct sink *open_chunk(struct capture_view *capture)
 static void end(struct call_sink *self, const struct call *call)
 {
     struct capture_view *capture = (struct capture_view *)self;
+    if (capture->limit->growth != GROWTH_ALLOWED) {
+        capture->limit->calls_left_out++;
+        return;
+    }
     struct sink *sink = open_chunk(capture);
     uint64_t key = (uint64_t)call->pid << 32 | call->tid;
     struct named_thread *thread =
@@ -83,7 +107,7 @@ static void end(struct call_sink *self, const struct call *call)
         SINK_PUT(sink, RECORD_THREAD, .thread = {call->pid, call->tid, thread->name});
     }
     SINK_PUT(sink, RECORD_CALL, .call = call_to_record(call));
-    if (arrlenu(capture->writer.chunk) >= CHUNK_BYTES)
+    if (arrlenu(capture->writer.chunk) >= capture->chunk_bytes)
         end_chunk(capture, true);
 }
 
@@ -108,6 +132,8 @@ static void put(struct flow_view *self, const struct record *record)
 static bool flush(struct capture_view *capture, struct error *err)
 {
     end_chunk(capture, false);
+    if (capture->failure.message[0])
+        return error_set(err, "%s", capture->failure.message);
     return !capture->processes || output_publish(&capture->output, err);
 }
 
@@ -133,10 +159,14 @@ static bool finish(struct flow_view *self, struct error *err)
 }
 
 struct flow_view *capture_view_create(const struct tables *tables, const char *path,
-                                      struct error *err)
+                                      struct capture_limit *limit, struct error *err)
 {
     struct capture_view *capture = xcalloc(1, sizeof *capture);
-    if (!output_open(&capture->output, path, err)) {
+    capture->limit = limit;
+    capture->chunk_bytes = MIN(CHUNK_BYTES, limit->max_disk / LEAST_CHUNKS);
+    size_t headroom = CHUNKS_OF_HEADROOM * capture->chunk_bytes;
+    if (!output_open(&capture->output, path, err) ||
+        output_may_grow(&capture->output, headroom, limit->max_disk, err) != GROWTH_ALLOWED) {
         output_release(&capture->output);
         free(capture);
         return NULL;

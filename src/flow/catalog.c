@@ -80,7 +80,8 @@ static void read_method(struct catalog *catalog, struct cursor *in)
     struct traced_method *method = xcalloc(1, sizeof *method);
     method->flags = cursor_u8(in);
     struct frame frame = {.kind = FRAME_MANAGED,
-                          .application = (method->flags & METHOD_IS_APPLICATION) != 0};
+                          .application = (method->flags & METHOD_IS_APPLICATION) != 0,
+                          .library = (method->flags & METHOD_IS_LIBRARY) != 0};
     uint32_t *texts[] = {&frame.name,           &frame.module,           &frame.metadata_name,
                          &frame.type_arguments, &frame.method_arguments, &frame.signature};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -157,9 +158,21 @@ static void read_left_alone(struct catalog *catalog, struct cursor *in)
     while (at < arrlenu(catalog->left_alone) && strcmp(catalog->left_alone[at].reason, reason) != 0)
         at++;
     if (at == arrlenu(catalog->left_alone) && at <= MOST_REASONS)
-        arrput(catalog->left_alone,
-               ((struct left_alone){xstrdup(at < MOST_REASONS ? reason : "other reasons"), NULL}));
+        arrput(
+            catalog->left_alone,
+            ((struct left_alone){.reason = xstrdup(at < MOST_REASONS ? reason : "other reasons")}));
     arrput(catalog->left_alone[MIN(at, MOST_REASONS)].names, read_text(in));
+}
+
+static void read_release(struct catalog *catalog, struct cursor *in)
+{
+    uint32_t id = cursor_u32(in);
+    enum release_cause cause = cursor_u8(in);
+    uint64_t ticks = cursor_u64(in);
+    if (!catalog_method(catalog, id) || catalog->methods[id]->released_ticks || !ticks)
+        return;
+    catalog->methods[id]->released_ticks = ticks;
+    arrput(catalog->releases, ((struct release){catalog->methods[id], cause}));
 }
 
 void catalog_update(struct catalog *catalog, const struct flow_ring *ring)
@@ -180,6 +193,8 @@ void catalog_update(struct catalog *catalog, const struct flow_ring *ring)
             read_type(catalog, &in);
         } else if (kind == CATALOG_LEFT_ALONE) {
             read_left_alone(catalog, &in);
+        } else if (kind == CATALOG_RELEASED) {
+            read_release(catalog, &in);
         } else if (kind == CATALOG_ADVICE) {
             free(catalog->advice);
             catalog->advice = read_text(&in);
@@ -200,6 +215,7 @@ void catalog_release(struct catalog *catalog)
     arrfree(catalog->methods);
     arrfree(catalog->types);
     arrfree(catalog->left_alone);
+    arrfree(catalog->releases);
     free(catalog->advice);
 }
 

@@ -20,6 +20,7 @@ struct traced_method {
     uint32_t index; /* from 0, in the catalog's order */
     uint8_t flags;
     bool is_secret, passes_out;
+    uint64_t released_ticks; /* when the agent stopped tracing it; 0 while it has not */
     struct traced_parameter *parameters;
 };
 
@@ -46,6 +47,12 @@ struct traced_type {
 struct left_alone {
     char *reason;
     char **names;
+    size_t told; /* of how many the user knows */
+};
+
+struct release {
+    const struct traced_method *method;
+    enum release_cause cause;
 };
 
 struct catalog {
@@ -55,6 +62,7 @@ struct catalog {
     struct traced_method **methods; /* by id */
     struct traced_type **types;     /* by id */
     struct left_alone *left_alone;
+    struct release *releases;
     char *advice;
 };
 

@@ -103,16 +103,16 @@ static void cut(char **text, size_t length)
     }
 }
 
-static void add_argument(const struct call_run *run, const struct catalog *catalog,
-                         struct open_call *open, enum value_style style, enum value_part part,
-                         size_t parameter, const struct cursor *value, bool *is_whole)
+static void add_argument(const struct catalog *catalog, struct open_call *open,
+                         enum value_style style, enum value_part part, size_t parameter,
+                         const struct cursor *value, bool *is_whole)
 {
     char **text = &open->texts[style][part];
     const struct label *label = &open->method->parameters[parameter].label;
     if (parameter > open->next_parameter[part])
         add_missing(open, style, part, parameter);
     add_label(text, style, label);
-    *is_whole &= value_append(catalog, style, run->shows_secrets, label->is_secret, value, text);
+    *is_whole &= value_append(catalog, style, label->is_secret, value, text);
 }
 
 static bool add_parameter(struct call_run *run, const struct catalog *catalog,
@@ -128,9 +128,9 @@ static bool add_parameter(struct call_run *run, const struct catalog *catalog,
     size_t text_length = arrlenu(open->texts[STYLE_TEXT][part]);
     bool is_whole = true;
     if (run->sink->wants_json)
-        add_argument(run, catalog, open, STYLE_JSON, part, parameter, value, &is_whole);
+        add_argument(catalog, open, STYLE_JSON, part, parameter, value, &is_whole);
     if (run->sink->wants_text)
-        add_argument(run, catalog, open, STYLE_TEXT, part, parameter, value, &is_whole);
+        add_argument(catalog, open, STYLE_TEXT, part, parameter, value, &is_whole);
     if (!is_whole && may_wait) {
         cut(&open->texts[STYLE_JSON][part], json_length);
         cut(&open->texts[STYLE_TEXT][part], text_length);
@@ -143,14 +143,12 @@ static bool add_parameter(struct call_run *run, const struct catalog *catalog,
 }
 
 /* A result or an exception takes the place of an earlier one. */
-static bool set_outcome(const struct call_run *run, const struct catalog *catalog,
-                        struct open_call *open, enum value_style style, unsigned slot,
-                        const struct cursor *value)
+static bool set_outcome(const struct catalog *catalog, struct open_call *open,
+                        enum value_style style, unsigned slot, const struct cursor *value)
 {
     char **text = &open->texts[style][slot == SLOT_RESULT ? PART_RESULT : PART_EXCEPTION];
     ARRAY_CLEAR(*text);
-    return slot == SLOT_RESULT ? value_append(catalog, style, run->shows_secrets,
-                                              open->method->is_secret, value, text)
+    return slot == SLOT_RESULT ? value_append(catalog, style, open->method->is_secret, value, text)
                                : exception_append(catalog, style, value, text);
 }
 
@@ -162,10 +160,8 @@ bool open_call_add_value(struct call_run *run, const struct catalog *catalog,
         return true;
     if (slot < SLOT_RESULT)
         return add_parameter(run, catalog, open, slot, value, may_wait);
-    bool has_json =
-        !run->sink->wants_json || set_outcome(run, catalog, open, STYLE_JSON, slot, value);
-    bool has_text =
-        !run->sink->wants_text || set_outcome(run, catalog, open, STYLE_TEXT, slot, value);
+    bool has_json = !run->sink->wants_json || set_outcome(catalog, open, STYLE_JSON, slot, value);
+    bool has_text = !run->sink->wants_text || set_outcome(catalog, open, STYLE_TEXT, slot, value);
     return (has_json && has_text) || !may_wait;
 }
 

@@ -8,7 +8,7 @@
 struct call_run {
     struct call_sink *sink;
     struct tick_clock clock;
-    bool has_values, shows_secrets;
+    bool has_values;
     uint64_t limit; /* calls beyond this many are not told */
     uint64_t begun, ended;
     struct open_call *spare;

@@ -79,20 +79,51 @@ static int create_ring(struct flow_ring **ring, struct error *err)
     return memfd;
 }
 
-static bool await_reply(struct trace *trace, enum flow_reply wanted, struct error *err)
+static bool receive_reply(struct trace *trace, uint8_t *reply, const char *if_silent,
+                          struct error *err)
 {
-    uint8_t reply = 0;
+    *reply = 0;
     uint64_t end = clock_now() + PATIENCE;
-    while (socket_receive(trace->connection, &reply, 1, NULL, POLL_MS) < 0) {
+    while (socket_receive(trace->connection, reply, 1, NULL, POLL_MS) < 0) {
         if (interrupt_seen())
             return error_set(err, "interrupted");
         if (clock_now() > end)
-            return error_set(err,
-                             "its agent does not answer; if the process is stopped, continue it");
+            return error_set(err, "%s", if_silent);
+    }
+    return true;
+}
+
+static bool refuse_more_code(const struct trace *trace, struct error *err)
+{
+    const struct flow_ring *ring = trace->assembler.ring;
+    bool has_some_room = ring->code_bytes < trace->setup.max_code;
+    return error_set(err,
+                     "earlier runs have left %s of compiled code in it, which the runtime cannot "
+                     "free, and %u more methods would pass the limit of %s. If it has memory to "
+                     "spare, give a larger --max-code%s",
+                     size_format(ring->code_bytes).text, ring->chosen,
+                     size_format(trace->setup.max_code).text,
+                     has_some_room ? "; otherwise narrow --filter" : "");
+}
+
+static bool await_reply(struct trace *trace, enum flow_reply wanted, struct error *err)
+{
+    uint8_t reply;
+    if (!receive_reply(trace, &reply,
+                       "its agent does not answer; if the process is stopped, continue it", err))
+        return false;
+    if (reply == FLOW_WAITING) {
+        trace->setup.before_waiting(&trace->process);
+        if (!receive_reply(trace, &reply,
+                           "it is still restoring the methods of an earlier run; try again later",
+                           err))
+            return false;
     }
     catalog_update(&trace->catalog, trace->assembler.ring);
     if (reply == FLOW_BUSY)
         return error_set(err, "another 'clrlens flow' is tracing it; end that one first");
+    if (reply == FLOW_FULL)
+        return refuse_more_code(trace, err);
     if (reply == FLOW_FAILED)
         return error_set(err, "its agent could not begin: the process is short of memory, or its "
                               "runtime is newer than this release knows");
@@ -113,7 +144,10 @@ struct trace *trace_open(const struct trace_setup *setup, const struct process *
         .connection = connection,
     };
     struct flow_request request = {.flags = (setup->run->has_values ? FLOW_VALUES : 0) |
-                                            (at_start_up ? FLOW_AT_START_UP : 0)};
+                                            (at_start_up ? FLOW_AT_START_UP : 0) |
+                                            (setup->takes_recursive ? FLOW_RECURSIVE : 0),
+                                   .budget = setup->budget,
+                                   .max_code = setup->max_code};
     snprintf(request.filter, sizeof request.filter, "%s", setup->filter ? setup->filter : "");
     AUTO(fd_release) int memfd = create_ring(&trace->assembler.ring, err);
     if (at_start_up)

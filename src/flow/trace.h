@@ -8,7 +8,12 @@ struct trace_setup {
     struct call_run *run;
     struct tables *tables;
     struct sink *records;
-    const char *filter; /* NULL for the application's own modules */
+    const char *filter; /* NULL for the application's own projects */
+    uint32_t budget;    /* these two as in flow_request */
+    uint64_t max_code;
+    bool takes_recursive;
+    /* The agent must first finish with an earlier run. */
+    void (*before_waiting)(const struct process *process);
 };
 
 struct trace {
@@ -20,6 +25,9 @@ struct trace {
     int connection;
     bool was_stopped;
     bool has_warned; /* of a wide filter */
+    bool has_told_closure;
+    size_t releases_told;
+    uint64_t next_notice;
     uint64_t stopped_ns;
     uint64_t dropped, next_count;
     struct inner_thread *threads;

@@ -389,10 +389,9 @@ static void add_value(struct printer *printer, const struct value *value)
     }
 }
 
-bool value_append(const struct catalog *catalog, enum value_style style, bool shows_secrets,
-                  bool is_secret, const struct cursor *value, char **text)
+bool value_append(const struct catalog *catalog, enum value_style style, bool is_secret,
+                  const struct cursor *value, char **text)
 {
-    (void)shows_secrets;
     /* Most values are these. */
     struct cursor in = *value;
     if (!is_secret && cursor_u8(&in) == ELEMENT_I4 && cursor_left(&in) >= sizeof(int32_t)) {

@@ -7,7 +7,7 @@ enum value_style { STYLE_JSON, STYLE_TEXT, STYLE_COUNT };
 
 /* These append to a growing text. They are false if the value has a type that is not in the catalog
  * yet; what they append is well formed even so. */
-bool value_append(const struct catalog *catalog, enum value_style style, bool shows_secrets,
-                  bool is_secret, const struct cursor *value, char **text);
+bool value_append(const struct catalog *catalog, enum value_style style, bool is_secret,
+                  const struct cursor *value, char **text);
 bool exception_append(const struct catalog *catalog, enum value_style style,
                       const struct cursor *value, char **text);

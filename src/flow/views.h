@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "capture/call.h"
+#include "os/output.h"
 
 struct flow_view {
     struct call_sink calls;
@@ -27,9 +28,17 @@ struct flow_view *summary_view_create(const struct tables *tables);
 /* One object a line on stdout: for each call or, with `summary`, at the end for each method. */
 struct flow_view *json_view_create(const struct tables *tables, bool summary);
 
-/* A capture. NULL if the file cannot be written. */
+/* Set the first, and zero the rest. */
+struct capture_limit {
+    uint64_t max_disk;
+    enum growth growth; /* unless that is allowed, the capture takes no more calls */
+    struct error refusal;
+    uint64_t calls_left_out;
+};
+
+/* A capture. `limit` must outlive it. NULL if the file cannot be written. */
 struct flow_view *capture_view_create(const struct tables *tables, const char *path,
-                                      struct error *err);
+                                      struct capture_limit *limit, struct error *err);
 
 /* Shows nothing, but keeps each process's latest calls for last_calls_print. */
 struct flow_view *last_calls_create(const struct tables *tables, bool has_values);

@@ -2,7 +2,8 @@
  *
  *   clrlens                                    agent
  *   flow_request, with the ring's memfd   ->
- *                                         <-   FLOW_SURVEYED, FLOW_BUSY or FLOW_FAILED
+ *                                         <-   FLOW_WAITING, if the run before is still ending
+ *                                         <-   FLOW_SURVEYED, FLOW_BUSY, FLOW_FULL or FLOW_FAILED
  *   any one byte                          ->
  *                                         <-   FLOW_ARMED
  *   closes its end, or dies               ->   reverts every method, and closes
@@ -14,16 +15,24 @@
 
 #include "flow/filter.h"
 
-#define FLOW_SERVICE "flow/1"
+#define FLOW_SERVICE "flow/2"
 
-enum { FLOW_VALUES = 1, FLOW_AT_START_UP = 2 };
+enum { FLOW_VALUES = 1, FLOW_AT_START_UP = 2, FLOW_RECURSIVE = 4 };
+
+enum { WHOLE_BUDGET = 1000000 };
 
 struct flow_request {
     uint32_t flags;
+    uint32_t budget;   /* WHOLE_BUDGET is 100% of the process's own CPU time; 0 sets no limit */
+    uint64_t max_code; /* the most that `code_bytes` may become */
     char filter[FILTER_LONGEST + 1]; /* "" for the application's own modules */
 };
 
-enum flow_reply { FLOW_SURVEYED = 1, FLOW_BUSY, FLOW_FAILED, FLOW_ARMED }; /* one byte */
+/* One byte. FLOW_FULL says that the matching methods would take `code_bytes` past `max_code`. */
+enum flow_reply { FLOW_SURVEYED = 1, FLOW_BUSY, FLOW_FAILED, FLOW_ARMED, FLOW_WAITING, FLOW_FULL };
+
+/* Why methods that had not been called yet are no longer waited for. */
+enum flow_closure { CLOSED_FOR_COST = 1, CLOSED_FOR_MEMORY };
 
 enum {
     CATALOG_SIZE = 16 << 20,
@@ -48,6 +57,9 @@ struct flow_ring {
     _Atomic uint32_t matched, matched_in_framework; /* methods */
     _Atomic uint32_t catalog_size, catalog_is_full;
     _Atomic uint32_t exits_in_order;
+    _Atomic uint32_t chosen;              /* the matched methods that were not left alone at once */
+    _Atomic uint32_t closure, closed_out; /* a flow_closure, and the methods that it cost */
+    _Atomic uint64_t code_bytes;          /* that all runs so far have left in the process */
     _Alignas(64) _Atomic uint64_t dropped; /* calls */
     _Alignas(64) _Atomic uint32_t chunks_used;
     _Atomic uint64_t used[CHUNK_COUNT / 64];
@@ -99,13 +111,27 @@ enum { LONGEST_VALUE = 3072 };
  *               count:2 {name offset:4 element:1 type:2} count:2 {name value:8}
  *   LEFT_ALONE  reason name
  *   ADVICE      text
+ *   RELEASED    id:4 cause:1 ticks:8       a method is no longer traced
  *
  * A type's `element` is that of a primitive or of an enum's value, else 0. A field's is a
  * primitive's, ELEMENT_CLASS for any reference, or ELEMENT_VALUE_TYPE with a type; 0 is no type.
  * An inline array or a fixed buffer has a `length`: its one field repeats every `item_size` bytes.
  */
-enum catalog_entry { CATALOG_METHOD = 1, CATALOG_TYPE, CATALOG_LEFT_ALONE, CATALOG_ADVICE };
+enum catalog_entry {
+    CATALOG_METHOD = 1,
+    CATALOG_TYPE,
+    CATALOG_LEFT_ALONE,
+    CATALOG_ADVICE,
+    CATALOG_RELEASED
+};
 
-enum { METHOD_IS_ASYNC = 1, METHOD_IS_APPLICATION = 2, METHOD_HAS_RESULT = 4 };
+enum release_cause { RELEASED_FOR_COST = 1, RELEASED_FOR_STACK };
+
+enum {
+    METHOD_IS_ASYNC = 1,
+    METHOD_IS_APPLICATION = 2,
+    METHOD_HAS_RESULT = 4,
+    METHOD_IS_LIBRARY = 8
+};
 enum { PASSES_IN = 1, PASSES_OUT = 2 };
 enum { TYPE_IS_STRUCT = 1, TYPE_IS_ENUM = 2, TYPE_IS_FLAGS = 4, TYPE_IS_OPAQUE = 8 };

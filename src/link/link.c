@@ -111,9 +111,10 @@ static bool ask_for(int connection, const char *service, struct error *err)
     if (answer.verdict == AGENT_LACKS_SERVICE)
         return error_set(
             err,
-            "it has the agent of clrlens %s, which cannot be unloaded and does not work "
-            "with this release (%s). Use that release, or restart the process",
-            answer.release, CLRLENS_VERSION);
+            "it has the agent of clrlens %s, which cannot be unloaded and speaks another protocol "
+            "than this clrlens. Use that release, or restart the process. If it is started with "
+            "an agent from 'clrlens env', run that again first",
+            answer.release);
     return answer.verdict == AGENT_ACCEPTS ||
            error_set(err,
                      "its agent turned us away: it admits only the process's own user and root, "

@@ -147,7 +147,7 @@ test("--limit and --duration end it, and a call still running is unfinished", as
 
 test("repeated calls fold, and a long call is shown while it runs", async (t) => {
   const target = await startCalls(t, 10);
-  const flow = await startFlow(t, [target.pid, ...TRACED]);
+  const flow = await startFlow(t, [target.pid, "--recursive", ...TRACED]);
   await target.ask("Repeat 1000");
   await target.ask("Recurse 2 3");
   target.child.stdin.write("Outer 60000\n");
@@ -168,7 +168,7 @@ test("repeated calls fold, and a long call is shown while it runs", async (t) =>
 test("--summary gives calls, total and self time, with recursion counted once", async (t) => {
   const commands = ["Outer 200", "Recurse 500 2"];
   const target = await startCalls(t, 10);
-  const { of } = await traceCommands(t, target, commands, [...TRACED, "--summary"]);
+  const { of } = await traceCommands(t, target, commands, [...TRACED, "--summary", "--recursive"]);
   const { Outer, Nap, Recurse } = Object.fromEntries(
     of("summary").map((line) => [line.method.split(".")[2], line]),
   );

@@ -13,6 +13,7 @@ import {
   startCalls,
   startFlow,
   traceCommands,
+  UNLIMITED,
 } from "./flowing.ts";
 import {
   CLRLENS,
@@ -123,7 +124,7 @@ for (const build of [...RUNTIMES, "debug", "precompiled"]) {
 }
 
 test("30,000 pooled async calls that wait at once each keep their own result", async (t) => {
-  const filter = ["--filter", "Function == Awaits.Pooled"];
+  const filter = ["--filter", "Function == Awaits.Pooled", ...UNLIMITED];
   const { calls, lost } = await traceCommands(t, await startCalls(t, 10), ["Orders 30000"], filter);
   assert.deepEqual([calls.length, lost], [30000, 0]);
   assert.deepEqual(
@@ -200,7 +201,7 @@ for (const runtime of RUNTIMES) {
     });
 
     test("the whole framework can be traced, from the start and later, after a warning", async (t) => {
-      const all = ["--filter", "true", "-o", join(scratch(t), "all.lens")];
+      const all = ["--filter", "true", ...UNLIMITED, "-o", join(scratch(t), "all.lens")];
       const launched = await launchFlow(all, callsCommand(runtime, "OtherAwaits"));
       assert.deepEqual([launched.stdout, launched.status], ["late\n", 0], launched.stderr);
       assert.match(launched.stderr, /because the runtime relies on it/);
@@ -242,7 +243,8 @@ test("the C# compiler, with all of its modules traced, writes the same bytes", a
   const untraced = readFileSync(join(folder, "big.dll"));
   await succeed(["rm", join(folder, "big.dll")]);
   const filter = ["--filter", "Module == csc.dll || Module == Microsoft.CodeAnalysis*"];
-  const result = await launchFlow([...filter, "--json", "--summary", "-o", "/dev/null"], command, {
+  const views = ["--json", "--summary", "-o", "/dev/null"];
+  const result = await launchFlow([...filter, ...UNLIMITED, ...views], command, {
     timeout: 600_000,
   });
   assert.ok(untraced.equals(readFileSync(join(folder, "big.dll"))));

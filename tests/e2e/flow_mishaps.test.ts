@@ -20,6 +20,7 @@ import {
   startFlow,
   traceCommands,
   TRACED,
+  UNLIMITED,
   WAYS,
 } from "./flowing.ts";
 import {
@@ -136,7 +137,7 @@ describe("it attaches", () => {
     assert.equal(stranger.status, 1);
     assert.match(stranger.stderr, /root|sudo/);
     const socket = `clrlens-agent-${readlinkSync(`/proc/${pid}/ns/pid`)}-${pid}`;
-    const ask = (user) => succeed([...asUser(user), ...NO_LEAK_CHECK, visitor, socket, "flow/1"]);
+    const ask = (user) => succeed([...asUser(user), ...NO_LEAK_CHECK, visitor, socket, "flow/2"]);
     assert.deepEqual(
       [await ask(NOBODY - 1), await ask(NOBODY), await ask(0)],
       ["denies\n", "accepts\n", "accepts\n"],
@@ -211,7 +212,7 @@ describe("it names the cause and the remedy", () => {
     const other = openCopy(t, CLRLENS);
     writeFileSync(
       other,
-      readFileSync(CLRLENS, "latin1").replaceAll("flow/1\0", "flow/9\0"),
+      readFileSync(CLRLENS, "latin1").replaceAll("flow/2\0", "flow/9\0"),
       "latin1",
     );
     const { stderr, status } = await run([other, "flow", target.pid]);
@@ -224,7 +225,8 @@ describe("it names the cause and the remedy", () => {
 test("a stopped reader never holds the target up: calls are dropped and counted", async (t) => {
   const target = await startCalls(t, 10);
   const file = join(scratch(t), "calls.lens");
-  const flow = await startFlow(t, [target.pid, "--json", "--summary", "-o", file, ...TRACED]);
+  const options = ["--json", "--summary", "-o", file, ...TRACED, ...UNLIMITED];
+  const flow = await startFlow(t, [target.pid, ...options]);
   flow.child.kill("SIGSTOP");
   assert.equal(await target.ask("Recurse 999 1500"), "1498500");
   flow.child.kill("SIGCONT");

@@ -8,6 +8,7 @@ import {
   startCalls,
   traceCommands,
   TRACED,
+  UNLIMITED,
 } from "./flowing.ts";
 import { RUNTIMES } from "./harness.ts";
 
@@ -201,7 +202,7 @@ describe("values stay right under a storm of compacting GCs", () => {
       test(`${runtime}, ${kind}`, async (t) => {
         const env = { DOTNET_gcServer: server, DOTNET_GCDynamicAdaptationMode: "0" };
         const target = await startCalls(t, runtime, { env });
-        const filter = ["--filter", "Function == Values.Check"];
+        const filter = ["--filter", "Function == Values.Check", ...UNLIMITED];
         const { calls, answers, lost } = await traceCommands(t, target, ["Storm 15000"], filter);
         assert.ok(Number(answers[0]) > 50, `only ${answers[0]} GCs`);
         assert.deepEqual([calls.length, lost], [45000, 0]);

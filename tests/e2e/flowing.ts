@@ -5,6 +5,9 @@ import { CLRLENS, jsonLines, launch, published, run, startTarget, until } from "
 
 export const TRACED = ["--filter", "Namespace == Traced"];
 
+/** For runs that must see every call, whatever it costs the target. */
+export const UNLIMITED = ["--budget", "none", "--max-code", "none", "--recursive"];
+
 /** `build` is a runtime's number, "debug" or "precompiled". */
 export const callsCommand = (build, ...args) => [published(`calls-${build}/Calls`), ...args];
 

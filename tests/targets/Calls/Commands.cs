@@ -8,7 +8,7 @@ using Traced;
 
 namespace Driver;
 
-public static class Commands
+public static partial class Commands
 {
     static readonly TaskCompletionSource Signal = new();
     static Task? waiting;

@@ -1,0 +1,114 @@
+#include "tracing/gauges.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "tracing/ring.h"
+
+/* A GC waits for a probe, and a revert may wait for a GC, so this must be short. */
+#define REVERT_WITHIN (250 * MILLISECOND)
+
+/* A call's two probes read the clock once each, which is nearly all of their time. As much again
+ * is charged for the call itself, which is no longer inlined. */
+enum { CLOCK_READINGS_PER_CALL = 4 };
+
+struct gauge {
+    _Atomic uint64_t ticks;
+    atomic_bool is_deep, is_answered;
+};
+
+/* A late probe may come at any time, so the addresses are never given back: only the pages. */
+static struct gauge *gauges;
+static _Atomic uint64_t total, ticks_per_call;
+static atomic_bool has_alarm;
+
+static uint64_t time_clock_reading(void)
+{
+    enum { ROUNDS = 8, READINGS = 64 };
+    uint64_t best = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start = __builtin_ia32_rdtsc(), end = start;
+        for (int i = 0; i < READINGS; i++)
+            end = __builtin_ia32_rdtsc();
+        best = MIN(best, (end - start) / READINGS);
+    }
+    return MAX(best, 1);
+}
+
+bool gauges_reset(void)
+{
+    size_t size = METHOD_IDS * sizeof *gauges;
+    if (!gauges) {
+        void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (mapped == MAP_FAILED)
+            return false;
+        madvise(mapped, size, MADV_DONTDUMP);
+        madvise(mapped, size, MADV_NOHUGEPAGE);
+        gauges = mapped;
+    }
+    madvise(gauges, size, MADV_DONTNEED);
+    total = 0;
+    has_alarm = false;
+    ticks_per_call = CLOCK_READINGS_PER_CALL * time_clock_reading();
+    return true;
+}
+
+void gauges_charge(uint32_t method, uint64_t ticks)
+{
+    gauges[method].ticks += ticks;
+    total += ticks;
+}
+
+void gauges_charge_calls(uint32_t method, uint32_t count)
+{
+    gauges_charge(method, count * ticks_per_call);
+}
+
+static uint64_t now_ns(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+void gauges_report_deep_stack(uint32_t method)
+{
+    struct gauge *gauge = &gauges[method];
+    if (gauge->is_answered)
+        return;
+    gauge->is_deep = true;
+    has_alarm = true;
+    uint64_t deadline = now_ns() + REVERT_WITHIN;
+    while (!gauge->is_answered && live.generation && now_ns() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+    gauge->is_answered = true;
+}
+
+uint64_t gauges_total(void)
+{
+    return total;
+}
+
+uint64_t gauges_take_cost(uint32_t method)
+{
+    /* Reading first leaves the pages of methods that never ran untouched. */
+    return gauges[method].ticks ? atomic_exchange(&gauges[method].ticks, 0) : 0;
+}
+
+bool gauges_take_alarm(void)
+{
+    return atomic_exchange(&has_alarm, false);
+}
+
+bool gauges_is_deep(uint32_t method)
+{
+    return gauges[method].is_deep;
+}
+
+void gauges_answer(uint32_t method)
+{
+    gauges[method].is_answered = true;
+}

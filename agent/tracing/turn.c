@@ -1,0 +1,52 @@
+#include "tracing/turn.h"
+
+#include <poll.h>
+
+#include "flow/wire.h"
+#include "link/socket.h"
+#include "safety/guard.h"
+
+/* The run before may have been killed a moment ago. */
+enum { BUSY_AFTER_MS = 300, RETRY_MS = 2 };
+
+enum attempt { TAKEN, HOLDER_IS_TRACING, HOLDER_IS_ENDING };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder = -1; /* its connection */
+
+static bool has_hung_up(int connection, int wait_ms)
+{
+    return poll(&(struct pollfd){connection, POLLRDHUP, 0}, 1, wait_ms) > 0;
+}
+
+/* The holder's own thread may be too busy to see that its clrlens has left, so its socket is asked.
+ */
+static enum attempt try_to_take(int connection)
+{
+    LOCK(&lock);
+    if (holder >= 0)
+        return has_hung_up(holder, 0) ? HOLDER_IS_ENDING : HOLDER_IS_TRACING;
+    holder = connection;
+    return TAKEN;
+}
+
+bool turn_take(int connection)
+{
+    bool has_told = false;
+    for (int64_t waited_ms = 0;; waited_ms += RETRY_MS) {
+        enum attempt attempt = try_to_take(connection);
+        if (attempt == TAKEN)
+            return true;
+        bool is_late = waited_ms >= BUSY_AFTER_MS;
+        if ((is_late && attempt == HOLDER_IS_TRACING) || has_hung_up(connection, RETRY_MS))
+            return false;
+        if (is_late && !has_told)
+            has_told = socket_send(connection, &(uint8_t){FLOW_WAITING}, 1, -1);
+    }
+}
+
+void turn_give_up(void)
+{
+    LOCK(&lock);
+    holder = -1;
+}
