@@ -148,8 +148,8 @@ static void take_successor(struct channel *channel)
 static void check_overflow(struct channel *channel, uint64_t now)
 {
     const struct event_session *session = &channel->session;
-    bool uncounted = session->trace.expects_version_3 || is_churning(channel);
-    if (uncounted && session_load_take_overflow(&channel->load, session->buffer_mb))
+    if (channel->renewable && session_load_take_overflow(&channel->load, session->buffer_mb) &&
+        (session->trace.expects_version_3 || is_churning(channel)))
         channel->overflowed_at = channel->lost_at = now;
 }
 

@@ -118,6 +118,7 @@ static void read_channel(struct feed_channel *own, bool all)
     uint64_t overflowed_before = channel->overflowed_at;
     if (channel_read(channel, all) || channel->overflowed_at != overflowed_before)
         doubt(own, channel->latest_ns);
+    feed_note_overflow(own);
     if (was_live && channel->state == CHANNEL_WAITING) {
         feed->exiting |= channel->ended_cleanly;
         own->reopen_at = clock_now() + REOPEN_AFTER;

@@ -61,7 +61,7 @@ static bool is_unanswered(const struct feed_channel *own)
            !is_taken(own) && clock_now() > channel->waiting_since + ANSWER_WITHIN;
 }
 
-static void note_overflow(struct feed_channel *own)
+void feed_note_overflow(struct feed_channel *own)
 {
     uint64_t overflowed_at = own->channel.overflowed_at;
     if (overflowed_at <= own->overflow_noted_at + BETWEEN_OVERFLOW_NOTES)
@@ -76,7 +76,6 @@ void feed_check_health(struct event_feed *feed)
 {
     for (struct feed_channel *own = feed->channels; own < feed->channels + SESSION_COUNT; own++) {
         struct channel *channel = &own->channel;
-        note_overflow(own);
         if (channel->state == CHANNEL_FAILED) {
             feed_notice(own, NOTICE_FAILED, "Events of process %u cannot be recorded: %s.",
                         feed->output.pid, channel->failure.message);

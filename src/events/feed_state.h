@@ -81,6 +81,9 @@ void feed_notice(struct feed_channel *channel, enum feed_notice notice, const ch
     PRINTF(3, 4);
 void feed_note(struct event_feed *feed, const char *text);
 
+/* Notes that events may have been dropped without being counted, but not too often. */
+void feed_note_overflow(struct feed_channel *own);
+
 /* Notes what has failed or gone unanswered. */
 void feed_check_health(struct event_feed *feed);
 

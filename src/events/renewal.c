@@ -94,7 +94,8 @@ static size_t buffers_in(uint32_t buffer_mb)
 
 bool session_load_take_overflow(struct session_load *load, uint32_t buffer_mb)
 {
-    bool full = load->most_buffers >= buffers_in(buffer_mb);
+    /* The count is an estimate, so nearly full is taken for full. */
+    bool full = load->most_buffers >= buffers_in(buffer_mb) * 7 / 8;
     load->most_buffers = 0;
     return full;
 }

@@ -41,5 +41,6 @@ test("the capture tells of events that the runtime dropped without counting", as
     Number(await target.ask("flood 1000")) + Number(await target.ask("churn 300 5000"));
   const capture = await readEvents(await finish());
   assert.ok(capture.of("exception").length < thrown, "the buffer did not come down");
-  assert.ok(capture.of("note").some(({ text }) => /exceptions and GCs may be missing/.test(text)));
+  const notes = capture.of("note").map(({ text }) => text);
+  assert.match(notes.join("\n"), /exceptions and GCs may be missing/);
 });
