@@ -1,5 +1,5 @@
 // What `watch` costs a busy thread by default, with each source of samples and with none.
-import { CLRLENS, tool } from "../tests/e2e/harness.ts";
+import { CLRLENS, sleep, tool } from "../tests/e2e/harness.ts";
 import { startWorkers } from "../tests/e2e/workers.ts";
 import type { Scope } from "./lib/measure.ts";
 import { compare } from "./lib/overhead.ts";
@@ -23,6 +23,7 @@ function watching(name: string, prefix: string[], options: string[] = []) {
 const workers = (runtime: string) => async (scope: Scope) => {
   const target = await startWorkers(scope, runtime);
   await target.ask("work 1 200");
+  await sleep(3000); // for the JIT
   return target;
 };
 
