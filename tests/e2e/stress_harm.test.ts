@@ -62,7 +62,7 @@ for (const [sampler, prefix] of Object.entries(SAMPLERS)) {
 
 if (IS_LONG) {
   test("a million threads that throw and end do not grow the target", async (t) => {
-    const growth = await growthByChurn(t, "10.0.15", 1_000_000, 3000);
+    const growth = await growthByChurn(t, "10.0.15", 1_000_000, 2500);
     t.diagnostic(`the target grew by ${growth} bytes`);
     assert.ok(growth < 8 << 20, `the target grew by ${growth} bytes`);
   });
