@@ -46,7 +46,7 @@ void source_follow(struct source *source)
         return;
     AUTO(array_release) struct clr **attached = follower_scan(follower, !source->recorder.start);
     ARRAY_EACH (clr, attached) {
-        struct refusal refusal = {.pid = (*clr)->process.pid};
+        struct refusal refusal = {.pid = (*clr)->target->pid};
         if (!recorder_add(&source->recorder, *clr, &refusal.error))
             arrput(follower->refused, refusal);
     }

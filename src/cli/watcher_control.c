@@ -86,7 +86,7 @@ static json_t *describe_processes(const struct recorder *recorder)
     json_t *list = json_array();
     ARRAY_EACH (process, recorder->processes)
         json_array_append_new(
-            list, describe_process(recorder, process->sampler->clr->process.pid, process->name));
+            list, describe_process(recorder, process->sampler->clr->target->pid, process->name));
     ARRAY_EACH (fallback, recorder->fallbacks)
         json_array_append_new(
             list, describe_process(recorder, (*fallback)->process.pid, (*fallback)->facts.name));

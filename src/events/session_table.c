@@ -38,7 +38,7 @@ static uint64_t find_slot(struct clr *clr, uint64_t session)
     uint64_t words[512], end = roundup(clr->elf.whole.end, sizeof words);
     for (uint64_t at = end - sizeof words; at > clr->elf.code.end && end - at < LARGEST_DATA;
          at -= sizeof words) {
-        memory_read(&clr->process.memory, at, words, sizeof words);
+        memory_read(clr->memory, at, words, sizeof words);
         for (size_t i = 0; i < COUNT_OF(words); i++)
             if (words[i] == session)
                 return at + i * sizeof *words;
@@ -49,7 +49,7 @@ static uint64_t find_slot(struct clr *clr, uint64_t session)
 bool session_table_find(struct session_table *table, struct clr *clr, uint64_t session,
                         const char *provider)
 {
-    struct memory *memory = &clr->process.memory;
+    struct memory *memory = clr->memory;
     uint32_t offset = 0;
     while (offset <= LAST_PROVIDERS_OFFSET && !find_provider(memory, session + offset, provider))
         offset += sizeof(uint64_t);

@@ -7,7 +7,7 @@
 #include "base/utf16.h"
 #include "events/event_names.h"
 #include "events/runtime_events.h"
-#include "runtime/process_files.h"
+#include "target/live.h"
 
 enum {
     PAGE_BITS = 14,

@@ -41,30 +41,30 @@ static uint32_t common_frame(const struct tables *tables, const uint32_t *stacks
 }
 
 /* One that has wanted a CPU for most of its life needs no long watch. */
-static bool busy_since_birth(const struct sampled_thread *thread)
+static bool busy_since_birth(const struct thread_activity *activity)
 {
-    return thread->times.cpu_ns >= 100 * MILLISECOND &&
-           thread->times.cpu_ns + thread->times.queued_ns >=
-               thread_age_ns(&thread->status) / 10 * 7;
+    return activity->cpu_ns >= 100 * MILLISECOND &&
+           activity->cpu_ns + activity->queued_ns >= activity->age_ns / 10 * 7;
 }
 
-static void detect_busy_thread(struct sampler *sampler, const struct sampled_thread *thread,
+static void detect_busy_thread(struct view *view, const struct view_thread *thread,
                                struct verdict **verdicts)
 {
-    const struct tables *tables = tables_of(sampler);
+    const struct tables *tables = view->tables;
+    const struct thread_activity *activity = &thread->activity;
     uint32_t stacks[RECENT_STACKS];
-    size_t count = MIN(thread->recent_count - thread->recent_at_wait, RECENT_STACKS);
+    size_t count = MIN(activity->stack_count - activity->stacks_at_wait, RECENT_STACKS);
     for (size_t i = 0; i < count; i++)
-        stacks[i] = thread->recent_stacks[(thread->recent_count - 1 - i) % RECENT_STACKS];
+        stacks[i] = activity->stacks[(activity->stack_count - 1 - i) % RECENT_STACKS];
     uint32_t loop = count >= FEWEST_STACKS ? common_frame(tables, stacks, count) : 0;
     if (!loop)
         return;
-    bool pool_worker = strcmp(thread->status.name, POOL_WORKER_NAME) == 0;
+    bool pool_worker = strcmp(thread->name, POOL_WORKER_NAME) == 0;
     struct verdict verdict = {
         .kind = FINDING_BUSY_THREAD,
-        .subject = thread->waited_slot << 22 | (uint64_t)thread->files.tid,
-        .hold_for = busy_since_birth(thread) && !pool_worker ? 0 : SPINNING_FOR,
-        .known_age = (sampler->context.slot - thread->waited_slot) * sampler->context.interval_ns,
+        .subject = activity->last_wait << 22 | (uint64_t)thread->tid,
+        .hold_for = busy_since_birth(activity) && !pool_worker ? 0 : SPINNING_FOR,
+        .known_age = activity->since_wait_ns,
     };
     AUTO(array_release) struct tally *methods = NULL;
     for (size_t i = 0; i < count; i++)
@@ -76,14 +76,14 @@ static void detect_busy_thread(struct sampler *sampler, const struct sampled_thr
         if (tables_frame(tables, telling_frame(tables, stacks[i])).name == methods->value)
             hottest = telling_frame(tables, stacks[i]);
 
-    arrput(verdict.threads, (uint32_t)thread->files.tid);
+    arrput(verdict.threads, (uint32_t)thread->tid);
     append_thread(&verdict.summary, thread);
     verdict.summary[0] = 'T';
     text_append(&verdict.summary, " spins in ");
     append_place(&verdict.summary, tables, hottest);
     text_append(&verdict.summary, ".");
     text_append(&verdict.evidence, "it has used %s of CPU time, and was not seen to wait\n",
-                duration_format(thread->times.cpu_ns).text);
+                duration_format(activity->cpu_ns).text);
     text_append(&verdict.evidence, "its last %zu stacks are all under ", count);
     append_place(&verdict.evidence, tables, loop);
     if (methods->value != tables_frame(tables, loop).name)
@@ -94,31 +94,28 @@ static void detect_busy_thread(struct sampler *sampler, const struct sampled_thr
     arrput(*verdicts, verdict);
 }
 
-static bool mostly_paused(const struct sampler *sampler, const struct gc_history *history,
-                          uint64_t now)
+static bool mostly_paused(const struct view *view, const struct gc_history *history)
 {
-    uint64_t paused = sampler->gc.paused_total - history->paused_before_window;
+    uint64_t paused = view->gc.paused_total_ns - history->paused_before_window;
     return (paused + history->heavy_paused_ns) * 2 >
-           now - history->window_start + history->heavy_ns;
+           view->time - history->window_start + history->heavy_ns;
 }
 
 /* GC after GC keeps any thread in one method, however little it has to do there. */
-static bool is_held(const struct sampled_thread *thread, bool by_many_gcs)
+static bool is_held(const struct view_thread *thread, bool by_many_gcs)
 {
-    return (by_many_gcs && thread->wait.reason == WAIT_GC) ||
-           (thread->parked && thread->ledger.blocked.state == STATE_STOPPED);
+    return (by_many_gcs && thread->wait.reason == WAIT_GC) || thread->is_stopped;
 }
 
-void detect_busy_threads(struct sampler *sampler, const struct gc_history *history, uint64_t now,
+void detect_busy_threads(struct view *view, const struct gc_history *history,
                          struct verdict **verdicts)
 {
     /* The thread that tries to suspend the others spins too, but it is not the cause. */
-    const struct gc_watch *gc = &sampler->gc;
-    bool stalled = gc->suspender && gc->last_poll > gc->paused_at + SPINNING_FOR / 3;
-    pid_t suspender =
-        stalled ? managed_thread_by_os_id(&sampler->context.walker.managed, gc->suspender) : 0;
-    ARRAY_EACH (thread, sampler->hot)
-        if ((*thread)->files.tid != suspender &&
-            !is_held(*thread, mostly_paused(sampler, history, now)))
-            detect_busy_thread(sampler, *thread, verdicts);
+    const struct view_gc *gc = &view->gc;
+    bool stalled = gc->is_paused && gc->seen_at > gc->paused_at + SPINNING_FOR / 3;
+    pid_t suspender = stalled ? view->reader->gc_suspender(view) : 0;
+    bool by_many_gcs = mostly_paused(view, history);
+    ARRAY_EACH (thread, view->threads)
+        if (thread->activity.is_hot && thread->tid != suspender && !is_held(thread, by_many_gcs))
+            detect_busy_thread(view, thread, verdicts);
 }

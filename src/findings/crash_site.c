@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "os/exit_hold.h"
-#include "os/thread.h"
 #include "runtime/exceptions.h"
 
 enum { MOST_EXCEPTIONS = 8, LONGEST_SEARCH = 64 << 10 };
@@ -24,11 +23,6 @@ void crash_site_deinit(struct crash_site *site)
 {
     tables_deinit(&site->tables);
     arrfree(site->exceptions);
-}
-
-static struct heap heap_of_walker(struct walker *walker)
-{
-    return (struct heap){&walker->sites.clr->process.memory, walker->sites.names};
 }
 
 static bool is_named(const struct walker *walker, size_t index, const char *name)
@@ -151,7 +145,7 @@ static bool has_failed_fast(struct walker *walker)
 
 static struct thrown read_thrown(struct crash_site *site, struct walker *walker, uint64_t exception)
 {
-    struct heap heap = heap_of_walker(walker);
+    struct heap heap = walker_heap(walker);
     struct tables *tables = walker->sites.tables;
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, exception));
     AUTO(heap_release) char *message = exception_message(heap, exception);
@@ -169,7 +163,7 @@ static struct thrown read_thrown(struct crash_site *site, struct walker *walker,
 /* False if it is no exception, or a GC has moved it meanwhile. */
 static bool read_exceptions(struct crash_site *site, struct walker *walker)
 {
-    struct heap heap = heap_of_walker(walker);
+    struct heap heap = walker_heap(walker);
     uint64_t outermost = thread_last_thrown(&walker->managed, site->tid).object;
     ARRAY_CLEAR(site->exceptions);
     for (uint64_t exception = outermost; object_field_address(heap, exception, "_stackTrace") &&
@@ -182,7 +176,7 @@ static bool read_exceptions(struct crash_site *site, struct walker *walker)
 
 static bool is_of_type(struct walker *walker, uint64_t object, const char *name)
 {
-    struct heap heap = heap_of_walker(walker);
+    struct heap heap = walker_heap(walker);
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));
     return type && strcmp(type, name) == 0;
 }
@@ -203,8 +197,8 @@ static enum crash_cause cause_in_runtime(struct crash_site *site, struct walker 
 
 static bool is_from_outside(const struct walker *walker, const siginfo_t *signal)
 {
-    const struct process *process = &walker->sites.clr->process;
-    return signal->si_code <= 0 && signal->si_pid != process_inner_tid(process, process->pid);
+    struct target *target = walker->sites.clr->target;
+    return signal->si_code <= 0 && signal->si_pid != target_inner_tid(target, target->pid);
 }
 
 static uint32_t drop_inner_frames(const struct tables *tables, uint32_t stack, size_t count)
@@ -243,14 +237,11 @@ static enum crash_cause find_cause(struct crash_site *site, struct walker *walke
 }
 
 void crash_site_read(struct crash_site *site, struct walker *walker,
-                     const struct thread_copy *thread, const siginfo_t *signal)
+                     const struct thread_copy *thread, const char *thread_name,
+                     const siginfo_t *signal)
 {
-    AUTO(thread_files_close)
-    struct thread_files files = thread_files_of(&walker->sites.clr->process, thread->tid);
-    struct thread_status status = {0};
-    thread_read_status(&files, &status);
     site->tid = thread->tid;
-    site->thread_name = tables_add_string(&site->tables, status.name);
+    site->thread_name = tables_add_string(&site->tables, thread_name);
     if (signal)
         site->signal = *signal;
     managed_threads_list(&walker->managed);

@@ -37,6 +37,7 @@ void crash_site_deinit(struct crash_site *site);
 
 /* `signal` is the one that kills the thread, or NULL if the thread still waits for createdump. */
 void crash_site_read(struct crash_site *site, struct walker *walker,
-                     const struct thread_copy *thread, const siginfo_t *signal);
+                     const struct thread_copy *thread, const char *thread_name,
+                     const siginfo_t *signal);
 
 bool crash_site_is_out_of_memory(const struct crash_site *site);

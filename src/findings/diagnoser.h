@@ -1,6 +1,8 @@
 /* Turns the verdicts of successive looks at one process into findings. A false alarm is worse than
- * none, so nothing is a finding before a second look has confirmed it. */
+ * none, so nothing is a finding before a second look has confirmed it. A dump allows only one look,
+ * but nothing in it changes while it is read. */
 #pragma once
+#include "capture/record.h"
 #include "findings/detectors.h"
 
 struct suspicion {
@@ -11,27 +13,23 @@ struct suspicion {
 };
 
 struct diagnoser {
-    struct sampler *sampler;
     uint64_t start; /* of the capture */
     struct gc_history gc;
     struct suspicion *suspicions; /* the gravest first */
     uint32_t last_id;
-    uint32_t files_told;
-    bool blindness_told;
 };
 
-void diagnoser_init(struct diagnoser *diagnoser, struct sampler *sampler, uint64_t start,
-                    uint64_t gc_window_ns);
+void diagnoser_init(struct diagnoser *diagnoser, uint64_t start, uint64_t gc_window_ns);
 void diagnoser_deinit(struct diagnoser *diagnoser);
 
-/* Takes a look. A finding that no longer holds goes to the sampler's sink, a last time. */
-void diagnoser_look(struct diagnoser *diagnoser);
+/* Judges a look. A finding that no longer holds goes to `sink`, a last time. */
+void diagnoser_look(struct diagnoser *diagnoser, struct view *view, struct sink *sink);
 
-/* At a capture's end, gives a suspected deadlock its second look. That needs no new sample. */
-void diagnoser_conclude(struct diagnoser *diagnoser);
+/* Whether a deadlock awaits its second look, which needs no new sample. */
+bool diagnoser_suspects_deadlock(const struct diagnoser *diagnoser);
 
 /* Whether further looks could confirm something. */
 bool diagnoser_undecided(const struct diagnoser *diagnoser);
 
-/* Sends the findings that hold, the gravest first; and, once, a note if some cannot be sought. */
-void diagnoser_send(struct diagnoser *diagnoser, struct sink *sink);
+/* Sends the findings that hold, the gravest first. Only the view's tables and pid are used. */
+void diagnoser_send(const struct diagnoser *diagnoser, const struct view *view, struct sink *sink);

@@ -5,14 +5,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "findings/detectors.h"
-#include "os/system_calls.h"
 
 enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8 };
 
 #define LONE_WAITER_PATIENCE (50 * MILLISECOND)
 
 struct waiter {
-    struct sampled_thread *thread;
+    const struct view_thread *thread;
     struct lock lock;
     const struct waiter *visited_from;
     struct waiter *cycle; /* the first of the cycle that it is in or stuck behind */
@@ -21,25 +20,17 @@ struct waiter {
 
 static int by_tid(const void *left, const void *right)
 {
-    return ORDER(((const struct waiter *)left)->thread->files.tid,
-                 ((const struct waiter *)right)->thread->files.tid);
+    return ORDER(((const struct waiter *)left)->thread->tid,
+                 ((const struct waiter *)right)->thread->tid);
 }
 
-static struct waiter *find_waiters(struct sampler *sampler)
+static struct waiter *find_waiters(struct view *view)
 {
-    struct managed_threads *managed = &sampler->context.walker.managed;
     struct waiter *waiters = NULL;
-    bool listed = false;
-    SAMPLER_EACH (entry, sampler) {
-        struct waiter waiter = {.thread = entry->value};
-        const struct wait *wait = &waiter.thread->wait;
-        if (!waiter.thread->parked || !wait->lock)
-            continue;
-        if (!listed)
-            managed_threads_list(managed);
-        listed = true;
-        if (lock_read(heap_of(sampler), managed, entry->key, wait->lock, wait->frames,
-                      &waiter.lock))
+    ARRAY_EACH (thread, view->threads) {
+        struct waiter waiter = {.thread = thread};
+        if (thread->is_blocked && thread->wait.lock &&
+            view->reader->read_lock(view, thread, &waiter.lock))
             arrput(waiters, waiter);
     }
     ARRAY_SORT(waiters, by_tid);
@@ -48,90 +39,82 @@ static struct waiter *find_waiters(struct sampler *sampler)
 
 /* A wait with a timeout ends by itself, so it is no link of a deadlock. Nor is a thread's wait
  * for itself: Thread.CurrentThread.Join() is a common way to keep a program alive. */
-static struct waiter *blocker_of(struct sampler *sampler, struct waiter *waiters,
-                                 const struct waiter *waiter)
+static struct waiter *blocker_of(struct waiter *waiters, const struct waiter *waiter)
 {
-    struct waiter key = {.thread = thread_of(sampler, waiter->lock.owner)};
-    bool stuck = key.thread && system_call_waits_forever(&waiter->thread->call) &&
-                 key.thread != waiter->thread;
-    return stuck ? ARRAY_FIND(waiters, &key, by_tid) : NULL;
+    struct waiter key = {.thread = &(struct view_thread){.tid = waiter->lock.owner}};
+    bool is_stuck = waiter->thread->waits_forever && waiter->lock.owner != waiter->thread->tid;
+    return is_stuck ? ARRAY_FIND(waiters, &key, by_tid) : NULL;
 }
 
 /* If none of a cycle's threads has run since it was seen blocked, then what was read of their
  * locks in between was all true at once. */
-static bool still_blocked(struct sampled_thread *thread)
-{
-    struct thread_times now;
-    return thread_read_times(&thread->files, &now) && now.slices == thread->times.slices;
-}
-
-static void mark_cycle(struct sampler *sampler, struct waiter *waiters, struct waiter *entrance)
+static void mark_cycle(struct view *view, struct waiter *waiters, struct waiter *entrance)
 {
     struct waiter *first = entrance, *at = entrance;
     do {
-        if (!still_blocked(at->thread))
+        if (!view->reader->has_stayed_blocked(view, at->thread))
             return;
         first = MIN(first, at);
-    } while ((at = blocker_of(sampler, waiters, at)) != entrance);
+    } while ((at = blocker_of(waiters, at)) != entrance);
     do {
         at->cycle = first;
         at->in_cycle = true;
-    } while ((at = blocker_of(sampler, waiters, at)) != entrance);
+    } while ((at = blocker_of(waiters, at)) != entrance);
 }
 
-static void mark_cycles(struct sampler *sampler, struct waiter *waiters)
+static void mark_cycles(struct view *view, struct waiter *waiters)
 {
     ARRAY_EACH (start, waiters) {
         struct waiter *end = start;
-        for (; end && !end->visited_from; end = blocker_of(sampler, waiters, end))
+        for (; end && !end->visited_from; end = blocker_of(waiters, end))
             end->visited_from = start;
         if (end && end->visited_from == start)
-            mark_cycle(sampler, waiters, end);
-        for (struct waiter *at = start; end && at != end; at = blocker_of(sampler, waiters, at))
+            mark_cycle(view, waiters, end);
+        for (struct waiter *at = start; end && at != end; at = blocker_of(waiters, at))
             at->cycle = end->cycle;
     }
 }
 
-static void append_lock(char **text, struct sampler *sampler, const struct lock *lock)
+static void append_lock(char **text, struct view *view, const struct lock *lock)
 {
-    AUTO(heap_release) char *description = lock_describe(heap_of(sampler), sampler->clr, lock);
+    AUTO(heap_release) char *description = view->reader->describe_lock(view, lock);
     AUTO(heap_release) char *escaped = text_escape(description);
     text_append(text, "%s", escaped);
 }
 
-static uint32_t place_of(const struct sampler *sampler, const struct sampled_thread *thread)
+static uint32_t place_of(const struct view *view, const struct view_thread *thread)
 {
-    return telling_frame(tables_of(sampler), sampled_thread_stack(thread));
+    return telling_frame(view->tables, thread->stack);
 }
 
-static void append_link(char **text, struct sampler *sampler, const struct waiter *waiter)
+static void append_link(char **text, struct view *view, const struct waiter *waiter,
+                        const struct waiter *owner)
 {
     append_thread(text, waiter->thread);
     text_append(text, ", in ");
-    append_place(text, tables_of(sampler), place_of(sampler, waiter->thread));
+    append_place(text, view->tables, place_of(view, waiter->thread));
     text_append(text, ", waits for ");
-    append_lock(text, sampler, &waiter->lock);
+    append_lock(text, view, &waiter->lock);
     if (waiter->lock.kind != LOCK_JOIN) {
         text_append(text, ", held by ");
-        append_thread(text, thread_of(sampler, waiter->lock.owner));
+        append_thread(text, owner->thread);
     }
     text_append(text, "\n");
 }
 
-static struct verdict deadlock_verdict(struct sampler *sampler, struct waiter *waiters,
+static struct verdict deadlock_verdict(struct view *view, struct waiter *waiters,
                                        struct waiter *first)
 {
-    struct verdict verdict = {.kind = FINDING_DEADLOCK,
-                              .subject = (uint64_t)first->thread->files.tid};
+    struct verdict verdict = {.kind = FINDING_DEADLOCK, .subject = (uint64_t)first->thread->tid};
     AUTO(array_release) char *ring = NULL;
     const struct waiter *at = first;
     do {
         if (arrlenu(verdict.threads) < MOST_LINKS_TOLD) {
-            append_link(&verdict.evidence, sampler, at);
-            text_append(&ring, "%d -> ", at->thread->files.tid);
+            append_link(&verdict.evidence, view, at, blocker_of(waiters, at));
+            text_append(&ring, "%d -> ", at->thread->tid);
         }
-        arrput(verdict.threads, (uint32_t)at->thread->files.tid);
-    } while ((at = blocker_of(sampler, waiters, at)) != first);
+        arrput(verdict.threads, (uint32_t)at->thread->tid);
+    } while ((at = blocker_of(waiters, at)) != first);
     size_t length = arrlenu(verdict.threads), behind = 0;
     ARRAY_EACH (waiter, waiters)
         behind += waiter->cycle == first && !waiter->in_cycle;
@@ -139,9 +122,9 @@ static struct verdict deadlock_verdict(struct sampler *sampler, struct waiter *w
         text_append(&verdict.evidence, "%zu more %s stuck behind them\n", behind,
                     behind == 1 ? "thread is" : "threads are");
     text_append(&verdict.summary, "%zu threads wait for each other, and none can go on: %s%s%d.",
-                length, ring, length > MOST_LINKS_TOLD ? "... -> " : "", first->thread->files.tid);
+                length, ring, length > MOST_LINKS_TOLD ? "... -> " : "", first->thread->tid);
     text_append(&verdict.method, "%s",
-                tables_frame_name(tables_of(sampler), place_of(sampler, first->thread)));
+                tables_frame_name(view->tables, place_of(view, first->thread)));
     return verdict;
 }
 
@@ -151,26 +134,26 @@ struct queue {
     size_t count;
 };
 
-static struct verdict contention_verdict(struct sampler *sampler, struct queue queue)
+static struct verdict contention_verdict(struct view *view, struct queue queue)
 {
-    const struct tables *tables = tables_of(sampler);
+    const struct tables *tables = view->tables;
     const struct lock *lock = &queue.first->lock;
-    const struct sampled_thread *owner = thread_of(sampler, lock->owner);
+    const struct view_thread *owner = view_find_thread(view, lock->owner);
     /* That the owner has ended needs a second look of its own. */
     struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
                               .subject = lock->address + lock->abandoned,
                               .hold_for = queue.count > 1 ? 0 : LONE_WAITER_PATIENCE};
     text_append(&verdict.summary, "%zu %s for ", queue.count,
                 queue.count == 1 ? "thread waits" : "threads wait");
-    append_lock(&verdict.summary, sampler, lock);
+    append_lock(&verdict.summary, view, lock);
     if (owner) {
         text_append(&verdict.summary, ", held by ");
         append_thread(&verdict.summary, owner);
         arrput(verdict.threads, (uint32_t)lock->owner);
         text_append(
             &verdict.evidence, "the owner is %s\n",
-            state_describe(owner->parked ? STATE_BLOCKED : STATE_RUNNING, owner->wait.reason));
-        append_stack(&verdict.evidence, tables, sampled_thread_stack(owner));
+            state_describe(owner->is_blocked ? STATE_BLOCKED : STATE_RUNNING, owner->wait.reason));
+        append_stack(&verdict.evidence, tables, owner->stack);
     }
     if (!owner && lock->readers)
         text_append(&verdict.summary, ", held by %u %s that it does not name", lock->readers,
@@ -180,9 +163,9 @@ static struct verdict contention_verdict(struct sampler *sampler, struct queue q
 
     AUTO(array_release) struct tally *places = NULL;
     for (const struct waiter *waiter = queue.first; waiter < queue.first + queue.count; waiter++) {
-        tally_add(&places, place_of(sampler, waiter->thread));
+        tally_add(&places, place_of(view, waiter->thread));
         if (waiter->thread != owner)
-            arrput(verdict.threads, (uint32_t)waiter->thread->files.tid);
+            arrput(verdict.threads, (uint32_t)waiter->thread->tid);
     }
     for (size_t i = 0; i < MIN(arrlenu(places), 3); i++) {
         text_append(&verdict.evidence, "%u waiting in ", places[i].count);
@@ -190,7 +173,7 @@ static struct verdict contention_verdict(struct sampler *sampler, struct queue q
         text_append(&verdict.evidence, "\n");
     }
     text_append(&verdict.method, "%s",
-                tables_frame_name(tables, owner ? place_of(sampler, owner) : places->value));
+                tables_frame_name(tables, owner ? place_of(view, owner) : places->value));
     return verdict;
 }
 
@@ -209,14 +192,14 @@ static int by_length(const void *left, const void *right)
     return ORDER(((const struct queue *)right)->count, ((const struct queue *)left)->count);
 }
 
-void detect_locks(struct sampler *sampler, struct verdict **verdicts)
+void detect_locks(struct view *view, struct verdict **verdicts)
 {
-    AUTO(array_release) struct waiter *waiters = find_waiters(sampler);
+    AUTO(array_release) struct waiter *waiters = find_waiters(view);
     AUTO(array_release) struct waiter *contenders = NULL;
-    mark_cycles(sampler, waiters);
+    mark_cycles(view, waiters);
     ARRAY_EACH (waiter, waiters) {
         if (waiter->cycle == waiter)
-            arrput(*verdicts, deadlock_verdict(sampler, waiters, waiter));
+            arrput(*verdicts, deadlock_verdict(view, waiters, waiter));
         if (!waiter->cycle && waiter->lock.kind != LOCK_JOIN)
             arrput(contenders, *waiter);
     }
@@ -228,6 +211,10 @@ void detect_locks(struct sampler *sampler, struct verdict **verdicts)
         arrlast(queues).count++;
     }
     ARRAY_SORT(queues, by_length);
-    for (size_t i = 0; i < MIN(arrlenu(queues), MOST_CONTENDED_LOCKS); i++)
-        arrput(*verdicts, contention_verdict(sampler, queues[i]));
+    for (size_t i = 0; i < MIN(arrlenu(queues), MOST_CONTENDED_LOCKS); i++) {
+        /* At one instant, a lone waiter may be about to get its lock. */
+        bool may_be_passing = queues[i].count == 1 && !queues[i].first->lock.abandoned;
+        if (!view->is_instant || !may_be_passing)
+            arrput(*verdicts, contention_verdict(view, queues[i]));
+    }
 }

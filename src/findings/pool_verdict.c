@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "findings/detectors.h"
-#include "runtime/thread_pool.h"
 
 #define STARVED_FOR (150 * MILLISECOND)
 
@@ -49,9 +48,9 @@ static uint32_t package_call(const struct tables *tables, uint32_t stack, uint32
 }
 
 static void append_blocking_call(char **text, const struct tables *tables,
-                                 const struct sampled_thread *thread)
+                                 const struct view_thread *thread)
 {
-    uint32_t stack = sampled_thread_stack(thread);
+    uint32_t stack = thread->stack;
     uint32_t place = telling_frame(tables, stack);
     uint32_t call = package_call(tables, stack, place);
     text_append(text, "%s", state_describe(STATE_BLOCKED, thread->wait.reason));
@@ -65,20 +64,21 @@ static void append_blocking_call(char **text, const struct tables *tables,
     append_place(text, tables, place);
 }
 
-static void describe(struct sampler *sampler, struct verdict *verdict, uint64_t queued,
-                     size_t workers)
+static void describe(struct view *view, struct verdict *verdict, const struct view_thread **blocked,
+                     uint64_t queued, size_t workers)
 {
-    const struct tables *tables = tables_of(sampler);
+    const struct tables *tables = view->tables;
     AUTO(interner_deinit) struct interner calls = {0};
     AUTO(array_release) struct tally *tallies = NULL;
     AUTO(array_release) uint32_t *places = NULL;
-    ARRAY_EACH (tid, verdict->threads) {
-        const struct sampled_thread *thread = thread_of(sampler, (pid_t)*tid);
+    ARRAY_EACH (each, blocked) {
+        const struct view_thread *thread = *each;
+        arrput(verdict->threads, (uint32_t)thread->tid);
         AUTO(array_release) char *call = NULL;
         append_blocking_call(&call, tables, thread);
         uint32_t index = interner_add(&calls, call);
         if (index == arrlenu(places))
-            arrput(places, telling_frame(tables, sampled_thread_stack(thread)));
+            arrput(places, telling_frame(tables, thread->stack));
         tally_add(&tallies, index);
     }
     text_append(&verdict->summary,
@@ -92,28 +92,27 @@ static void describe(struct sampler *sampler, struct verdict *verdict, uint64_t 
     text_append(&verdict->method, "%s", tables_frame_name(tables, places[tallies->value]));
 }
 
-void detect_pool_starvation(struct sampler *sampler, struct verdict **verdicts)
+void detect_pool_starvation(struct view *view, struct verdict **verdicts)
 {
-    struct verdict verdict = {.kind = FINDING_POOL_STARVATION, .hold_for = STARVED_FOR};
+    AUTO(array_release) const struct view_thread **blocked = NULL;
     size_t workers = 0, running = 0;
-    SAMPLER_EACH (entry, sampler) {
-        const struct sampled_thread *thread = entry->value;
-        if (!thread->wait.pool_worker && strcmp(thread->status.name, POOL_WORKER_NAME) != 0)
+    ARRAY_EACH (thread, view->threads) {
+        if (!thread->wait.pool_worker && strcmp(thread->name, POOL_WORKER_NAME) != 0)
             continue;
         workers++;
         /* Waits inside the runtime, as for the GC or the JIT, are not the work item's doing. */
         enum wait_reason reason = thread->wait.reason;
-        if (!thread->parked || reason == WAIT_UNKNOWN || reason == WAIT_GC)
+        if (!thread->is_blocked || reason == WAIT_UNKNOWN || reason == WAIT_GC)
             running++;
         else if (!thread->wait.pool_idle)
-            arrput(verdict.threads, (uint32_t)entry->key);
+            arrput(blocked, thread);
     }
-    bool blocked = arrlenu(verdict.threads) >= MAX(1, BLOCKED_FOR_EACH_RUNNING * running);
-    uint64_t queued = blocked ? thread_pool_queued(heap_of(sampler)) : 0;
-    if (!queued) {
-        verdict_deinit(&verdict);
+    if (arrlenu(blocked) < MAX(1, BLOCKED_FOR_EACH_RUNNING * running))
         return;
-    }
-    describe(sampler, &verdict, queued, workers);
+    uint64_t queued = view->reader->queued_work(view);
+    if (!queued)
+        return;
+    struct verdict verdict = {.kind = FINDING_POOL_STARVATION, .hold_for = STARVED_FOR};
+    describe(view, &verdict, blocked, queued, workers);
     arrput(*verdicts, verdict);
 }

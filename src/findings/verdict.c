@@ -12,16 +12,6 @@ void verdict_deinit(struct verdict *verdict)
     arrfree(verdict->threads);
 }
 
-struct sampled_thread *thread_of(struct sampler *sampler, pid_t tid)
-{
-    return hmget(sampler->threads, tid);
-}
-
-struct heap heap_of(struct sampler *sampler)
-{
-    return (struct heap){&sampler->clr->process.memory, sampler->context.walker.sites.names};
-}
-
 /* Evidence is one fact a line, so a name must not break one. */
 static void append_name(char **text, const char *name)
 {
@@ -29,10 +19,10 @@ static void append_name(char **text, const char *name)
     text_append(text, "%s", escaped);
 }
 
-void append_thread(char **text, const struct sampled_thread *thread)
+void append_thread(char **text, const struct view_thread *thread)
 {
-    text_append(text, "thread %d \"", thread->files.tid);
-    append_name(text, thread->status.name);
+    text_append(text, "thread %d \"", thread->tid);
+    append_name(text, thread->name);
     text_append(text, "\"");
 }
 

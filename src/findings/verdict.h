@@ -1,6 +1,6 @@
 /* What one look at a process suggests. It becomes a finding only if later looks agree. */
 #pragma once
-#include "sampler/sampler.h"
+#include "findings/view.h"
 
 /* The gravest first. */
 enum finding_kind {
@@ -26,11 +26,8 @@ void verdict_deinit(struct verdict *verdict);
 
 /* For writing verdicts. */
 
-struct sampled_thread *thread_of(struct sampler *sampler, pid_t tid);
-struct heap heap_of(struct sampler *sampler);
-
 /* Appends `thread 12 "worker"`. */
-void append_thread(char **text, const struct sampled_thread *thread);
+void append_thread(char **text, const struct view_thread *thread);
 
 /* The frame to look at in a stack: the innermost of the user's own projects, or else of a package,
  * or else the innermost managed one outside System.Threading, or else the leaf. Frames below

@@ -68,6 +68,11 @@ bool host_memory_is_short(void)
            own > 1024 * labelled_number(text, "MemAvailable:");
 }
 
+uint64_t host_memory_size(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 bool host_read_memory(double *percent)
 {
     char text[256];

@@ -20,3 +20,5 @@ bool host_memory_is_short(void);
 
 /* The share of memory that is not available without swapping. */
 bool host_read_memory(double *percent);
+
+uint64_t host_memory_size(void);

@@ -154,14 +154,24 @@ int process_resolve_path(const struct process *process, const char *path)
     return fd < 0 && (errno == ENOSYS || errno == EPERM) ? resolve_without_links(root, path) : fd;
 }
 
-int process_open_file(const struct process *process, const char *path)
+int process_resolve_executable(const struct process *process)
 {
-    AUTO(fd_release) int found = process_resolve_path(process, path);
+    return openat(process->folder, "exe", O_PATH | O_CLOEXEC);
+}
+
+int file_open_if_regular(int found)
+{
     struct stat status;
     if (found < 0 || fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
     AUTO(heap_release) char *link = xasprintf("/proc/self/fd/%d", found);
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int process_open_file(const struct process *process, const char *path)
+{
+    AUTO(fd_release) int found = process_resolve_path(process, path);
+    return file_open_if_regular(found);
 }
 
 static int by_id(const void *left, const void *right)

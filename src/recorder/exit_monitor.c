@@ -6,6 +6,7 @@
 #include "events/diagnostics.h"
 #include "os/clock.h"
 #include "os/createdump.h"
+#include "os/host.h"
 #include "os/thread.h"
 
 #define OOM_READING_PERIOD (2 * SECOND)
@@ -27,8 +28,9 @@ static bool open_hold(struct exit_monitor *monitor, const struct error *no_holde
     AUTO(diagnostics_close) struct diagnostics diagnostics;
     if (!diagnostics_open(&diagnostics, &monitor->process, &monitor->obstacle))
         return false;
+    AUTO(strings_release) char **environment = process_strings(&monitor->process, "environ");
     /* createdump would fail on a thread that we have seized. */
-    monitor->dumps_on_crash = settings_dump_on_crash(&monitor->process);
+    monitor->dumps_on_crash = settings_dump_on_crash(environment);
     monitor->hold = exit_hold_open(monitor->holder, &monitor->process, diagnostics.socket_file,
                                    !monitor->dumps_on_crash, &monitor->obstacle);
     return monitor->hold != NULL;
@@ -71,11 +73,16 @@ static void read_site(struct exit_monitor *monitor, const struct thread_copy *th
                       const siginfo_t *signal)
 {
     struct death *death = &monitor->death;
-    crash_site_read(&death->site, monitor->walker, thread, signal);
+    AUTO(thread_files_close)
+    struct thread_files files = thread_files_of(&monitor->process, thread->tid);
+    struct thread_status status = {0};
+    thread_read_status(&files, &status);
+    crash_site_read(&death->site, monitor->walker, thread, status.name, signal);
     if (!crash_site_is_out_of_memory(&death->site))
         return;
-    struct heap heap = {&monitor->process.memory, monitor->walker->sites.names};
-    death->heap_limit = settings_heap_limit(&monitor->process, heap, death->cgroup_limit);
+    AUTO(strings_release) char **environment = process_strings(&monitor->process, "environ");
+    struct memory_sizes sizes = {host_memory_size(), death->cgroup_limit};
+    death->heap_limit = settings_heap_limit(environment, walker_heap(monitor->walker), sizes);
     trend_add(&death->resident,
               (struct trend_point){clock_now(), process_resident_bytes(&monitor->process)});
 }

@@ -136,7 +136,7 @@ static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
 
 bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
 {
-    pid_t pid = clr->process.pid;
+    pid_t pid = clr->target->pid;
     struct sink nowhere = {discard};
     AUTO(recorder_deinit) struct recorder recorder;
     recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_GLANCE);
@@ -157,6 +157,6 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
     fill_threads(snapshot, recorder.processes->sampler);
-    diagnoser_send(&recorder.processes->diagnoser, &(struct keeper){{keep}, snapshot}.sink);
+    recorder_send_findings(recorder.processes, &(struct keeper){{keep}, snapshot}.sink);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "os/descriptors.h"
 #include "recorder/feeds.h"
 #include "runtime/discover.h"
+#include "target/live.h"
 
 enum {
     LARGEST_TABLES = 8 << 20,
@@ -59,6 +60,7 @@ static bool check_probes(const struct recorder *recorder, struct error *err)
 static void release_process(struct recorded_process *process)
 {
     diagnoser_deinit(&process->diagnoser);
+    runtime_view_deinit(&process->view);
     sampler_destroy(process->sampler);
     free(process->name);
     free(process->command);
@@ -175,8 +177,9 @@ static void pump_fallbacks(struct recorder *recorder)
 
 bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
 {
-    pid_t pid = clr->process.pid;
-    if (!check_probes(recorder, err) || !threads_check_access(&clr->process, err)) {
+    pid_t pid = clr->target->pid;
+    if (!check_probes(recorder, err) ||
+        !threads_check_access(live_target_process(clr->target), err)) {
         clr_release(&clr);
         return false;
     }
@@ -191,21 +194,22 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     };
     submit_traces(recorder);
     start_clock(recorder);
-    diagnoser_init(&process.diagnoser, process.sampler, recorder->start,
+    runtime_view_init(&process.view, &process.sampler->context.walker);
+    diagnoser_init(&process.diagnoser, recorder->start,
                    MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns));
     arrput(recorder->processes, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
     follow_exit(recorder, pid, process.name, &process.sampler->context.walker);
-    feeds_add(recorder, (struct feed_target){&clr->process, &process.sampler->context.walker,
-                                             &clr->identity});
+    feeds_add(recorder, (struct feed_target){live_target_process(clr->target),
+                                             &process.sampler->context.walker, &clr->identity});
     return true;
 }
 
 static struct sampler *sampler_of(const struct recorder *recorder, pid_t pid)
 {
     ARRAY_EACH (process, recorder->processes)
-        if (process->sampler->clr->process.pid == pid)
+        if (process->sampler->clr->target->pid == pid)
             return process->sampler;
     return NULL;
 }
@@ -252,7 +256,7 @@ struct process_info recorder_process_info(const struct recorder *recorder,
     struct tables *tables = recorder->tables;
     const struct clr *clr = process->sampler->clr;
     return (struct process_info){
-        .pid = (uint32_t)clr->process.pid,
+        .pid = (uint32_t)clr->target->pid,
         .name = tables_add_string(tables, process->name),
         .runtime = tables_add_string(tables, clr->identity.version),
         .command = tables_add_string(tables, process->command),
@@ -260,19 +264,32 @@ struct process_info recorder_process_info(const struct recorder *recorder,
     };
 }
 
+void recorder_send_findings(struct recorded_process *process, struct sink *sink)
+{
+    const struct thread_context *context = &process->sampler->context;
+    runtime_view_tell_obstacles(&process->view, context->slot * context->interval_ns, sink);
+    diagnoser_send(&process->diagnoser, &process->view.view, sink);
+}
+
+static void diagnose(const struct recorder *recorder, struct recorded_process *process)
+{
+    runtime_view_take(&process->view, process->sampler);
+    diagnoser_look(&process->diagnoser, &process->view.view, recorder->sink);
+}
+
 static void flush_process(struct recorder *recorder, struct recorded_process *process, bool final)
 {
     SINK_PUT(recorder->sink, RECORD_PROCESS, .process = recorder_process_info(recorder, process));
     sampler_flush(process->sampler, final);
-    gc_watch_flush(&process->sampler->gc, process->sampler->clr->process.pid, recorder->start,
+    gc_watch_flush(&process->sampler->gc, process->sampler->clr->target->pid, recorder->start,
                    recorder->sink);
-    diagnoser_send(&process->diagnoser, recorder->sink);
+    recorder_send_findings(process, recorder->sink);
 }
 
 static void drop_process(struct recorder *recorder, size_t index)
 {
     struct recorded_process *process = &recorder->processes[index];
-    pid_t pid = process->sampler->clr->process.pid;
+    pid_t pid = process->sampler->clr->target->pid;
     flush_process(recorder, process, true);
     take_last_events(recorder, pid);
     AUTO(heap_release) char *text = xasprintf("%s (process %d) exited.", process->name, pid);
@@ -284,7 +301,7 @@ static void drop_process(struct recorder *recorder, size_t index)
 static void send_loss(struct recorder *recorder, const char *source, uint64_t count)
 {
     pid_t pid =
-        arrlenu(recorder->processes) == 1 ? recorder->processes->sampler->clr->process.pid : 0;
+        arrlenu(recorder->processes) == 1 ? recorder->processes->sampler->clr->target->pid : 0;
     SINK_PUT(recorder->sink, RECORD_LOST,
              .lost = {recorder_time(recorder), count, (uint32_t)pid,
                       tables_add_string(recorder->tables, source)});
@@ -320,7 +337,7 @@ static void look_for_findings(const struct recorder *recorder, struct recorded_p
     if (now < process->next_look)
         return;
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    diagnoser_look(&process->diagnoser);
+    diagnose(recorder, process);
     uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     if (recorder->purpose == RECORDER_CAPTURE)
         process->next_look = now + MAX(LOOK_PERIOD, spent * LOOK_SHARE);
@@ -330,13 +347,13 @@ static void look_for_findings(const struct recorder *recorder, struct recorded_p
 static bool tick_process(struct recorder *recorder, struct recorded_process *process, uint64_t slot)
 {
     struct sampler *sampler = process->sampler;
-    bool exact = feeds_tell_gcs(recorder, sampler->clr->process.pid);
+    bool exact = feeds_tell_gcs(recorder, sampler->clr->target->pid);
     sampler->gc.shortest = exact ? gc_pause_blur(recorder->interval_ns) : 0;
     gc_watch_poll(&sampler->gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
     if (!sampler_tick(sampler, slot))
         return false;
-    usage_track_poll(&process->usage, &sampler->clr->process, recorder_time(recorder),
-                     recorder->tables, recorder->sink);
+    usage_track_poll(&process->usage, live_target_process(sampler->clr->target),
+                     recorder_time(recorder), recorder->tables, recorder->sink);
     look_for_findings(recorder, process);
     return true;
 }
@@ -389,8 +406,8 @@ void recorder_flush(struct recorder *recorder, bool final)
             drop_process(recorder, i);
             continue;
         }
-        if (final)
-            diagnoser_conclude(&process->diagnoser);
+        if (final && diagnoser_suspects_deadlock(&process->diagnoser))
+            diagnose(recorder, process);
         flush_process(recorder, process, final);
     }
     ARRAY_EACH (fallback, recorder->fallbacks) {

@@ -4,9 +4,11 @@
 #include "findings/diagnoser.h"
 #include "recorder/exits.h"
 #include "recorder/fallback.h"
+#include "recorder/runtime_view.h"
 
 struct recorded_process {
     struct sampler *sampler;
+    struct runtime_view view;
     struct diagnoser diagnoser;
     uint64_t next_look;
     char *name, *command;
@@ -73,3 +75,6 @@ static inline uint64_t recorder_time(const struct recorder *recorder)
 {
     return recorder->slots_done * recorder->interval_ns;
 }
+
+/* Sends the findings that hold, the gravest first; and, once, a note if some cannot be sought. */
+void recorder_send_findings(struct recorded_process *process, struct sink *sink);

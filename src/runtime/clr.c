@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 #include "base/alloc.h"
-#include "os/rights.h"
 #include "runtime/code_map.h"
+#include "target/live.h"
 
 enum { IMAGE_CACHE_PAGES = 1024 };
 
@@ -47,18 +47,21 @@ static bool gone(pid_t pid, struct attach_failure *failure)
 
 static bool denied(const struct clr *clr, struct attach_failure *failure)
 {
-    if (!process_alive(&clr->process))
-        return gone(clr->process.pid, failure);
+    if (!target_is_alive(clr->target))
+        return gone(clr->target->pid, failure);
     failure->kind = ATTACH_DENIED;
-    return rights_explain(&clr->process, &failure->error);
+    return target_explain_unreadable(clr->target, clr->identity.image, &failure->error);
 }
 
 static bool starting(const struct clr *clr, struct attach_failure *failure)
 {
     failure->kind = ATTACH_STARTING;
+    if (!clr->target->is_live)
+        return error_set(&failure->error, "the .NET runtime of process %d had not yet started",
+                         clr->target->pid);
     return error_set(&failure->error,
                      "the .NET runtime of process %d is still starting; try again in a moment",
-                     clr->process.pid);
+                     clr->target->pid);
 }
 
 static bool unknown(const struct clr *clr, const char *why, struct attach_failure *failure)
@@ -68,13 +71,13 @@ static bool unknown(const struct clr *clr, const char *why, struct attach_failur
         &failure->error,
         "process %d has an unknown runtime version, %s (%s); clrlens reads .NET 8 to 11, "
         "and later versions that keep to their layout",
-        clr->process.pid, clr->identity.version, why);
+        clr->target->pid, clr->identity.version, why);
 }
 
 static bool open_layout(struct clr *clr, struct attach_failure *failure)
 {
     /* Until its relocations are applied, the image's descriptor points nowhere. */
-    bool initialised = memory_u64(&clr->process.memory, elf_export(&clr->elf, "g_dacTable"));
+    bool initialised = memory_u64(clr->memory, elf_export(&clr->elf, "g_dacTable"));
     if (clr->identity.major < OLDEST_RUNTIME)
         return unknown(clr, "too old", failure);
     if (!layout_source_open(&clr->source, &clr->elf, clr->identity.major))
@@ -94,37 +97,53 @@ static bool open_layout(struct clr *clr, struct attach_failure *failure)
     return true;
 }
 
-static bool attach(struct clr *clr, pid_t pid, struct attach_failure *failure)
+static bool not_dotnet(const struct clr *clr, struct attach_failure *failure)
 {
-    if (!process_open(&clr->process, pid) || !process_alive(&clr->process))
-        return gone(pid, failure);
-    if (!maps_load(&clr->maps, &clr->process))
+    failure->kind = ATTACH_NOT_DOTNET;
+    return error_set(&failure->error, "process %d is not a .NET process%s", clr->target->pid,
+                     clr->target->is_live ? "; 'clrlens ps' lists those that are" : "");
+}
+
+static bool read_runtime(struct clr *clr, struct attach_failure *failure)
+{
+    struct target *target = clr->target;
+    if (!target_is_alive(target))
+        return gone(target->pid, failure);
+    if (!target_load_maps(target, &clr->maps))
         return denied(clr, failure);
-    clr->identity = runtime_identify(&clr->process, &clr->maps);
+    clr->identity = runtime_identify(target, &clr->maps);
     if (clr->identity.kind == RUNTIME_HOST_ONLY)
         return starting(clr, failure);
-    if (clr->identity.kind == RUNTIME_NONE) {
-        failure->kind = ATTACH_NOT_DOTNET;
-        return error_set(&failure->error,
-                         "process %d is not a .NET process; 'clrlens ps' lists those that are",
-                         pid);
-    }
+    if (clr->identity.kind == RUNTIME_NONE)
+        return not_dotnet(clr, failure);
     errno = 0;
     if (!elf_open(&clr->elf, &clr->image.memory, clr->identity.image))
         return errno == EFAULT ? starting(clr, failure) : denied(clr, failure);
     return clr->identity.kind == RUNTIME_NATIVE_AOT || open_layout(clr, failure);
 }
 
-struct clr *clr_attach(pid_t pid, struct attach_failure *failure)
+struct clr *clr_open(struct target *target, struct attach_failure *failure)
 {
     struct clr *clr = xcalloc(1, sizeof *clr);
-    cached_memory_init(&clr->image, &clr->process.memory, IMAGE_CACHE_PAGES);
-    if (attach(clr, pid, failure))
+    clr->target = target;
+    clr->memory = target->memory;
+    cached_memory_init(&clr->image, clr->memory, IMAGE_CACHE_PAGES);
+    if (read_runtime(clr, failure))
         /* The runtime's own variables were read through the cache, and they do change. */
         cached_memory_forget(&clr->image);
     else
         clr_release(&clr);
     return clr;
+}
+
+struct clr *clr_attach(pid_t pid, struct attach_failure *failure)
+{
+    struct target *target = live_target_open(pid);
+    if (!target) {
+        gone(pid, failure);
+        return NULL;
+    }
+    return clr_open(target, failure);
 }
 
 void clr_release(struct clr **clr)
@@ -134,12 +153,12 @@ void clr_release(struct clr **clr)
     layout_source_close(&(*clr)->source);
     maps_release(&(*clr)->maps);
     cached_memory_deinit(&(*clr)->image);
-    process_close(&(*clr)->process);
+    target_release(&(*clr)->target);
     free(*clr);
     *clr = NULL;
 }
 
 bool clr_alive(struct clr *clr)
 {
-    return process_alive(&clr->process) && memory_u32(&clr->process.memory, clr->identity.image);
+    return target_is_alive(clr->target) && memory_u32(clr->memory, clr->identity.image);
 }

@@ -1,4 +1,5 @@
-/* A .NET process, attached to from outside: nothing is loaded into it and nothing is written. */
+/* The .NET runtime of a target, read from outside: nothing is loaded into it and nothing is
+ * written. */
 #pragma once
 #include "runtime/identify.h"
 #include "runtime/layout.h"
@@ -15,7 +16,8 @@ struct code_layout {
 };
 
 struct clr {
-    struct process process;     /* process.memory reads what is there now */
+    struct target *target;
+    struct memory *memory;      /* the target's, as it is now */
     struct cached_memory image; /* for bytes that do not change while they stay mapped */
     struct maps maps;           /* as last loaded */
     struct runtime_identity identity;
@@ -40,7 +42,10 @@ struct attach_failure {
     struct error error;
 };
 
-/* NULL on failure. The layout has been checked against the live process. */
+/* Takes `target`. NULL on failure. The layout has been checked against the target's memory. */
+struct clr *clr_open(struct target *target, struct attach_failure *failure);
+
+/* The same for a live process. */
 struct clr *clr_attach(pid_t pid, struct attach_failure *failure);
 void clr_release(struct clr **clr);
 

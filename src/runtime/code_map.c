@@ -31,7 +31,7 @@ struct runtime_function {
 
 static uint64_t pointer_at(struct clr *clr, uint64_t address)
 {
-    return memory_u64(&clr->process.memory, address);
+    return memory_u64(clr->memory, address);
 }
 
 /* Bit 0 of the map's pointers marks what is collectible. */
@@ -51,8 +51,7 @@ static bool find_section(struct clr *clr, uint64_t address, struct section *sect
         section->range.end = pointer_at(clr, node + layout->fragment_end);
         if (range_holds(section->range, address)) {
             section->address = pointer_at(clr, node + layout->fragment_section);
-            section->flags =
-                memory_u32(&clr->process.memory, section->address + layout->section_flags);
+            section->flags = memory_u32(clr->memory, section->address + layout->section_flags);
             return section->address != 0;
         }
         node = map_pointer_at(clr, node + layout->fragment_next);
@@ -88,7 +87,7 @@ static uint64_t find_jit_start(struct clr *clr, const struct section *section, u
     for (uint64_t end = offset / 256 + 1; end && offset < end * 256 + LONGEST_METHOD;) {
         size_t count = MIN(end, COUNT_OF(words));
         end -= count;
-        if (!memory_read(&clr->process.memory, map + end * 4, words, count * 4))
+        if (!memory_read(clr->memory, map + end * 4, words, count * 4))
             return 0;
         while (count--) {
             int64_t start = start_in_word(words[count], (end + count) * 256, offset);
@@ -129,7 +128,7 @@ static int64_t find_function(struct memory *memory, uint64_t table, uint32_t cou
 static enum code_kind find_jit_code(struct clr *clr, const struct section *section,
                                     uint64_t address, struct managed_code *code)
 {
-    struct memory *memory = &clr->process.memory;
+    struct memory *memory = clr->memory;
     code->method_start = find_jit_start(clr, section, address);
     code->code_header = code->method_start ? pointer_at(clr, code->method_start - 8) : 0;
     if (!code->code_header)
@@ -153,7 +152,7 @@ static uint64_t find_prepared_method(struct clr *clr, uint64_t buckets, uint32_t
         struct {
             uint64_t keys[4], values[4];
         } bucket;
-        memory_read(&clr->process.memory, buckets + (1 + probe % size) * sizeof bucket, &bucket,
+        memory_read(clr->memory, buckets + (1 + probe % size) * sizeof bucket, &bucket,
                     sizeof bucket);
         for (size_t i = 0; i < COUNT_OF(bucket.keys); i++)
             if (bucket.keys[i] == key)
@@ -179,17 +178,16 @@ static uint64_t entry_point_buckets(struct clr *clr, uint64_t r2r_info)
 static enum code_kind find_precompiled_code(struct clr *clr, const struct section *section,
                                             uint64_t address, struct managed_code *code)
 {
-    struct memory *image = code->transient ? &clr->process.memory : &clr->image.memory;
+    struct memory *image = code->transient ? clr->memory : &clr->image.memory;
     code->image_base = section->range.start;
     code->r2r_info = r2r_info_of(clr, section);
     uint64_t table = pointer_at(clr, code->r2r_info + clr->layout.r2r_functions);
-    uint32_t count =
-        memory_u32(&clr->process.memory, code->r2r_info + clr->layout.r2r_function_count);
+    uint32_t count = memory_u32(clr->memory, code->r2r_info + clr->layout.r2r_function_count);
     int64_t found = find_function(image, table, count, code->image_base, address, code);
     if (found < 0)
         return CODE_STUB;
     uint64_t buckets = entry_point_buckets(clr, code->r2r_info);
-    uint32_t size = memory_u32(&clr->process.memory, buckets);
+    uint32_t size = memory_u32(clr->memory, buckets);
     /* A funclet has no entry point: it belongs to the nearest function before it that has. */
     for (int64_t index = found; size > 1 && index >= 0 && found - index < MOST_FUNCLETS; index--) {
         code->function_index = (uint32_t)index;
@@ -228,8 +226,7 @@ static bool section_is_sound(struct clr *clr, const struct section *section)
     }
     uint64_t info = r2r_info_of(clr, section);
     uint64_t bucket_count = pointer_at(clr, entry_point_buckets(clr, info));
-    return memory_u32(&clr->process.memory, pointer_at(clr, info + layout->r2r_header)) ==
-               R2R_SIGNATURE &&
+    return memory_u32(clr->memory, pointer_at(clr, info + layout->r2r_header)) == R2R_SIGNATURE &&
            range_holds(section->range, pointer_at(clr, info + layout->r2r_functions)) &&
            bucket_count > 1 && bucket_count < 1 << 24;
 }

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "target/live.h"
 
 /* The length of `name` without an assembly's extension. */
 static size_t stem_length(const char *name)
@@ -40,24 +41,9 @@ static const char *find_diagnostics_switch(const struct process *process)
     return NULL;
 }
 
-bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
+void dotnet_process_name(struct target *target, struct dotnet_process *found)
 {
-    *found = (struct dotnet_process){.pid = pid};
-    AUTO(process_close) struct process process;
-    AUTO(maps_release) struct maps maps = {0};
-    if (!process_open(&process, pid))
-        return false;
-    found->denied = !maps_load(&maps, &process);
-    if (found->denied)
-        found->identity = (struct runtime_identity){
-            .kind = runtime_suspected(&process) ? RUNTIME_CORECLR : RUNTIME_NONE,
-            .version = "unknown"};
-    else if (maps.all)
-        found->identity = runtime_identify(&process, &maps);
-    if (found->identity.kind == RUNTIME_NONE)
-        return false;
-
-    found->command = process_strings(&process, "cmdline");
+    found->command = target_command(target);
     ARRAY_EACH (word, found->command)
         text_repair(*word);
     found->executable = xstrdup(found->command ? path_file_name(found->command[0]) : "");
@@ -65,9 +51,30 @@ bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
         strcmp(found->executable, "dotnet") == 0 ? entry_assembly(found->command) : NULL;
     found->name =
         entry ? xasprintf("%.*s", (int)stem_length(entry), entry) : xstrdup(found->executable);
-    found->user = user_name((uid_t)process_status_number(&process, "Uid"));
+}
+
+bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
+{
+    *found = (struct dotnet_process){.pid = pid};
+    AUTO(target_release) struct target *target = live_target_open(pid);
+    AUTO(maps_release) struct maps maps = {0};
+    if (!target)
+        return false;
+    const struct process *process = live_target_process(target);
+    found->denied = !target_load_maps(target, &maps);
+    if (found->denied)
+        found->identity = (struct runtime_identity){
+            .kind = runtime_suspected(process) ? RUNTIME_CORECLR : RUNTIME_NONE,
+            .version = "unknown"};
+    else if (maps.all)
+        found->identity = runtime_identify(target, &maps);
+    if (found->identity.kind == RUNTIME_NONE)
+        return false;
+
+    dotnet_process_name(target, found);
+    found->user = user_name((uid_t)process_status_number(process, "Uid"));
     text_repair(found->user);
-    found->diagnostics_off = find_diagnostics_switch(&process);
+    found->diagnostics_off = find_diagnostics_switch(process);
     return true;
 }
 

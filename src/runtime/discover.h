@@ -17,6 +17,9 @@ struct dotnet_process {
 bool dotnet_process_read(pid_t pid, struct dotnet_process *found);
 void dotnet_process_release(struct dotnet_process *process);
 
+/* Fills `command`, `executable` and `name` alone. */
+void dotnet_process_name(struct target *target, struct dotnet_process *found);
+
 /* A growing array, by pid. */
 struct dotnet_process *dotnet_processes_list(void);
 void dotnet_processes_release(struct dotnet_process **processes);

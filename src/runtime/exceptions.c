@@ -17,7 +17,7 @@ enum { FATAL_FLAG_AFTER_HANDLE = 8 };
 
 struct last_thrown thread_last_thrown(struct managed_threads *threads, pid_t tid)
 {
-    struct memory *memory = &threads->clr->process.memory;
+    struct memory *memory = threads->clr->memory;
     uint64_t thread = managed_thread_address(threads, tid);
     uint32_t offset;
     if (!thread || layout_fill(&threads->clr->source, &last_thrown_row, 1, &offset))

@@ -1,6 +1,5 @@
 #include "runtime/identify.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -33,11 +32,11 @@ static bool find_version(struct memory *memory, uint64_t start, uint64_t size,
 }
 
 /* Prefers the mapped bytes, since the file may have been replaced. */
-static void read_version(struct process *process, const struct maps *maps,
+static void read_version(struct target *target, const struct maps *maps,
                          const struct mapping *first, struct runtime_identity *identity)
 {
-    bool readable = memory_u32(&process->memory, first->start) != 0;
-    AUTO(fd_release) int fd = readable ? -1 : process_open_file(process, first->path);
+    bool readable = memory_u32(target->memory, first->start) != 0;
+    AUTO(fd_release) int fd = readable ? -1 : target_open_file(target, first->path);
     struct file_memory file = file_memory_over(fd);
     const struct mapping *last = first;
     while (last + 1 < maps->all + arrlenu(maps->all) && last[1].inode == first->inode &&
@@ -47,17 +46,17 @@ static void read_version(struct process *process, const struct maps *maps,
     for (size_t i = (size_t)(last - first) + 1; i-- > 0;) {
         const struct mapping *part = first + i;
         if (!part->executable &&
-            find_version(readable ? &process->memory : &file.memory,
+            find_version(readable ? target->memory : &file.memory,
                          readable ? part->start : part->offset, part->end - part->start, identity))
             return;
     }
 }
 
 /* Single-file and Native AOT applications carry the runtime in their executable. */
-static const struct mapping *find_linked_runtime(const struct process *process,
-                                                 const struct maps *maps, enum runtime_kind *kind)
+static const struct mapping *find_linked_runtime(struct target *target, const struct maps *maps,
+                                                 enum runtime_kind *kind)
 {
-    AUTO(fd_release) int fd = openat(process->folder, "exe", O_RDONLY | O_CLOEXEC);
+    AUTO(fd_release) int fd = target_open_executable(target);
     struct file_memory file = file_memory_over(fd);
     if (elf_file_exports(&file.memory, "g_dacTable"))
         *kind = RUNTIME_CORECLR;
@@ -65,19 +64,19 @@ static const struct mapping *find_linked_runtime(const struct process *process,
         *kind = RUNTIME_NATIVE_AOT;
     else
         return NULL;
-    return maps_find(maps, process_stat_number(process, STAT_START_OF_CODE));
+    return maps_find(maps, target_program_address(target));
 }
 
-struct runtime_identity runtime_identify(struct process *process, const struct maps *maps)
+struct runtime_identity runtime_identify(struct target *target, const struct maps *maps)
 {
     struct runtime_identity identity = {.kind = RUNTIME_CORECLR, .version = "unknown"};
     const struct mapping *code = maps_find_code(maps, "libcoreclr.so");
     if (!code)
-        code = find_linked_runtime(process, maps, &identity.kind);
+        code = find_linked_runtime(target, maps, &identity.kind);
     const struct mapping *first = code ? maps_file_start(maps, code) : NULL;
     if (first) {
         identity.image = first->start;
-        read_version(process, maps, first, &identity);
+        read_version(target, maps, first, &identity);
     } else {
         bool host = maps_find_code(maps, "libhostfxr.so") || maps_find_code(maps, "dotnet");
         identity.kind = host ? RUNTIME_HOST_ONLY : RUNTIME_NONE;

@@ -1,6 +1,6 @@
 /* Whether a process is .NET, and which. Needs no right to read its memory. */
 #pragma once
-#include "os/maps.h"
+#include "target/target.h"
 
 /* The first major version that can be read from outside. */
 enum { OLDEST_RUNTIME = 8 };
@@ -20,7 +20,7 @@ struct runtime_identity {
     char version[32]; /* "10.0.12", or "unknown" */
 };
 
-struct runtime_identity runtime_identify(struct process *process, const struct maps *maps);
+struct runtime_identity runtime_identify(struct target *target, const struct maps *maps);
 
 /* For a process whose maps may not be read: whether it has threads that only .NET starts. */
 bool runtime_suspected(const struct process *process);

@@ -25,7 +25,7 @@ struct blocking_item {
 uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
                               struct address_range stack)
 {
-    struct memory *memory = &threads->clr->process.memory;
+    struct memory *memory = threads->clr->memory;
     uint64_t thread =
         threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
     uint64_t address = thread ? memory_u64(memory, thread + threads->layout.blocking_item) : 0;
@@ -62,7 +62,7 @@ static uint64_t monitor_object(struct managed_threads *threads, uint64_t address
                                const struct sync_block *block)
 {
     enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
-    struct memory *memory = &threads->clr->process.memory;
+    struct memory *memory = threads->clr->memory;
     uint32_t index = block->table_index & INDEX_BITS;
     for (uint32_t slot = FIRST_SLOT; !threads->sync_table_global && slot <= LAST_SLOT; slot++) {
         uint64_t global = layout_global(&threads->clr->source, "SyncTableEntries", slot, slot);
@@ -79,7 +79,7 @@ static bool read_monitor(struct managed_threads *threads, pid_t tid, struct lock
     enum { STATE_HELD = 1 };
     struct sync_block block;
     lock->address = lock_awaited_monitor(threads, tid, lock->frames);
-    if (!memory_read(&threads->clr->process.memory, lock->address, &block, sizeof block))
+    if (!memory_read(threads->clr->memory, lock->address, &block, sizeof block))
         return false;
     lock->object = monitor_object(threads, lock->address, &block);
     pid_t owner = threads->clr->identity.major >= 10

@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "runtime/process_files.h"
 
 enum {
     LIVE_PAGES = 64,
@@ -25,10 +24,10 @@ struct module_entry {
 
 void modules_init(struct modules *modules, struct clr *clr)
 {
-    *modules = (struct modules){.clr = clr, .origins.files = process_files_of(&clr->process)};
+    *modules = (struct modules){.clr = clr, .origins.files = clr->target->files};
     type_layout_fill(&modules->layout, &clr->source);
-    cached_memory_init(&modules->live, &clr->process.memory, LIVE_PAGES);
-    cached_memory_init(&modules->images, &clr->process.memory, IMAGE_PAGES);
+    cached_memory_init(&modules->live, clr->memory, LIVE_PAGES);
+    cached_memory_init(&modules->images, clr->memory, IMAGE_PAGES);
 }
 
 static void drop(struct modules *modules, struct module *module)
@@ -68,14 +67,14 @@ static uint64_t base_of(const struct modules *modules, struct memory *memory, ui
 static void read_build(struct modules *modules, struct module *module, uint8_t build[16])
 {
     uint64_t position = metadata_cell(&module->metadata, MODULE_MVID, 1);
-    memory_read(&modules->clr->process.memory, module->metadata.guids.address + position * 16 - 16,
-                build, 16);
+    memory_read(modules->clr->memory, module->metadata.guids.address + position * 16 - 16, build,
+                16);
 }
 
 /* An address in the module's image. The pointer to its name takes one read, and the base four. */
 static uint64_t anchor_of(const struct modules *modules, uint64_t module)
 {
-    struct memory *memory = &modules->clr->process.memory;
+    struct memory *memory = modules->clr->memory;
     uint64_t name = member_pointer(memory, module, modules->layout.module_name);
     return name ? name : base_of(modules, memory, image_of(modules, memory, module));
 }
@@ -127,7 +126,7 @@ static bool open_image(struct modules *modules, struct module *module, uint64_t 
         read_path(live, path ? path : member_pointer(live, image, modules->layout.image_path));
     /* Another build of the same layout would pass every other check. */
     if (module->path)
-        module->overwrite = overwrite_of(&modules->clr->process, module->path, base);
+        module->overwrite = target_overwrite(modules->clr->target, module->path, base);
     /* It may lie where an unloaded one did. */
     cached_memory_forget(&modules->images);
     if (module->overwrite == OVERWRITE_WHILE_MAPPED || !pe_open(&module->image, images, base) ||
@@ -213,7 +212,7 @@ static struct pdb *open_beside(const struct clr *clr, const char *neighbour,
         name = strrchr(name, '\\') + 1;
     int folder_length = (int)(path_file_name(neighbour) - neighbour);
     AUTO(heap_release) char *path = xasprintf("%.*s%s", folder_length, neighbour, name);
-    int fd = process_open_file(&clr->process, path);
+    int fd = target_open_file(clr->target, path);
     return fd < 0 ? NULL : pdb_open_file(fd, info->id);
 }
 
@@ -233,7 +232,7 @@ struct pdb *modules_pdb(struct modules *modules, struct module *module)
     const struct clr *clr = modules->clr;
     const struct mapping *runtime = maps_find(&clr->maps, clr->identity.image);
     if (embedded_size)
-        module->pdb = pdb_open_embedded(&modules->clr->process.memory, info.embedded, info.id);
+        module->pdb = pdb_open_embedded(modules->clr->memory, info.embedded, info.id);
     else if (module->path || runtime)
         module->pdb = open_beside(clr, module->path ? module->path : runtime->path, &info);
     module->pdb_cost = module->pdb ? cost : 0;

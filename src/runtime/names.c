@@ -192,7 +192,7 @@ char *names_type(struct names *names, uint64_t method_table)
 static uint64_t find_core_library(struct names *names)
 {
     struct modules *modules = &names->modules;
-    struct memory *memory = &modules->clr->process.memory;
+    struct memory *memory = modules->clr->memory;
     uint64_t object =
         memory_u64(memory, layout_global(&modules->clr->source, "ObjectMethodTable", 40, 43));
     AUTO(heap_release) char *name = names_type(names, object);

@@ -44,14 +44,13 @@ static struct native_module *open_module(struct clr *clr, uint64_t address)
     const struct mapping *first =
         mapping && mapping->executable ? maps_file_start(&clr->maps, mapping) : NULL;
     struct elf_image elf;
-    if (!first || memory_u8(&clr->process.memory, first->start) != 0x7f)
+    if (!first || memory_u8(clr->memory, first->start) != 0x7f)
         return NULL;
     /* Another library may have been at these addresses. */
     cached_memory_forget(&clr->image);
     if (!elf_open(&elf, &clr->image.memory, first->start) || !range_holds(elf.code, address))
         return NULL;
-    bool executable =
-        range_holds(elf.whole, process_stat_number(&clr->process, STAT_START_OF_CODE));
+    bool executable = range_holds(elf.whole, target_program_address(clr->target));
     struct native_module *module = xcalloc(1, sizeof *module);
     *module = (struct native_module){.elf = elf, .path = xstrdup(first->path), .file = -1};
     module->opened_at = clock_now();
@@ -65,7 +64,7 @@ static bool still_loaded(struct clr *clr, const struct native_module *module)
     const struct elf_image *elf = &module->elf;
     if (module->permanent || !elf->build_id_address)
         return true;
-    uint64_t id_start = memory_u64(&clr->process.memory, elf->build_id_address);
+    uint64_t id_start = memory_u64(clr->memory, elf->build_id_address);
     return memcmp(&id_start, elf->build_id, sizeof id_start) == 0;
 }
 
@@ -73,10 +72,10 @@ static bool still_loaded(struct clr *clr, const struct native_module *module)
 static bool reload_maps(struct native_modules *modules)
 {
     uint64_t start = clock_now();
-    if (start < modules->next_reload)
+    if (!modules->clr->target->is_live || start < modules->next_reload)
         return false;
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    bool loaded = maps_load(&modules->clr->maps, &modules->clr->process);
+    bool loaded = target_load_maps(modules->clr->target, &modules->clr->maps);
     modules->next_reload = start + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * 50;
     return loaded;
 }
@@ -117,7 +116,7 @@ static void load_symbols(struct clr *clr, struct native_module *module)
     module->mapped_functions = elf_exported_functions(&module->elf);
     if (clr->identity.kind == RUNTIME_CORECLR && module->elf.bias == clr->elf.bias)
         call_tables_read(&module->elf, &module->mapped_functions);
-    module->file = process_open_file(&clr->process, module->path);
+    module->file = target_open_file(clr->target, module->path);
     struct file_memory file = file_memory_over(module->file);
     module->file_functions = elf_file_functions(&module->elf, &file.memory);
     if (!module->file_functions)

@@ -1,16 +1,15 @@
 #include "runtime/settings.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "os/process.h"
 
 /* DOTNET_NAME, or else the older COMPlus_NAME. Both are hexadecimal. */
-static uint64_t environment_setting(const struct process *process, const char *name)
+static uint64_t environment_setting(char *const *environment, const char *name)
 {
     static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
-    AUTO(strings_release) char **environment = process_strings(process, "environ");
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         AUTO(heap_release) char *variable = xasprintf("%s%s", prefixes[i], name);
         const char *value = environment_value(environment, variable);
@@ -42,30 +41,32 @@ static uint64_t configured_setting(struct heap heap, const char *name)
     return 0;
 }
 
-bool settings_dump_on_crash(const struct process *process)
+bool settings_dump_on_crash(char *const *environment)
 {
-    return environment_setting(process, "DbgEnableMiniDump") != 0;
+    return environment_setting(environment, "DbgEnableMiniDump") != 0;
 }
 
-struct heap_limit settings_heap_limit(const struct process *process, struct heap heap,
-                                      uint64_t cgroup_limit)
+struct heap_limit settings_heap_limit(char *const *environment, struct heap heap,
+                                      struct memory_sizes sizes)
 {
-    uint64_t bytes = environment_setting(process, "GCHeapHardLimit");
+    uint64_t bytes = environment_setting(environment, "GCHeapHardLimit");
     if (bytes)
         return (struct heap_limit){bytes, "set by DOTNET_GCHeapHardLimit"};
     bytes = configured_setting(heap, "System.GC.HeapHardLimit");
     if (bytes)
         return (struct heap_limit){bytes, "set by System.GC.HeapHardLimit"};
 
-    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t total = cgroup_limit ? MIN(cgroup_limit, machine) : machine;
-    uint64_t percent = environment_setting(process, "GCHeapHardLimitPercent");
+    /* A dump does not tell how much memory there was, and a share of that is then no help. */
+    if (!sizes.machine)
+        return (struct heap_limit){0};
+    uint64_t total = sizes.cgroup ? MIN(sizes.cgroup, sizes.machine) : sizes.machine;
+    uint64_t percent = environment_setting(environment, "GCHeapHardLimitPercent");
     if (percent && percent < 100)
         return (struct heap_limit){total * percent / 100, "set by DOTNET_GCHeapHardLimitPercent"};
     percent = configured_setting(heap, "System.GC.HeapHardLimitPercent");
     if (percent && percent < 100)
         return (struct heap_limit){total * percent / 100, "set by System.GC.HeapHardLimitPercent"};
-    if (total < machine)
+    if (total < sizes.machine)
         return (struct heap_limit){MAX(total / 4 * 3, 20 * MEGABYTE), "75% of its cgroup's limit"};
     return (struct heap_limit){0};
 }

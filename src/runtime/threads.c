@@ -50,7 +50,7 @@ static const struct layout_row rows[] = {
 
 static struct memory *memory_of(struct managed_threads *threads)
 {
-    return &threads->clr->process.memory;
+    return threads->clr->memory;
 }
 
 /* Up to .NET 10 the links point at one another, not at the Threads. */
@@ -66,10 +66,10 @@ static uint64_t next_thread(struct managed_threads *threads, uint64_t link_addre
 
 static bool is_live_thread(struct managed_threads *threads, uint64_t id_in_target)
 {
-    const struct process *process = &threads->clr->process;
-    AUTO(array_release) pid_t *tids = process_list_threads(process);
+    struct target *target = threads->clr->target;
+    AUTO(array_release) pid_t *tids = target_list_threads(target);
     ARRAY_EACH (tid, tids)
-        if ((uint64_t)(threads->other_namespace ? process_inner_tid(process, *tid) : *tid) ==
+        if ((uint64_t)(threads->other_namespace ? target_inner_tid(target, *tid) : *tid) ==
             id_in_target)
             return true;
     return false;
@@ -130,7 +130,7 @@ void managed_threads_init(struct managed_threads *threads, struct clr *clr)
         return;
     layout_fill(&clr->source, rows, COUNT_OF(rows), &threads->layout);
     threads->layout.store_holder = threads->layout.store_count + HOLDER_AFTER_COUNT;
-    threads->other_namespace = process_in_other_pid_namespace(&clr->process);
+    threads->other_namespace = target_has_inner_ids(clr->target);
     managed_threads_readable(threads);
 }
 
@@ -145,9 +145,9 @@ void managed_threads_deinit(struct managed_threads *threads)
 static void pair_tids(struct managed_threads *threads)
 {
     hmfree(threads->outer_tids);
-    AUTO(array_release) pid_t *tids = process_list_threads(&threads->clr->process);
+    AUTO(array_release) pid_t *tids = target_list_threads(threads->clr->target);
     ARRAY_EACH (tid, tids) {
-        uint32_t inner = (uint32_t)process_inner_tid(&threads->clr->process, *tid);
+        uint32_t inner = (uint32_t)target_inner_tid(threads->clr->target, *tid);
         hmput(threads->outer_tids, inner, *tid);
     }
 }

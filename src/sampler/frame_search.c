@@ -69,7 +69,7 @@ static bool is_managed_call(struct clr *clr, const struct stack_words *stack, si
                             uint64_t function)
 {
     enum { MOST_LOCALS = 256 };
-    struct memory *memory = &clr->process.memory;
+    struct memory *memory = clr->memory;
     for (size_t i = index + 1; i < index + MOST_LOCALS; i++) {
         if (!is_call_frame(stack, i, stack->words[index]))
             continue;
@@ -87,7 +87,7 @@ static bool is_native_call(struct clr *clr, const struct stack_words *stack, siz
 {
     uint64_t pc = stack->words[index];
     const struct mapping *mapping = maps_find(&clr->maps, pc);
-    return mapping && mapping->executable && call_target(&clr->process.memory, pc) == function &&
+    return mapping && mapping->executable && call_target(clr->memory, pc) == function &&
            code_map_find(clr, pc).kind == CODE_NONE;
 }
 
@@ -112,7 +112,7 @@ uint64_t frame_search(struct walker *walker)
     if (!arrlenu(walker->frames))
         return 0;
     struct walked_frame stuck = arrlast(walker->frames);
-    struct memory *memory = &walker->sites.clr->process.memory;
+    struct memory *memory = walker->sites.clr->memory;
     AUTO(heap_release) uint64_t *words = xcalloc(MOST_WORDS, sizeof *words);
     size_t size = memory->read(memory, stuck.sp, words, LARGEST_FRAME);
     struct stack_words stack = {stuck.sp, size / sizeof *words, words};

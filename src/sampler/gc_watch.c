@@ -23,7 +23,7 @@ void gc_watch_poll(struct gc_watch *watch, struct managed_threads *threads, uint
     watch->last_poll = now;
     if (suspender == watch->suspender)
         return;
-    gc_watch_flush(watch, threads->clr->process.pid, start, sink);
+    gc_watch_flush(watch, threads->clr->target->pid, start, sink);
     watch->suspender = suspender;
     watch->paused_at = watch->sent_until = now;
 }

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/system_calls.h"
 #include "sampler/frame_search.h"
+#include "target/live.h"
 
 enum { RESTLESS_SWITCHES = 4 };
 #define RESTLESS_SLICE MILLISECOND /* from one switch to the next, at most */
@@ -166,7 +167,7 @@ static bool needs_tracer(const struct thread_context *context, const struct samp
 struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
                                              bool newborn)
 {
-    const struct process *process = &context->walker.sites.clr->process;
+    const struct process *process = live_target_process(context->walker.sites.clr->target);
     struct sampled_thread *thread = xcalloc(1, sizeof *thread);
     *thread = (struct sampled_thread){
         .files = thread_files_of(process, tid),

@@ -22,8 +22,6 @@ struct thread_context {
     uint64_t slot; /* the current interval */
 };
 
-enum { RECENT_STACKS = 32 };
-
 struct sampled_thread {
     struct thread_files files;
     struct thread_status status; /* as last read */

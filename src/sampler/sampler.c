@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "target/live.h"
 
 enum {
     SLOTS_TO_COOL = 16,
@@ -127,7 +128,8 @@ static uint64_t count_task_links(const struct sampler *sampler)
 static void add_new_threads(struct sampler *sampler, bool newborn)
 {
     sampler->task_links = count_task_links(sampler);
-    AUTO(array_release) pid_t *tids = process_list_threads(&sampler->clr->process);
+    AUTO(array_release)
+    pid_t *tids = process_list_threads(live_target_process(sampler->clr->target));
     ARRAY_EACH (tid, tids)
         if (hmgeti(sampler->threads, *tid) < 0)
             add_thread(sampler, *tid, newborn);
@@ -146,10 +148,10 @@ struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct pr
     *sampler = (struct sampler){
         .context = {.probes = probes, .interval_ns = interval_ns, .sink = sink, .slot = first_slot},
         .clr = clr,
-        .task_folder = openat(clr->process.folder, "task", O_PATH | O_CLOEXEC),
+        .task_folder = openat(live_target_process(clr->target)->folder, "task", O_PATH | O_CLOEXEC),
     };
     walker_init(&sampler->context.walker, clr, tables);
-    if (clock_getcpuclockid(clr->process.pid, &sampler->cpu_clock) != 0)
+    if (clock_getcpuclockid(clr->target->pid, &sampler->cpu_clock) != 0)
         sampler->cpu_clock = CLOCK_MONOTONIC; /* never explained, so every search is a full one */
     uint64_t cpu_total = clock_read(sampler->cpu_clock);
     add_new_threads(sampler, false);
@@ -213,7 +215,8 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     /* A burst may use a second's allowance at once. */
     sampler->next_search = MAX(sampler->next_search, started - SECOND) + spent * SEARCH_SHARE;
-    return (!unexplained && !count_changed) || process_alive(&sampler->clr->process);
+    return (!unexplained && !count_changed) ||
+           process_alive(live_target_process(sampler->clr->target));
 }
 
 void sampler_skip(struct sampler *sampler, uint64_t slot)

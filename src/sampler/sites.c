@@ -105,7 +105,7 @@ static struct site managed_site(struct sites *sites, struct known_function *func
                                 uint64_t address, bool returning)
 {
     const struct managed_code *code = &function->code;
-    struct memory *memory = &sites->clr->process.memory;
+    struct memory *memory = sites->clr->memory;
     struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
     if (code->kind == CODE_STUB) {
         site.frame = tables_add_label(sites->tables, "[stub]");
@@ -173,7 +173,7 @@ static struct site look_up(struct sites *sites, uint64_t address, bool returning
     else
         site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
     site.follows_call = returning && site.lifetime != SITE_UNKNOWN &&
-                        code_follows_call(&sites->clr->process.memory, address);
+                        code_follows_call(sites->clr->memory, address);
     site.checked_at = clock_now();
     if (site.lifetime != SITE_PERMANENT)
         site.sure_from =

@@ -13,6 +13,9 @@ struct wait {
     bool imposed; /* by the runtime, as on a thread that allocates during a background GC */
 };
 
+/* How many of the stacks that a thread last had on a CPU are kept. */
+enum { RECENT_STACKS = 32 };
+
 #define POOL_WORKER_NAME ".NET TP Worker"
 
 /* Zero it to start, and again when the tables are replaced. */

@@ -28,7 +28,7 @@ static size_t read_stack(struct memory *self, uint64_t address, void *into, size
 
 void walker_init(struct walker *walker, struct clr *clr, struct tables *tables)
 {
-    *walker = (struct walker){.view = {.memory = {read_stack}, .live = &clr->process.memory}};
+    *walker = (struct walker){.view = {.memory = {read_stack}, .live = clr->memory}};
     managed_threads_init(&walker->managed, clr);
     sites_init(&walker->sites, clr, tables);
 }

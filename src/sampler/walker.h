@@ -1,6 +1,7 @@
 /* Turns a thread's registers and stack into an interned stack. */
 #pragma once
 #include "base/registers_x64.h"
+#include "runtime/objects.h"
 #include "runtime/threads.h"
 #include "sampler/sites.h"
 
@@ -38,6 +39,11 @@ struct walk {
 
 void walker_init(struct walker *walker, struct clr *clr, struct tables *tables);
 void walker_deinit(struct walker *walker);
+
+static inline struct heap walker_heap(const struct walker *walker)
+{
+    return (struct heap){walker->sites.clr->memory, walker->sites.names};
+}
 
 /* Without a copy of the stack, reads the live one: the thread must then hold still. */
 struct walk walker_walk(struct walker *walker, const struct thread_copy *thread);

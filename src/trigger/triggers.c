@@ -96,7 +96,7 @@ static void follow_subjects(struct triggers *triggers)
     ARRAY_EACH (subject, triggers->subjects)
         subject->recorded = false;
     ARRAY_EACH (process, recorder->processes)
-        note_recorded(triggers, process->sampler->clr->process.pid);
+        note_recorded(triggers, process->sampler->clr->target->pid);
     ARRAY_EACH (fallback, recorder->fallbacks)
         note_recorded(triggers, (*fallback)->process.pid);
     for (size_t i = arrlenu(triggers->subjects); i-- > 0;) {
@@ -116,7 +116,7 @@ static void check_pause(struct triggers *triggers, struct armed_trigger *armed,
     struct gc_watch *gc = &sampler->gc;
     if (clock_now() > gc->last_poll + TRIGGER_POLL_PERIOD)
         gc_watch_poll(gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
-    uint32_t pid = (uint32_t)sampler->clr->process.pid;
+    uint32_t pid = (uint32_t)sampler->clr->target->pid;
     const struct subject *subject = triggers_subject(triggers, pid);
     if (!gc->suspender || !subject)
         return;
@@ -131,7 +131,7 @@ static void check_pause(struct triggers *triggers, struct armed_trigger *armed,
 static void check_deadlock(struct triggers *triggers, struct armed_trigger *armed,
                            const struct recorded_process *process)
 {
-    uint32_t pid = (uint32_t)process->sampler->clr->process.pid;
+    uint32_t pid = (uint32_t)process->sampler->clr->target->pid;
     struct subject *subject = triggers_subject(triggers, pid);
     uint64_t now = time_now(triggers);
     ARRAY_EACH (suspicion, process->diagnoser.suspicions) {

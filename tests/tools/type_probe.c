@@ -28,8 +28,7 @@ static int answer(struct clr *clr, struct names *names, char **words)
         return 2;
     }
     if (strcmp(words[0], "static") == 0)
-        print_type(names,
-                   memory_u64(&clr->process.memory, names_static_object(names, table, words[2])));
+        print_type(names, memory_u64(clr->memory, names_static_object(names, table, words[2])));
     else if (names_field_offset(names, table, words[2], &offset))
         printf("%u\n", offset);
     else

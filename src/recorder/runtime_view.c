@@ -1,0 +1,174 @@
+#include "recorder/runtime_view.h"
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "os/system_calls.h"
+#include "runtime/thread_pool.h"
+
+static struct runtime_view *owner_of(struct view *view)
+{
+    return (struct runtime_view *)view;
+}
+
+static struct heap heap_of(struct view *view)
+{
+    return walker_heap(owner_of(view)->walker);
+}
+
+static struct managed_threads *listed_threads(struct view *view)
+{
+    struct runtime_view *owner = owner_of(view);
+    if (!owner->has_listed_threads)
+        managed_threads_list(&owner->walker->managed);
+    owner->has_listed_threads = true;
+    return &owner->walker->managed;
+}
+
+static bool read_lock(struct view *view, const struct view_thread *thread, struct lock *lock)
+{
+    return lock_read(heap_of(view), listed_threads(view), thread->tid, thread->wait.lock,
+                     thread->wait.frames, lock);
+}
+
+static char *describe_lock(struct view *view, const struct lock *lock)
+{
+    return lock_describe(heap_of(view), owner_of(view)->walker->sites.clr, lock);
+}
+
+static bool has_stayed_blocked(struct view *view, const struct view_thread *thread)
+{
+    struct sampler *sampler = owner_of(view)->sampler;
+    if (!sampler)
+        return true;
+    struct sampled_thread *sampled = hmget(sampler->threads, thread->tid);
+    struct thread_times now;
+    return thread_read_times(&sampled->files, &now) && now.slices == sampled->times.slices;
+}
+
+static uint64_t queued_work(struct view *view)
+{
+    return thread_pool_queued(heap_of(view));
+}
+
+static pid_t gc_suspender(struct view *view)
+{
+    return managed_thread_by_os_id(listed_threads(view), owner_of(view)->gc_suspender);
+}
+
+static pid_t gc_blocker(struct view *view)
+{
+    struct managed_threads *managed = listed_threads(view);
+    pid_t suspender = gc_suspender(view);
+    ARRAY_EACH (listed, managed->all)
+        if (listed->tid != suspender && managed_thread_cooperative(managed, listed->address) &&
+            view_find_thread(view, listed->tid))
+            return listed->tid;
+    return 0;
+}
+
+static const struct view_reader reader = {
+    .read_lock = read_lock,
+    .describe_lock = describe_lock,
+    .has_stayed_blocked = has_stayed_blocked,
+    .queued_work = queued_work,
+    .gc_suspender = gc_suspender,
+    .gc_blocker = gc_blocker,
+};
+
+void runtime_view_init(struct runtime_view *view, struct walker *walker)
+{
+    const struct clr *clr = walker->sites.clr;
+    *view = (struct runtime_view){
+        .view = {.reader = clr->identity.kind == RUNTIME_CORECLR ? &reader : NULL,
+                 .tables = walker->sites.tables,
+                 .pid = clr->target->pid,
+                 .is_instant = !clr->target->is_live},
+        .walker = walker,
+    };
+}
+
+void runtime_view_deinit(struct runtime_view *view)
+{
+    arrfree(view->view.threads);
+}
+
+void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender)
+{
+    ARRAY_CLEAR(view->view.threads);
+    view->view.time = clock_now();
+    view->view.gc = (struct view_gc){.is_paused = gc_suspender != 0};
+    view->gc_suspender = gc_suspender;
+    view->has_listed_threads = false;
+}
+
+static struct thread_activity activity_of(const struct thread_context *context,
+                                          const struct sampled_thread *thread)
+{
+    return (struct thread_activity){
+        .is_hot = thread->hot,
+        .since_run_ns = (context->slot - thread->ran_slot) * context->interval_ns,
+        .cpu_ns = thread->times.cpu_ns,
+        .queued_ns = thread->times.queued_ns,
+        .age_ns = thread->hot ? thread_age_ns(&thread->status) : 0,
+        .last_wait = thread->waited_slot,
+        .since_wait_ns = (context->slot - thread->waited_slot) * context->interval_ns,
+        .stacks = thread->recent_stacks,
+        .stack_count = thread->recent_count,
+        .stacks_at_wait = thread->recent_at_wait,
+    };
+}
+
+void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
+{
+    const struct gc_watch *gc = &sampler->gc;
+    runtime_view_begin(view, gc->suspender);
+    view->sampler = sampler;
+    view->view.gc.paused_at = gc->paused_at;
+    view->view.gc.seen_at = gc->last_poll;
+    view->view.gc.paused_total_ns = gc->paused_total;
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        *arraddnptr(view->view.threads, 1) = (struct view_thread){
+            .tid = entry->key,
+            .name = thread->status.name,
+            .stack = sampled_thread_stack(thread),
+            .is_blocked = thread->parked,
+            .is_stopped = thread->parked && thread->ledger.blocked.state == STATE_STOPPED,
+            .waits_forever = system_call_waits_forever(&thread->call),
+            .wait = thread->wait,
+            .activity = activity_of(&sampler->context, thread),
+        };
+    }
+}
+
+static void send_note(const struct view *view, uint64_t time_ns, const char *text,
+                      struct sink *sink)
+{
+    SINK_PUT(sink, RECORD_NOTE,
+             .note = {time_ns, (uint32_t)view->pid, tables_add_string(view->tables, text)});
+}
+
+void runtime_view_tell_obstacles(struct runtime_view *view, uint64_t time_ns, struct sink *sink)
+{
+    struct walker *walker = view->walker;
+    if (!view->view.reader)
+        return;
+    const char *path;
+    while ((path = names_overwritten_file(walker->sites.names, view->overwritten_files_told))) {
+        AUTO(heap_release)
+        char *text = xasprintf(
+            "%s was written over while the process ran, so its methods show as " FRAME_UNKNOWN
+            ". That can also crash the process: deploy by renaming a new file into place.",
+            path);
+        send_note(&view->view, time_ns, text, sink);
+        view->overwritten_files_told++;
+    }
+    if (view->has_told_of_thread_list || managed_threads_readable(&walker->managed) ||
+        !clr_alive(walker->sites.clr))
+        return;
+    view->has_told_of_thread_list = true;
+    send_note(&view->view, time_ns,
+              "The runtime's list of threads is damaged, not yet made, or of an unknown layout, so "
+              "deadlocks, the owners of locks and GC pauses cannot be seen.",
+              sink);
+}

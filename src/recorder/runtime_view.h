@@ -1,0 +1,27 @@
+/* A view whose details come from a runtime's memory. Its owner fills in the threads. */
+#pragma once
+#include "findings/view.h"
+#include "sampler/sampler.h"
+
+struct runtime_view {
+    struct view view;
+    struct walker *walker;
+    struct sampler *sampler; /* NULL for a dump */
+    uint32_t gc_suspender;   /* as managed_threads_suspender gives it */
+    bool has_listed_threads; /* in this look */
+
+    uint32_t overwritten_files_told;
+    bool has_told_of_thread_list;
+};
+
+void runtime_view_init(struct runtime_view *view, struct walker *walker);
+void runtime_view_deinit(struct runtime_view *view);
+
+/* Starts a look, with no threads. */
+void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender);
+
+/* Takes a whole look through a sampler, whose walker is the view's. */
+void runtime_view_take(struct runtime_view *view, struct sampler *sampler);
+
+/* Sends a note of each thing that keeps findings or names from being read, once. */
+void runtime_view_tell_obstacles(struct runtime_view *view, uint64_t time_ns, struct sink *sink);
