@@ -1,21 +1,16 @@
 // How long `stacks` takes from start to exit, beside its peers, and what `record` itself uses.
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { CLRLENS, launch, scratch, sleep, startScenario, succeed } from "../tests/e2e/harness.ts";
-import { type Scope, median, peer, printRow, scoped, wanted } from "./lib/measure.ts";
-
-type Command = (string | number)[];
-
-/** The median time of running the commands one after the other, in milliseconds. */
-async function time(rounds: number, ...commands: Command[]): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < rounds; round++) {
-    const start = performance.now();
-    for (const command of commands) await succeed(command, { stdio: ["ignore", "ignore", "pipe"] });
-    times.push(performance.now() - start);
-  }
-  return median(times);
-}
+import { CLRLENS, launch, scratch, sleep, startScenario } from "../tests/e2e/harness.ts";
+import {
+  type Command,
+  type Scope,
+  medianTime,
+  peer,
+  printRow,
+  scoped,
+  wanted,
+} from "./lib/measure.ts";
 
 const stacks = (pid: number): Command => [CLRLENS, "stacks", pid];
 const dotnetStack = (pid: number): Command => [peer("dotnet-stack"), "report", "-p", pid];
@@ -46,9 +41,9 @@ for (const [kind, scenario] of Object.entries({
   await measure(`stacks, a small ${kind} process`, scenario, async (pid, title) => {
     printRatio(
       title,
-      await time(21, stacks(pid)),
+      await medianTime(21, stacks(pid)),
       "dotnet-stack",
-      await time(5, dotnetStack(pid)),
+      await medianTime(5, dotnetStack(pid)),
       10,
     );
   });
@@ -58,8 +53,8 @@ await measure(
   "stacks, 1,000 threads on one lock",
   ["Contention", 1000],
   async (pid, title, scope) => {
-    const ours = await time(11, stacks(pid));
-    printRatio(title, ours, "dotnet-stack", await time(3, dotnetStack(pid)), 3);
+    const ours = await medianTime(11, stacks(pid));
+    printRatio(title, ours, "dotnet-stack", await medianTime(3, dotnetStack(pid)), 3);
     const dump = join(scratch(scope), "core");
     const collect = [peer("dotnet-dump"), "collect", "--type", "Mini", "-p", pid, "-o", dump];
     const analyse = [
@@ -73,7 +68,7 @@ await measure(
       "-c",
       "exit",
     ];
-    printRatio(title, ours, "dotnet-dump", await time(1, collect, analyse), 20);
+    printRatio(title, ours, "dotnet-dump", await medianTime(1, collect, analyse), 20);
     rmSync(dump);
   },
 );
@@ -82,9 +77,9 @@ const growth: { ms: number; megabytes: number }[] = [];
 for (const threads of [1000, 10_000]) {
   await measure("stacks, growth", ["Contention", threads], async (pid, _, scope) => {
     const usage = join(scratch(scope), "usage");
-    await time(1, ["/usr/bin/time", "--format=%M", `--output=${usage}`, ...stacks(pid)]);
+    await medianTime(1, ["/usr/bin/time", "--format=%M", `--output=${usage}`, ...stacks(pid)]);
     growth.push({
-      ms: await time(7, stacks(pid)),
+      ms: await medianTime(7, stacks(pid)),
       megabytes: Number(readFileSync(usage, "utf8")) / 1024,
     });
   });

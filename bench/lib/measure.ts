@@ -1,7 +1,7 @@
 // What the benchmarks of the sampler share.
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { ROOT, tool } from "../../tests/e2e/harness.ts";
+import { ROOT, succeed, tool } from "../../tests/e2e/harness.ts";
 
 export const peer = (name: string): string => join(ROOT, "build/peers", name);
 
@@ -43,4 +43,17 @@ export function printRow(title: string, figure: string, target: string, met: boo
   console.log(
     `${title.padEnd(44)} ${figure.padEnd(52)} target ${target}: ${met ? "met" : "MISSED"}`,
   );
+}
+
+export type Command = (string | number)[];
+
+/** The median time of running the commands one after the other, in milliseconds. */
+export async function medianTime(rounds: number, ...commands: Command[]): Promise<number> {
+  const times: number[] = [];
+  for (let round = 0; round < rounds; round++) {
+    const start = performance.now();
+    for (const command of commands) await succeed(command, { stdio: ["ignore", "ignore", "pipe"] });
+    times.push(performance.now() - start);
+  }
+  return median(times);
 }

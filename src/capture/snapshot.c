@@ -33,3 +33,17 @@ const struct snapshot_thread *snapshot_thread(const struct snapshot *snapshot, u
 {
     return ARRAY_FIND(snapshot->threads, &(struct snapshot_thread){.tid = tid}, by_tid);
 }
+
+static void keep(struct sink *self, const struct record *record)
+{
+    struct snapshot *snapshot = ((struct snapshot_keeper *)self)->snapshot;
+    if (record->type == RECORD_NOTE)
+        arrput(snapshot->notes, record->note.text);
+    else if (record->type == RECORD_FINDING)
+        arrput(snapshot->findings, finding_copy(&record->finding));
+}
+
+struct snapshot_keeper snapshot_keeper_of(struct snapshot *snapshot)
+{
+    return (struct snapshot_keeper){{keep}, snapshot};
+}

@@ -13,6 +13,7 @@ struct snapshot_thread {
 struct snapshot {
     struct tables tables;
     struct process_info process;
+    bool is_of_dump;
     struct snapshot_thread *threads; /* by tid */
     struct finding *findings;        /* the gravest first */
     uint32_t *notes;                 /* strings: what a reader should know */
@@ -24,3 +25,11 @@ void snapshot_sort_threads(struct snapshot *snapshot);
 
 /* NULL if there is none. */
 const struct snapshot_thread *snapshot_thread(const struct snapshot *snapshot, uint32_t tid);
+
+/* Adds the findings and notes that it is sent to a snapshot. */
+struct snapshot_keeper {
+    struct sink sink;
+    struct snapshot *snapshot;
+};
+
+struct snapshot_keeper snapshot_keeper_of(struct snapshot *snapshot);

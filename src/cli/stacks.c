@@ -4,12 +4,14 @@
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "export/snapshot_json.h"
+#include "recorder/dump_snapshot.h"
 #include "recorder/fallback.h"
 #include "recorder/glance.h"
 #include "report/snapshot_text.h"
 
 struct stacks_options {
     const char *target;
+    const char **folders; /* a growing array */
     bool all, json;
     struct snapshot_style style;
 };
@@ -24,26 +26,48 @@ static bool take_snapshot(pid_t pid, struct snapshot *snapshot, struct error *er
     return fallback_applies(failure.kind) && fallback_glance(pid, snapshot, err);
 }
 
+static void print(const struct snapshot *snapshot, const struct stacks_options *options)
+{
+    if (options->json)
+        snapshot_write_json(snapshot, stdout);
+    else
+        snapshot_print(snapshot, options->style, stdout);
+}
+
 static bool show(pid_t pid, const struct stacks_options *options, struct error *err)
 {
     AUTO(snapshot_deinit) struct snapshot snapshot;
     snapshot_init(&snapshot);
     if (!take_snapshot(pid, &snapshot, err))
         return false;
-    if (options->json)
-        snapshot_write_json(&snapshot, stdout);
-    else
-        snapshot_print(&snapshot, options->style, stdout);
+    print(&snapshot, options);
     return true;
+}
+
+static bool show_dump(const struct stacks_options *options, struct error *err)
+{
+    AUTO(snapshot_deinit) struct snapshot snapshot;
+    snapshot_init(&snapshot);
+    if (!dump_snapshot_take(options->target, options->folders, &snapshot, err))
+        return false;
+    print(&snapshot, options);
+    return true;
+}
+
+static void options_release(struct stacks_options *options)
+{
+    arrfree(options->folders);
 }
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    enum { JSON = 256, ALL, FULL };
+    enum { JSON = 256, ALL, FULL, FILES };
     static const struct option known[] = {{"json", no_argument, NULL, JSON},
                                           {"all", no_argument, NULL, ALL},
                                           {"full", no_argument, NULL, FULL},
+                                          {"files", required_argument, NULL, FILES},
                                           {0}};
+    AUTO(options_release)
     struct stacks_options options = {.style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
     for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
         if (option == OPTION_BAD ||
@@ -52,9 +76,15 @@ static enum exit_status run(int argc, char **argv, struct error *err)
         options.json |= option == JSON;
         options.all |= option == ALL;
         options.style.every_frame |= option == FULL;
+        if (option == FILES)
+            arrput(options.folders, optarg);
     }
     if (!options.target || optind < argc)
         return usage_error(err, TARGET_MISSING);
+    if (target_names_dump(options.target))
+        return show_dump(&options, err) ? EXIT_DONE : EXIT_FAILED;
+    if (options.folders)
+        return usage_error(err, "--files is for a dump, and there is no file '%s'", options.target);
 
     AUTO(array_release) pid_t *pids = target_resolve(options.target, options.all, err);
     size_t failures = 0;
@@ -76,13 +106,15 @@ const struct command stacks_command = {
     .purpose = "say why a process is hung or hot, and show every thread's stack",
     .help =
         "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
+        "       clrlens stacks DUMP [--files DIR]... [--full] [--json]\n"
         "\n"
         "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
-        "or a name. Threads with the same stack are shown once; '>' marks the application's\n"
-        "own frames.\n"
+        "or a name, or of DUMP, a core file. Threads with the same stack are shown once; '>'\n"
+        "marks the application's own frames.\n"
         "\n"
-        "  --all    take every process of that name\n"
-        "  --full   list every thread and frame; fold no recursion and no unnamed frames\n"
-        "  --json   one object for each process, on one line\n",
+        "  --all        take every process of that name\n"
+        "  --files DIR  seek a dump's assemblies, PDBs and libraries in this folder too\n"
+        "  --full       list every thread and frame; fold no recursion and no unnamed frames\n"
+        "  --json       one object for each process, on one line\n",
     .run = run,
 };

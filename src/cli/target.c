@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "os/files.h"
 #include "runtime/discover.h"
 
 pid_t target_pid(const char *target)
@@ -13,6 +14,20 @@ pid_t target_pid(const char *target)
         return 0;
     unsigned long long number = strtoull(target, NULL, 10);
     return (pid_t)MIN(number, INT_MAX);
+}
+
+/* A service is often named like its executable, which may lie in the current folder. */
+bool target_names_dump(const char *target)
+{
+    if (strchr(target, '/'))
+        return true;
+    if (target_pid(target) || !path_is_regular_file(target))
+        return false;
+    AUTO(dotnet_processes_release) struct dotnet_process *processes = dotnet_processes_list();
+    ARRAY_EACH (process, processes)
+        if (dotnet_process_matches(process, target))
+            return false;
+    return true;
 }
 
 /* /proc also answers to the ids of threads, which `top -H` shows. */

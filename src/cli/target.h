@@ -13,3 +13,6 @@ pid_t *target_resolve(const char *target, bool all, struct error *err);
 pid_t target_resolve_one(const char *target, struct error *err);
 
 #define TARGET_MISSING "say which process: a PID or a name, as 'clrlens ps' lists them"
+
+/* Whether it is a path, or the name of a file and of no process. */
+bool target_names_dump(const char *target);

@@ -30,23 +30,13 @@ void diagnoser_deinit(struct diagnoser *diagnoser)
 static void send_finding(const struct diagnoser *diagnoser, const struct view *view,
                          const struct suspicion *suspicion, struct sink *sink)
 {
-    struct tables *tables = view->tables;
     const struct verdict *verdict = &suspicion->verdict;
-    AUTO(heap_release)
-    char *evidence = xasprintf("%.*s", (int)arrlen(verdict->evidence) - 1,
-                               verdict->evidence ? verdict->evidence : "");
-    SINK_PUT(sink, RECORD_FINDING,
-             .finding = {
-                 .time_ns = suspicion->since - diagnoser->start,
-                 .duration_ns = suspicion->last_look - suspicion->since,
-                 .pid = (uint32_t)view->pid,
-                 .id = suspicion->id,
-                 .kind = tables_add_string(tables, kind_names[verdict->kind]),
-                 .summary = tables_add_string(tables, verdict->summary),
-                 .evidence = tables_add_string(tables, evidence),
-                 .method = tables_add_string(tables, verdict->method),
-                 .threads = verdict->threads,
-             });
+    struct finding finding = verdict_to_finding(verdict, kind_names[verdict->kind], view->tables);
+    finding.time_ns = suspicion->since - diagnoser->start;
+    finding.duration_ns = suspicion->last_look - suspicion->since;
+    finding.pid = (uint32_t)view->pid;
+    finding.id = suspicion->id;
+    SINK_PUT(sink, RECORD_FINDING, .finding = finding);
 }
 
 static int by_gravity(const void *left, const void *right)

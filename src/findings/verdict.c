@@ -1,5 +1,7 @@
 #include "findings/verdict.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "capture/continuation.h"
@@ -10,6 +12,19 @@ void verdict_deinit(struct verdict *verdict)
     arrfree(verdict->evidence);
     arrfree(verdict->method);
     arrfree(verdict->threads);
+}
+
+struct finding verdict_to_finding(const struct verdict *verdict, const char *kind,
+                                  struct tables *tables)
+{
+    /* The last line of a finding's evidence has no newline. */
+    const char *lines = verdict->evidence ? verdict->evidence : "\n";
+    AUTO(heap_release) char *evidence = xasprintf("%.*s", (int)strlen(lines) - 1, lines);
+    return (struct finding){.kind = tables_add_string(tables, kind),
+                            .summary = tables_add_string(tables, verdict->summary),
+                            .evidence = tables_add_string(tables, evidence),
+                            .method = tables_add_string(tables, verdict->method),
+                            .threads = verdict->threads};
 }
 
 /* Evidence is one fact a line, so a name must not break one. */

@@ -24,6 +24,10 @@ struct verdict {
 
 void verdict_deinit(struct verdict *verdict);
 
+/* Its times and ids are left 0, and its threads stay the verdict's. */
+struct finding verdict_to_finding(const struct verdict *verdict, const char *kind,
+                                  struct tables *tables);
+
 /* For writing verdicts. */
 
 /* Appends `thread 12 "worker"`. */

@@ -11,6 +11,7 @@ enum {
     MOST_SECTIONS = 256,
     MOST_DYNAMIC_ENTRIES = 256,
     MOST_SYMBOLS = 1 << 20,
+    MOST_RELOCATIONS = 1 << 19,
     MOST_STRING_BYTES = 16 << 20,
 };
 
@@ -45,14 +46,18 @@ static uint32_t count_hashed_symbols(struct memory *memory, uint64_t table)
     uint32_t bucket_count = MIN(memory_u32(memory, table), MOST_SYMBOLS);
     uint32_t first = memory_u32(memory, table + 4), last = 0;
     uint64_t buckets = table + 16 + (uint64_t)memory_u32(memory, table + 8) * 8;
+    uint32_t word;
     for (uint32_t i = 0; i < bucket_count; i++) {
-        uint32_t symbol = memory_u32(memory, buckets + i * 4);
-        last = MAX(last, symbol);
+        if (!memory_read(memory, buckets + i * 4, &word, sizeof word))
+            return 0;
+        last = MAX(last, word);
     }
     if (last < first)
         return first;
     uint64_t chains = buckets + bucket_count * 4;
-    while (last < MOST_SYMBOLS && !(memory_u32(memory, chains + (uint64_t)(last - first) * 4) & 1))
+    while (last < MOST_SYMBOLS &&
+           memory_read(memory, chains + (uint64_t)(last - first) * 4, &word, sizeof word) &&
+           !(word & 1))
         last++;
     return last + 1;
 }
@@ -88,15 +93,16 @@ static void widen(struct address_range *range, uint64_t start, uint64_t size)
     range->end = MAX(range->end, start + size);
 }
 
-bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_address)
+/* Fills in what the header and the program headers tell, and returns the count of the latter. */
+static size_t read_segments(struct elf_image *elf, struct memory *memory, uint64_t header_address,
+                            Elf64_Phdr segments[MOST_SEGMENTS])
 {
     *elf = (struct elf_image){.memory = memory};
     Elf64_Ehdr header;
-    Elf64_Phdr segments[MOST_SEGMENTS];
     if (!read_header(memory, header_address, &header) || header.e_phnum > MOST_SEGMENTS ||
         !memory_read(memory, header_address + header.e_phoff, segments,
                      header.e_phnum * sizeof *segments))
-        return false;
+        return 0;
     const Elf64_Phdr *end = segments + header.e_phnum;
     for (const Elf64_Phdr *segment = segments; segment < end; segment++) {
         if (segment->p_type != PT_LOAD)
@@ -108,6 +114,21 @@ bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_addr
             widen(&elf->code, elf->bias + segment->p_vaddr, segment->p_memsz);
     }
     elf->entry = header.e_entry ? elf->bias + header.e_entry : 0;
+    return header.e_phnum;
+}
+
+struct elf_image elf_outline(struct memory *memory, uint64_t header_address)
+{
+    struct elf_image elf;
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    read_segments(&elf, memory, header_address, segments);
+    return elf;
+}
+
+bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_address)
+{
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    const Elf64_Phdr *end = segments + read_segments(elf, memory, header_address, segments);
     for (const Elf64_Phdr *segment = segments; segment < end; segment++) {
         uint64_t address = elf->bias + segment->p_vaddr;
         if (segment->p_type == PT_GNU_EH_FRAME)
@@ -118,6 +139,51 @@ bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_addr
             elf->build_id_address = find_build_id(memory, address, segment->p_memsz, elf->build_id);
     }
     return elf->whole.end != 0;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    return ORDER(((const struct elf_relocation *)left)->address,
+                 ((const struct elf_relocation *)right)->address);
+}
+
+struct elf_relocation *elf_relative_relocations(const struct elf_image *elf)
+{
+    struct elf_relocation *relocations = NULL;
+    Elf64_Rela batch[512];
+    uint64_t size =
+        MIN(elf->relocations.end - elf->relocations.start, MOST_RELOCATIONS * sizeof *batch);
+    for (uint64_t at = 0; at < size; at += sizeof batch) {
+        size_t got = elf->memory->read(elf->memory, elf->relocations.start + at, batch,
+                                       MIN(sizeof batch, size - at));
+        for (const Elf64_Rela *entry = batch; entry < batch + got / sizeof *batch; entry++)
+            if (ELF64_R_TYPE(entry->r_info) == R_X86_64_RELATIVE)
+                arrput(relocations,
+                       ((struct elf_relocation){elf->bias + entry->r_offset,
+                                                elf->bias + (uint64_t)entry->r_addend}));
+    }
+    ARRAY_SORT(relocations, by_address);
+    return relocations;
+}
+
+void elf_relocate(const struct elf_relocation *relocations, uint64_t address, uint8_t *bytes,
+                  size_t size)
+{
+    const size_t width = sizeof relocations->value;
+    size_t first = 0;
+    for (size_t high = arrlenu(relocations); first < high;) {
+        size_t middle = first + (high - first) / 2;
+        if (relocations[middle].address + width <= address)
+            first = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = first; i < arrlenu(relocations) && relocations[i].address < address + size; i++)
+        for (size_t byte = 0; byte < width; byte++) {
+            uint64_t offset = relocations[i].address + byte - address;
+            if (offset < size)
+                bytes[offset] = (uint8_t)(relocations[i].value >> 8 * byte);
+        }
 }
 
 uint64_t elf_export(const struct elf_image *elf, const char *name)

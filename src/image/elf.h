@@ -25,6 +25,22 @@ struct elf_image {
 
 bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_address);
 
+/* Reads only `bias`, `entry`, `whole` and `code`, and so works on a file too. They are 0 if there
+ * is no image. */
+struct elf_image elf_outline(struct memory *memory, uint64_t header_address);
+
+/* A pointer within an image that the loader has adjusted. */
+struct elf_relocation {
+    uint64_t address, value;
+};
+
+/* A growing array, by address, of those that point into the image itself. */
+struct elf_relocation *elf_relative_relocations(const struct elf_image *elf);
+
+/* Makes bytes of the image's file what they are in memory at `address`. */
+void elf_relocate(const struct elf_relocation *relocations, uint64_t address, uint8_t *bytes,
+                  size_t size);
+
 /* The address of a symbol that the image exports, or 0. */
 uint64_t elf_export(const struct elf_image *elf, const char *name);
 

@@ -13,6 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "os/files.h"
 
 static size_t read_memory(struct memory *self, uint64_t address, void *into, size_t size)
 {
@@ -157,15 +158,6 @@ int process_resolve_path(const struct process *process, const char *path)
 int process_resolve_executable(const struct process *process)
 {
     return openat(process->folder, "exe", O_PATH | O_CLOEXEC);
-}
-
-int file_open_if_regular(int found)
-{
-    struct stat status;
-    if (found < 0 || fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    AUTO(heap_release) char *link = xasprintf("/proc/self/fd/%d", found);
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 int process_open_file(const struct process *process, const char *path)

@@ -57,10 +57,6 @@ int process_resolve_path(const struct process *process, const char *path);
 /* The same for the file that it runs, even after a deployment has replaced that. */
 int process_resolve_executable(const struct process *process);
 
-/* Opens for reading what was opened with O_PATH. It gives -1 for a device or a pipe, whose opening
- * could block or have an effect. */
-int file_open_if_regular(int found);
-
 /* Opens such a path for reading, if it is a regular file; otherwise -1. */
 int process_open_file(const struct process *process, const char *path);
 

@@ -142,19 +142,11 @@ static void send_crash(struct exits *exits, const struct followed_exit *followed
     send_fatal_throw(exits, followed, time_ns);
     AUTO(verdict_deinit) struct verdict verdict = {0};
     describe_death(&monitor->death, &verdict);
-    if (verdict.evidence)
-        arrlast(verdict.evidence) = 0;
-    SINK_PUT(exits->sink, RECORD_FINDING,
-             .finding = {
-                 .time_ns = time_ns,
-                 .pid = (uint32_t)monitor->process.pid,
-                 .id = FIRST_CRASH_ID | exits->crashes++,
-                 .kind = tables_add_string(exits->tables, FINDING_KIND_CRASH),
-                 .summary = tables_add_string(exits->tables, verdict.summary),
-                 .evidence = tables_add_string(exits->tables, verdict.evidence),
-                 .method = tables_add_string(exits->tables, verdict.method),
-                 .threads = verdict.threads,
-             });
+    struct finding finding = verdict_to_finding(&verdict, FINDING_KIND_CRASH, exits->tables);
+    finding.time_ns = time_ns;
+    finding.pid = (uint32_t)monitor->process.pid;
+    finding.id = FIRST_CRASH_ID | exits->crashes++;
+    SINK_PUT(exits->sink, RECORD_FINDING, .finding = finding);
 }
 
 /* False once there is nothing more to learn of it. */

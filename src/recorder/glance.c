@@ -25,20 +25,6 @@ static void discard(struct sink *self, const struct record *record)
     (void)record;
 }
 
-struct keeper {
-    struct sink sink;
-    struct snapshot *snapshot;
-};
-
-static void keep(struct sink *self, const struct record *record)
-{
-    struct snapshot *snapshot = ((struct keeper *)self)->snapshot;
-    if (record->type == RECORD_NOTE)
-        arrput(snapshot->notes, record->note.text);
-    else
-        arrput(snapshot->findings, finding_copy(&record->finding));
-}
-
 /* Whether a thread has allocated since the last call. */
 static bool seen_to_allocate(struct sampler *sampler)
 {
@@ -157,6 +143,7 @@ bool glance_at(struct clr *clr, struct snapshot *snapshot, struct error *err)
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
     fill_threads(snapshot, recorder.processes->sampler);
-    recorder_send_findings(recorder.processes, &(struct keeper){{keep}, snapshot}.sink);
+    struct snapshot_keeper sink = snapshot_keeper_of(snapshot);
+    recorder_send_findings(recorder.processes, &sink.sink);
     return true;
 }

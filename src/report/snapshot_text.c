@@ -134,9 +134,12 @@ static void print_group(const struct printer *printer, const struct group *group
     AUTO(array_release) char *line = NULL;
     text_append(&line, count == 1 ? "Thread" : "%zu threads:", count);
     size_t named = printer->style.every_frame ? count : MIN(count, THREADS_NAMED);
-    for (size_t i = 0; i < named; i++)
-        text_append(&line, "%s %u \"%s\"", i ? "," : "", group->threads[i]->tid,
-                    tables_string(printer->tables, group->threads[i]->name));
+    for (size_t i = 0; i < named; i++) {
+        const struct snapshot_thread *thread = group->threads[i];
+        text_append(&line, "%s %u", i ? "," : "", thread->tid);
+        if (thread->name)
+            text_append(&line, " \"%s\"", tables_string(printer->tables, thread->name));
+    }
     if (named < count)
         text_append(&line, " and %zu more", count - named);
     text_append(&line, ": %s", state_describe(first->state, first->wait));
@@ -216,16 +219,18 @@ static void print_finding(const struct printer *printer, const struct finding *f
     char *rest = evidence;
     for (const char *fact; (fact = strtok_r(NULL, "\n", &rest));)
         text_print(printer->out, "    %s\n", fact);
-    if (finding->method)
-        text_print(printer->out, "    Look at %s\n", tables_string(tables, finding->method));
+    const char *method = tables_string(tables, finding->method);
+    if (*method && strcmp(method, FRAME_UNKNOWN) != 0)
+        text_print(printer->out, "    Look at %s\n", method);
 }
 
 void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style, FILE *out)
 {
     const struct tables *tables = &snapshot->tables;
     const struct printer printer = {snapshot, tables, style, out};
-    text_print(out, "%s (process %u, .NET %s): %zu threads%s\n",
-               tables_string(tables, snapshot->process.name), snapshot->process.pid,
+    text_print(out, "%s (%sprocess %u, .NET %s): %zu threads%s\n",
+               tables_string(tables, snapshot->process.name),
+               snapshot->is_of_dump ? "a dump of " : "", snapshot->process.pid,
                tables_string(tables, snapshot->process.runtime), arrlenu(snapshot->threads),
                snapshot->findings || snapshot->notes ? "" : ", no findings");
     ARRAY_EACH (note, snapshot->notes)

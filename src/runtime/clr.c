@@ -86,6 +86,9 @@ static bool open_layout(struct clr *clr, struct attach_failure *failure)
     if (layout_fill(&clr->source, code_rows, COUNT_OF(code_rows), &clr->layout))
         return unknown(clr, "its descriptor lacks a field", failure);
     clr->range_map = layout_global(&clr->source, "ExecutionManagerCodeRangeMapAddress", 0, 0);
+    /* A small dump holds only the parts of the map that its stacks pass through. */
+    if (!clr->target->is_live && clr->identity.major <= NEWEST_KNOWN_RUNTIME)
+        return true;
     switch (code_map_check(clr)) {
     case CODE_MAP_EMPTY:
         return starting(clr, failure);
@@ -118,7 +121,13 @@ static bool read_runtime(struct clr *clr, struct attach_failure *failure)
         return not_dotnet(clr, failure);
     errno = 0;
     if (!elf_open(&clr->elf, &clr->image.memory, clr->identity.image))
-        return errno == EFAULT ? starting(clr, failure) : denied(clr, failure);
+        return target->is_live && errno == EFAULT ? starting(clr, failure) : denied(clr, failure);
+    /* A dump holds the first page of the runtime's image, but seldom what it exports. */
+    if (!target->is_live && !elf_export(&clr->elf, "g_dacTable") &&
+        clr->identity.kind == RUNTIME_CORECLR)
+        return denied(clr, failure);
+    target_prepare_image(target, &clr->elf);
+    cached_memory_forget(&clr->image);
     return clr->identity.kind == RUNTIME_NATIVE_AOT || open_layout(clr, failure);
 }
 

@@ -5,6 +5,9 @@
 /* The first major version that can be read from outside. */
 enum { OLDEST_RUNTIME = 8 };
 
+/* The last one whose layout has been checked. */
+enum { NEWEST_KNOWN_RUNTIME = 11 };
+
 enum runtime_kind {
     RUNTIME_NONE,
     RUNTIME_HOST_ONLY, /* a .NET host that has not yet loaded its runtime */

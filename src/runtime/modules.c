@@ -184,7 +184,7 @@ struct module *modules_find(struct modules *modules, uint64_t address)
         module->address = address;
         hmput(modules->known, address, module);
         if (!open_module(modules, module)) {
-            if (module->overwrite)
+            if (module->overwrite || (module->path && !modules->clr->target->is_live))
                 note_overwritten(modules, module->path);
             drop(modules, module);
             return NULL;

@@ -45,9 +45,20 @@ static uint64_t static_object(struct heap heap, const char *type_name, const cha
     return type ? names_static_object(heap.names, type, field) : 0;
 }
 
+static uint64_t find_queues(struct heap heap)
+{
+    return static_object(heap, "System.Threading.ThreadPool", "s_workQueue");
+}
+
+bool thread_pool_is_readable(struct heap heap)
+{
+    uint64_t queue = object_pointer(heap, find_queues(heap), "workItems");
+    return object_field_address(heap, object_pointer(heap, queue, "_head"), "_slots") != 0;
+}
+
 uint64_t thread_pool_queued(struct heap heap)
 {
-    uint64_t pool = static_object(heap, "System.Threading.ThreadPool", "s_workQueue");
+    uint64_t pool = find_queues(heap);
     uint64_t locals = static_object(
         heap, "System.Threading.ThreadPoolWorkQueue+WorkStealingQueueList", "s_queues");
     return count_concurrent_queue(heap, object_pointer(heap, pool, "workItems")) +

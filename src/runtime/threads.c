@@ -43,7 +43,7 @@ static const struct layout_row rows[] = {
     ROW(managed_id, "Thread", "Id", 32, 16, 16),
     ROW(cooperative, "Thread", "PreemptiveGCDisabled", 12, 4, 4),
     ROW(blocking_item, "Thread", "DebugBlockingInfo", 1192, 1032, 672),
-    ROW(object, "Thread", "ExposedObject", LAYOUT_NONE, LAYOUT_NONE, LAYOUT_NONE),
+    ROW(object, "Thread", "ExposedObject", 432, 304, 304),
     ROW(locals, "Thread", "RuntimeThreadLocals", LAYOUT_NONE, 32, 32),
     ROW(allocation, "RuntimeThreadLocals", "AllocContext", 88, 0, 0),
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
 #include "sampler/frame_search.h"
@@ -82,7 +83,7 @@ static bool chose_to_wait(const struct sampled_thread *thread)
 static void note_wait(struct thread_context *context, struct sampled_thread *thread, uint32_t stack)
 {
     thread->wait = wait_classify(&context->wait_rules, &context->walker, thread->files.tid,
-                                 thread->status.name, &thread->call);
+                                 text_starts_with(thread->status.name, ".NET "), &thread->call);
     thread->ledger.blocked.stack = stack;
     thread->ledger.blocked.wait = thread->wait.reason;
     if (!chose_to_wait(thread))

@@ -156,6 +156,14 @@ static bool in_runtime_memory(const struct clr *clr, uint64_t address)
     return mapping && mapping->executable && strcmp(mapping->path, "/memfd:doublemapper") == 0;
 }
 
+/* A dump may hold a function's unwind data without its code, and the former is then believed. */
+static bool follows_call(const struct clr *clr, uint64_t address)
+{
+    uint8_t last;
+    return code_follows_call(clr->memory, address) ||
+           (!clr->target->is_live && !memory_read(clr->memory, address - 1, &last, 1));
+}
+
 static struct site look_up(struct sites *sites, uint64_t address, bool returning)
 {
     struct known_function spare, *function = find_function(sites, address - returning, &spare);
@@ -172,8 +180,8 @@ static struct site look_up(struct sites *sites, uint64_t address, bool returning
         site.frame = tables_add_label(sites->tables, "[stub]");
     else
         site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
-    site.follows_call = returning && site.lifetime != SITE_UNKNOWN &&
-                        code_follows_call(sites->clr->memory, address);
+    site.follows_call =
+        returning && site.lifetime != SITE_UNKNOWN && follows_call(sites->clr, address);
     site.checked_at = clock_now();
     if (site.lifetime != SITE_PERMANENT)
         site.sure_from =

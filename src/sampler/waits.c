@@ -121,14 +121,14 @@ static enum wait_reason reason_of_call(const struct thread_call *call)
 }
 
 struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
-                          const char *thread_name, const struct thread_call *call)
+                          bool is_runtime_thread, const struct thread_call *call)
 {
     if (!arrlenu(walker->frames))
         return (struct wait){0};
     struct frame_facts facts = read_frames(rules, walker);
     struct wait wait = facts.wait;
     wait.frames.start = walker->frames[0].sp;
-    if (facts.first_managed == arrlenu(walker->frames) && text_starts_with(thread_name, ".NET "))
+    if (facts.first_managed == arrlenu(walker->frames) && is_runtime_thread)
         return (struct wait){.reason = WAIT_WORK};
 
     /* Entering a Monitor and waiting for a GC leave no telling frame, so ask the runtime.

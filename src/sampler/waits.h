@@ -25,6 +25,7 @@ struct wait_rules {
 
 void wait_rules_deinit(struct wait_rules *rules);
 
-/* For the thread that `walker` has just walked. */
+/* For the thread that `walker` has just walked. `is_runtime_thread` says that the runtime started
+ * it for its own work. */
 struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
-                          const char *thread_name, const struct thread_call *call);
+                          bool is_runtime_thread, const struct thread_call *call);

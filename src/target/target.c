@@ -1,6 +1,7 @@
 #include "target/target.h"
 
 #include "base/alloc.h"
+#include "os/files.h"
 
 int target_open_file(const struct target *target, const char *path)
 {

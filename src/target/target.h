@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "image/elf.h"
 #include "image/origins.h"
 #include "os/maps.h"
 #include "os/overwrite.h"
@@ -15,6 +16,7 @@ struct target_operations {
     bool (*is_alive)(struct target *target);
     bool (*load_maps)(struct target *target, struct maps *maps);
     bool (*explain_unreadable)(struct target *target, uint64_t address, struct error *err);
+    void (*prepare_image)(struct target *target, const struct elf_image *elf); /* may be NULL */
     pid_t *(*list_threads)(struct target *target);
     bool (*has_inner_ids)(struct target *target);
     pid_t (*inner_tid)(struct target *target, pid_t tid);
@@ -56,6 +58,13 @@ static inline bool target_explain_unreadable(struct target *target, uint64_t add
                                              struct error *err)
 {
     return target->operations->explain_unreadable(target, address, err);
+}
+
+/* Call it before following pointers in an image's own data, which a dump may have left out. */
+static inline void target_prepare_image(struct target *target, const struct elf_image *elf)
+{
+    if (target->operations->prepare_image)
+        target->operations->prepare_image(target, elf);
 }
 
 /* A growing array of the ids by which the user knows its threads, ascending. */

@@ -59,12 +59,19 @@ export function inMemoryCgroup(t, bytes) {
 export function startDoomed(
   t,
   runtime,
-  { prefix = [], args = [], env = {}, program = published("crashes/Crashes") } = {},
+  {
+    prefix = [],
+    args = [],
+    env = {},
+    program = published("crashes/Crashes"),
+    cwd = undefined,
+  } = {},
 ) {
   const folder = scratch(t);
   chmodSync(folder, 0o777);
-  const command = ["prlimit", "--core=0", ...prefix, program, ...args];
+  const command = ["prlimit", "--core=0:", ...prefix, program, ...args];
   return startTarget(t, command, {
+    cwd,
     env: { DOTNET_ROOT_X64: published(`runtimes/${runtime}`), TMPDIR: folder, ...env },
   });
 }

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inflateSync } from "node:zlib";
+import { dump, startHungForDump } from "../e2e/dumping.ts";
 import { startCalls, startFlow, TRACED } from "../e2e/flowing.ts";
 import { CLRLENS, clrlens, published, ROOT, scratch, succeed, tool } from "../e2e/harness.ts";
 import { makeKey } from "../e2e/hosting.ts";
@@ -82,6 +83,12 @@ export const SEEDS = {
     return [read(real), read(exported), version6Trace()];
   },
 
+  // The headers and notes of each writer. The rest is too large, and is read from the mapped files.
+  async dump(t) {
+    const target = await startHungForDump(t, "10.0.15", ["Deadlock"]);
+    const files = [await dump(t, target, "normal"), await dump(t, target, "kernel")];
+    return files.map((file) => read(file).subarray(0, 40_000));
+  },
   elf: () =>
     ["call_counter", "fault_injector"]
       .map((name) => read(dirname(CLRLENS), `examples/plugins/lib${name}.so`))

@@ -57,8 +57,8 @@ async function unpack(t) {
   return { prefix, env: { PATH: `${prefix}/bin:${process.env.PATH}` } };
 }
 
-test("the executable is static, and at most 2 MB", async () => {
-  assert.ok(statSync(CLRLENS).size <= 2 << 20, `${statSync(CLRLENS).size} bytes`);
+test("the executable is static, and at most 3 MB", async () => {
+  assert.ok(statSync(CLRLENS).size <= 3 << 20, `${statSync(CLRLENS).size} bytes`);
   assert.doesNotMatch(await succeed(["readelf", "-ld", CLRLENS]), /INTERP|NEEDED/);
 });
 

@@ -1,8 +1,10 @@
-// `DacStacks PID` prints what ClrMD finds: {"TID": [{type, method}, leaf first]}.
+// `DacStacks PID|DUMP` prints what ClrMD finds: {"TID": [{type, method}, leaf first]}.
 using System.Text.Json;
 using Microsoft.Diagnostics.Runtime;
 
-using DataTarget target = DataTarget.AttachToProcess(int.Parse(args[0]), suspend: false);
+using DataTarget target = int.TryParse(args[0], out int pid)
+    ? DataTarget.AttachToProcess(pid, suspend: false)
+    : DataTarget.LoadDump(args[0]);
 ClrInfo clr = target.ClrVersions.Single();
 string dac = Path.Join(Path.GetDirectoryName(clr.ModuleInfo.FileName), "libmscordaccore.so");
 using ClrRuntime runtime = clr.CreateRuntime(dac, ignoreMismatch: true);

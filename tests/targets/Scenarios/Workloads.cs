@@ -257,3 +257,19 @@ public static unsafe class Undisturbed
         Program.OnLine += _ => Console.WriteLine(interruptions);
     }
 }
+
+/// <summary>A deadlock beside a heap of so many gigabytes, which makes a dump large.</summary>
+public static class Ballast
+{
+    private static readonly List<byte[]> Blocks = [];
+
+    public static void Start(string[] args)
+    {
+        while (Blocks.Count < int.Parse(args[0]) * 64)
+        {
+            Blocks.Add(new byte[16 << 20]);
+            Array.Fill(Blocks[^1], (byte)1);
+        }
+        Deadlock.Start([]);
+    }
+}

@@ -1,0 +1,16 @@
+/* A core file, through all that `stacks` does with one. */
+#include "fuzz.h"
+#include "recorder/dump_snapshot.h"
+#include "report/snapshot_text.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO(snapshot_deinit) struct snapshot snapshot;
+    snapshot_init(&snapshot);
+    struct error cause = {""};
+    if (dump_snapshot_take(fuzz_file("core", data, size), NULL, &snapshot, &cause))
+        snapshot_print(&snapshot, (struct snapshot_style){0}, stdout);
+    else
+        REQUIRE(*cause.message);
+    return 0;
+}
