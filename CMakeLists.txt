@@ -22,16 +22,16 @@ if(CLRLENS_SANITIZE)
                       $<$<BOOL:${CLRLENS_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
   # stb_ds's hash shifts bytes into the sign bit.
-  set_source_files_properties(src/base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
+  set_source_files_properties(common/base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
 else()
   add_compile_options(-O2 -fPIE -ffunction-sections -fdata-sections -fstack-protector-strong
                       -fno-asynchronous-unwind-tables)
 endif()
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS common/*.c src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${core_sources})
-target_include_directories(core PUBLIC src include)
+target_include_directories(core PUBLIC common src include)
 target_link_libraries(core PUBLIC jansson expat deflate supc++ m)
 
 file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/*)
@@ -54,7 +54,7 @@ if(NOT CLRLENS_SANITIZE)
   # Only what runs for each call, event or record is compiled for speed rather than size.
   set(cold_sources ${core_sources})
   list(FILTER cold_sources EXCLUDE REGEX
-       "/src/(analysis|base|capture|export|flow)/|/events/(nettrace|payload)|/report/page_")
+       "/(analysis|base|capture|export|flow|secrets|util)/[^/]*$|/(nettrace|payload)[^/]*$|/report/page_")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
   add_custom_command(TARGET clrlens POST_BUILD
     COMMAND ${CMAKE_OBJCOPY} --only-keep-debug clrlens clrlens.debug

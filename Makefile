@@ -81,7 +81,7 @@ bench-load: programs
 	@$(MAKE) -f tests/dotnet.mk peers
 	node --import tsx bench/load/kestrel.ts
 
-C_FILES = $(shell find src agent include examples tests bench -name '*.[ch]' 2>/dev/null)
+C_FILES = $(shell find common src agent include examples tests bench -name '*.[ch]' 2>/dev/null)
 
 lint: all
 	@scripts/setup lint

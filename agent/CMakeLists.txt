@@ -1,16 +1,8 @@
 # libclrlens.so: all that runs inside the target. It needs only libc, and exports one function.
-file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c)
-set(shared_sources
-    base/alloc.c base/containers.c base/cursor.c base/error.c base/memory.c base/text.c base/utf16.c
-    base/intern.c image/deps.c image/origins.c
-    image/framework.c image/metadata.c image/method_text.c image/pe.c image/signature.c
-    image/type_text.c engine/config.c engine/policy.c engine/whole_file.c
-    flow/filter.c flow/near_names.c base/guid.c link/socket.c)
-list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
-
-add_library(agent SHARED ${agent_sources} ${shared_sources})
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c ../common/*.c)
+add_library(agent SHARED ${agent_sources})
 set_target_properties(agent PROPERTIES OUTPUT_NAME clrlens C_VISIBILITY_PRESET hidden)
-target_include_directories(agent PRIVATE . ../include ../src ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(agent PRIVATE . ../include ../common ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(agent PRIVATE libexpat.a libjansson.a libsodium.a)
 target_compile_options(agent PRIVATE -Os -ffunction-sections -fdata-sections -fstack-protector-strong
                        -include ${CMAKE_CURRENT_SOURCE_DIR}/safety/old_glibc.h)

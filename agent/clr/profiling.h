@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "engine/agent_names.h"
+#include "settings/agent_names.h"
 
 typedef int32_t hresult;
 typedef uint16_t wide_char;

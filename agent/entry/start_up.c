@@ -8,10 +8,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "engine/config.h"
 #include "guests/guests.h"
 #include "host/log.h"
 #include "loading/library.h"
+#include "settings/config.h"
 
 #define ENTRY_POINT "clrlens_plugin_load"
 

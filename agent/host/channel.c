@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/agent_names.h"
-#include "link/socket.h"
 #include "safety/guard.h"
+#include "settings/agent_names.h"
+#include "wire/socket.h"
 
 enum { MOST_SERVICES = 4, MOST_VISITS = 8, PATIENCE_MS = 2000, RETRY_MS = 200 };
 

@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/guid.h"
 #include "base/text.h"
-#include "engine/names.h"
+#include "settings/engine_names.h"
 
 #define CLIENT_LEVEL_PREFIX CLRIE_PREFIX "LogLevel_"
 

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "host/il_maps.h"
 #include "host/runtime.h"
-#include "image/framework.h"
-#include "image/origins.h"
-#include "image/type_text.h"
+#include "metadata/framework.h"
+#include "metadata/origins.h"
+#include "metadata/type_text.h"
 #include "safety/guard.h"
 #include "safety/readable.h"
 

@@ -2,13 +2,13 @@
  * image spares a module the runtime's writable metadata, which is larger and slower. */
 #pragma once
 #include "clrlens_plugin.h"
-#include "image/metadata.h"
+#include "metadata/metadata.h"
 
 struct module {
     struct clrlens_module public;
     bool is_collectible, is_core_library;
     bool is_framework; /* signed as .NET or ASP.NET Core is, which some packages are too */
-    bool is_application, is_library; /* the user's own project, or a package: image/origins.h */
+    bool is_application, is_library; /* the user's own project, or a package: metadata/origins.h */
     struct buffer_memory memory;
     struct metadata metadata;
     unsigned holders;

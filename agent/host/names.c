@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/text_add.h"
-#include "image/type_text.h"
+#include "metadata/type_text.h"
 
 enum { MOST_ATTRIBUTES = 64, PARENT_IS_TYPE = 3, CONSTRUCTOR_IS_METHOD_DEF = 2 };
 

@@ -6,7 +6,7 @@
 #include "host/jit_meter.h"
 #include "host/names.h"
 #include "host/runtime.h"
-#include "image/type_text.h"
+#include "metadata/type_text.h"
 
 #define CORE_LIBRARY "System.Private.CoreLib"
 

@@ -1,7 +1,7 @@
 #include "il/body.h"
 
 #include "base/alloc.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 
 enum { MOST_SWITCH_TARGETS = 1 << 20 };
 

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "il/body.h"
 #include "il/opcodes.h"
-#include "image/metadata.h"
-#include "image/signature.h"
+#include "metadata/metadata.h"
+#include "metadata/signature.h"
 
 struct decoder {
     struct il_body *body;

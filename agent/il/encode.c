@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "il/body.h"
 #include "il/opcodes.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 
 static bool append_short_form(uint8_t **bytes, enum clrlens_opcode opcode, int64_t operand)
 {

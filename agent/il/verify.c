@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "il/body.h"
 #include "il/opcodes.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 
 enum { UNREACHED = -1 };
 

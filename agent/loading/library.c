@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "engine/whole_file.h"
 #include "loading/signature.h"
+#include "settings/whole_file.h"
 
 #define LIFTING_VARIABLE CLRIE_PREFIX "DisableCodeSignatureValidation"
 

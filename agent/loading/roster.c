@@ -7,11 +7,11 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "engine/policy.h"
 #include "host/channel.h"
 #include "host/clients.h"
 #include "host/log.h"
-#include "link/socket.h"
+#include "settings/policy.h"
+#include "wire/socket.h"
 
 enum { PATIENCE_MS = 2000 };
 

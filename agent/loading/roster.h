@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "engine/names.h"
+#include "settings/engine_names.h"
 
 struct applicant {
     const char *kind; /* "profiler", "plug-in" or "configuration" */

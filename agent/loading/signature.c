@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "engine/whole_file.h"
+#include "settings/whole_file.h"
 
 #define TRUSTED_COMMENT "trusted comment: "
 

@@ -4,7 +4,7 @@
 #include "base/text_add.h"
 #include "host/names.h"
 #include "host/runtime.h"
-#include "image/type_text.h"
+#include "metadata/type_text.h"
 
 enum { DEEPEST = 8, SCOPE_ASSEMBLY_REF = 2, SCOPE_TYPE_REF = 3 };
 

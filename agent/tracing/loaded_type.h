@@ -1,7 +1,7 @@
 /* The runtime's types, by their handles. None may unload while these run. */
 #pragma once
 #include "host/modules.h"
-#include "image/type_text.h"
+#include "metadata/type_text.h"
 
 enum { MOST_TYPE_ARGUMENTS = 32 };
 

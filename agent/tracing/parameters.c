@@ -1,8 +1,8 @@
 #include "tracing/parameters.h"
 
 #include "base/alloc.h"
-#include "flow/wire.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
+#include "wire/wire.h"
 
 struct parameter *parameters_read(struct metadata *metadata, uint32_t method_row)
 {

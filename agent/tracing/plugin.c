@@ -6,7 +6,6 @@
 #include "host/channel.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
-#include "link/socket.h"
 #include "safety/guard.h"
 #include "tracing/gauges.h"
 #include "tracing/limiter.h"
@@ -15,6 +14,7 @@
 #include "tracing/selection.h"
 #include "tracing/turn.h"
 #include "tracing/types.h"
+#include "wire/socket.h"
 
 enum {
     PATIENCE_MS = 2000,

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 #include "tracing/gauges.h"
 #include "tracing/ring.h"
 

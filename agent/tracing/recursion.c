@@ -6,7 +6,7 @@
 #include "host/modules.h"
 #include "host/runtime.h"
 #include "il/body.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 
 enum { PARENT_IS_TYPE_SPEC = 4 };
 

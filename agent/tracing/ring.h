@@ -1,6 +1,6 @@
 /* The agent's end of the shared ring. One is live at a time. */
 #pragma once
-#include "flow/wire.h"
+#include "wire/wire.h"
 
 /* What probes read. The generation is 0 while nothing is traced, and new for each ring. */
 extern __attribute__((visibility("hidden"))) struct live_ring {

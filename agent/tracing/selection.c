@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/text_add.h"
-#include "image/method_text.h"
-#include "image/signature.h"
+#include "metadata/method_text.h"
+#include "metadata/signature.h"
 #include "tracing/hazards.h"
 #include "tracing/parameters.h"
 #include "tracing/recursion.h"

@@ -1,7 +1,7 @@
 /* The methods that one run of `flow` traces. Not for several threads at once. */
 #pragma once
-#include "flow/wire.h"
 #include "tracing/weaver.h"
+#include "wire/wire.h"
 
 struct selection {
     struct filter *filter; /* NULL for the application's own modules */

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "flow/wire.h"
 #include "safety/readable.h"
 #include "tracing/type_ids.h"
+#include "wire/wire.h"
 
 /* The same in .NET 8, 9 and 10. */
 struct method_table {

@@ -22,6 +22,6 @@ struct value_site {
 /* Whether snapshots know how this runtime lays out its types. */
 bool snapshot_supports(unsigned runtime_major);
 
-/* Writes a value of flow/wire.h, of at most LONGEST_VALUE bytes or 9 for a primitive, and returns
+/* Writes a value of wire/wire.h, of at most LONGEST_VALUE bytes or 9 for a primitive, and returns
  * its size. */
 size_t snapshot_take(struct value_site site, const void *address, uint8_t *into);

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "image/type_text.h"
+#include "metadata/type_text.h"
 
 #define BUILDERS_NAMESPACE "System.Runtime.CompilerServices."
 

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
-#include "flow/wire.h"
-#include "link/socket.h"
 #include "safety/guard.h"
+#include "wire/socket.h"
+#include "wire/wire.h"
 
 /* The run before may have been killed a moment ago. */
 enum { BUSY_AFTER_MS = 300, RETRY_MS = 2 };

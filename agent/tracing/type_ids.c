@@ -1,6 +1,6 @@
 #include "tracing/type_ids.h"
 
-#include "flow/wire.h"
+#include "wire/wire.h"
 
 enum { RETIRED = 1, MOST_TRIES = 64 };
 

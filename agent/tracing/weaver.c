@@ -13,10 +13,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "flow/wire.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 #include "tracing/parameters.h"
 #include "tracing/probes.h"
+#include "wire/wire.h"
 
 enum { NO_LOCAL = -1, LONGEST_NAME = 2048 };
 

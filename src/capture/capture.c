@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "base/secret_names.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/repeats.h"
+#include "secrets/secret_names.h"
+#include "secrets/secrets.h"
 
 /* A record that claims more is damaged. The limits also keep sums of times from overflowing. */
 #define LONGEST_CAPTURE (UINT64_C(10) * 366 * 24 * 3600 * SECOND)

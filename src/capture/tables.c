@@ -1,8 +1,8 @@
 #include "capture/tables.h"
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "base/text.h"
+#include "secrets/secrets.h"
 
 /* A new string is shown as itself. */
 static uint32_t intern_string(struct tables *tables, const char *text)

@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "cli/engine_options.h"
 #include "cli/source.h"
-#include "engine/config.h"
-#include "engine/names.h"
 #include "engine/trial.h"
 #include "export/json.h"
 #include "link/agent_file.h"
 #include "os/interrupt.h"
 #include "os/output.h"
+#include "settings/config.h"
+#include "settings/engine_names.h"
 
 enum { OPTION_JSON = OPTION_AFTER_ENGINE, OPTION_TIMEOUT, OPTION_REPEAT };
 enum { MOST_CLIENTS = 63 };

@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "events/nettrace.h"
-#include "events/nettrace_file.h"
+#include "import/nettrace_file.h"
+#include "nettrace/nettrace.h"
 
 static bool read_contents(const uint8_t *data, size_t size, struct capture *capture,
                           struct error *err)

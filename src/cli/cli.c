@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "base/text.h"
+#include "secrets/secrets.h"
 
 enum exit_status usage_error(struct error *err, const char *format, ...)
 {

@@ -9,8 +9,8 @@
 #include "base/guid.h"
 #include "base/text.h"
 #include "cli/engine_options.h"
-#include "engine/policy.h"
 #include "os/output.h"
+#include "settings/policy.h"
 
 static bool has(json_t *policy, const char *list, const char *client)
 {

@@ -3,16 +3,16 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/target.h"
-#include "engine/agent_names.h"
-#include "engine/config.h"
+#include "clr/discover.h"
 #include "engine/inspect.h"
-#include "engine/names.h"
 #include "engine/setup.h"
 #include "export/json.h"
 #include "link/link.h"
-#include "link/socket.h"
 #include "os/rights.h"
-#include "runtime/discover.h"
+#include "settings/agent_names.h"
+#include "settings/config.h"
+#include "settings/engine_names.h"
+#include "wire/socket.h"
 
 enum { PATIENCE_MS = 2000, MOST_CLIENTS = 1024 };
 

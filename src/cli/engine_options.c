@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "engine/config.h"
-#include "engine/names.h"
-#include "engine/policy.h"
+#include "settings/config.h"
+#include "settings/engine_names.h"
+#include "settings/policy.h"
 
 bool engine_options_take(struct engine_setup *setup, int option, struct error *err)
 {

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "flow/wire.h"
+#include "wire/wire.h"
 
 #define DEFAULT_MAX_CODE (64 * MEGABYTE)
 enum { DEFAULT_BUDGET = WHOLE_BUDGET / 10 };

@@ -4,9 +4,9 @@
 
 #include "cli/flow_notices.h"
 #include "cli/target.h"
+#include "clr/discover.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
-#include "runtime/discover.h"
 
 #define SCAN_EVERY (200 * MILLISECOND)
 #define NOTICE_EVERY (250 * MILLISECOND)

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "capture/lens_format.h"
 #include "cli/cli.h"
 #include "clrlens_plugin.h"
-#include "engine/policy.h"
+#include "secrets/secrets.h"
+#include "settings/policy.h"
 
 /* Each is defined in the file of its name, or in watch.c or remote.c. */
 extern const struct command ps_command, stacks_command, top_command, record_command, report_command,

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "runtime/discover.h"
+#include "clr/discover.h"
+#include "secrets/secrets.h"
 
 static void print_json(const struct dotnet_process *processes)
 {

@@ -7,9 +7,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/target.h"
+#include "clr/discover.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
-#include "runtime/discover.h"
 
 void source_init(struct source *source, const struct source_options *options, struct tables *tables,
                  struct sink *sink, void (*warn)(struct source *self, const char *text))

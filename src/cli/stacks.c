@@ -4,10 +4,10 @@
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "export/snapshot_json.h"
-#include "recorder/dump_snapshot.h"
 #include "recorder/fallback.h"
-#include "recorder/glance.h"
 #include "report/snapshot_text.h"
+#include "snapshot/dump_snapshot.h"
+#include "snapshot/live_snapshot.h"
 
 struct stacks_options {
     const char *target;
@@ -21,9 +21,9 @@ static bool take_snapshot(pid_t pid, struct snapshot *snapshot, struct error *er
     struct attach_failure failure;
     struct clr *clr = clr_attach(pid, &failure);
     if (clr)
-        return glance_at(clr, snapshot, err) || fallback_glance(pid, snapshot, err);
+        return live_snapshot_take(clr, snapshot, err) || fallback_snapshot_take(pid, snapshot, err);
     *err = failure.error;
-    return fallback_applies(failure.kind) && fallback_glance(pid, snapshot, err);
+    return fallback_applies(failure.kind) && fallback_snapshot_take(pid, snapshot, err);
 }
 
 static void print(const struct snapshot *snapshot, const struct stacks_options *options)

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clr/discover.h"
 #include "os/files.h"
-#include "runtime/discover.h"
 
 pid_t target_pid(const char *target)
 {

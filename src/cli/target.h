@@ -1,6 +1,6 @@
 /* TARGET on the command line: a PID, or the name of a process or of its entry assembly. */
 #pragma once
-#include "runtime/clr.h"
+#include "clr/clr.h"
 
 /* 0 if `target` is a name. */
 pid_t target_pid(const char *target);

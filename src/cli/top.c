@@ -2,9 +2,9 @@
 #include "cli/cli.h"
 #include "cli/source.h"
 #include "cli/target.h"
-#include "live/top_view.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "top/top_view.h"
 
 #define INTERVAL (10 * MILLISECOND)
 #define FIRST_REFRESH (300 * MILLISECOND)

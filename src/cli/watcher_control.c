@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/watcher.h"
 #include "os/clock.h"
+#include "secrets/secrets.h"
 #include "trigger/health.h"
 
 /* The events of the moment before a command are still on their way. */

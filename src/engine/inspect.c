@@ -10,8 +10,8 @@
 #include "base/cursor.h"
 #include "base/guid.h"
 #include "base/text.h"
-#include "engine/names.h"
-#include "engine/whole_file.h"
+#include "settings/engine_names.h"
+#include "settings/whole_file.h"
 
 #define SYSTEM_FOLDERS                                                                             \
     "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/"  \

@@ -2,8 +2,8 @@
 #pragma once
 #include "os/maps.h"
 
-/* Returns a status of engine/names.h, and unless that is STATUS_LOADED sets `cause`. `guid` is the
- * class that the library must have. */
+/* Returns a status of settings/engine_names.h, and unless that is STATUS_LOADED sets `cause`.
+ * `guid` is the class that the library must have. */
 const char *inspect_library(const struct process *process, const struct maps *maps,
                             const char *path, const char *guid, struct error *cause);
 

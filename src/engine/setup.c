@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "engine/agent_names.h"
-#include "engine/names.h"
 #include "os/process.h"
+#include "settings/agent_names.h"
+#include "settings/engine_names.h"
 
 void engine_setup_release(struct engine_setup *setup)
 {

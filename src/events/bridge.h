@@ -3,8 +3,8 @@
  * and switch off when any session ends. So we watch the other sessions, ask for their filters
  * together with ours, and begin again when one of them has changed the setting. */
 #pragma once
-#include "events/event_session.h"
-#include "events/session_table.h"
+#include "ipc/event_session.h"
+#include "ipc/session_table.h"
 
 enum bridge_kind { BRIDGE_STATUS, BRIDGE_LOG, BRIDGE_METERS };
 

@@ -1,7 +1,7 @@
 #include "events/channel.h"
 
 #include "base/alloc.h"
-#include "events/session_guard.h"
+#include "ipc/session_guard.h"
 #include "os/clock.h"
 
 /* Reading may take one part in this of a core. What does not fit, the runtime drops and counts. */

@@ -2,8 +2,8 @@
  * separate sessions so that a flood in one drops nothing from the others. */
 #pragma once
 #include "events/event_output.h"
-#include "events/event_session.h"
 #include "events/renewal.h"
+#include "ipc/event_session.h"
 
 enum channel_state {
     CHANNEL_UNUSED,

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "events/payload.h"
+#include "nettrace/payload.h"
 
 void counter_events_init(struct counter_events *counters, const struct event_wants *wants)
 {

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "events/feed_state.h"
-#include "events/session_guard.h"
+#include "ipc/session_guard.h"
 #include "os/clock.h"
 
 #define QUIET_PUMP_PERIOD (20 * MILLISECOND)

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "events/event_wants.h"
-#include "sampler/walker.h"
+#include "unwind/walker.h"
 
 struct event_feed;
 

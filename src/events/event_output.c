@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/utf16.h"
-#include "events/runtime_events.h"
+#include "nettrace/runtime_events.h"
 #include "os/clock.h"
 
 /* The recorder empties tables of 8 MB, but only between chunks. A flood leaves room for others. */

@@ -1,8 +1,8 @@
 /* What the parts of a feed share: where records go, and how a live event's time, thread, stack and
  * texts become a record's. */
 #pragma once
-#include "events/nettrace.h"
-#include "sampler/walker.h"
+#include "nettrace/nettrace.h"
+#include "unwind/walker.h"
 
 #include "capture/record.h"
 

@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "base/pattern.h"
 #include "base/text.h"
 #include "base/text_add.h"
 #include "base/units.h"
-#include "events/runtime_events.h"
-#include "events/runtime_layouts.h"
+#include "nettrace/runtime_events.h"
+#include "nettrace/runtime_layouts.h"
+#include "util/pattern.h"
 
 enum { LONGEST_SPEC = 1000 };
 

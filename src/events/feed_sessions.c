@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/utf16.h"
 #include "events/feed_state.h"
-#include "events/runtime_events.h"
+#include "nettrace/runtime_events.h"
 
 /* What the target may hold for all of our sessions together, in a flood: see renewal.h. */
 enum { BUFFERS_MB = 9, LARGEST_BUFFER_MB = 6 };

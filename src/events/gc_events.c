@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "events/runtime_events.h"
+#include "nettrace/runtime_events.h"
 
 #define LONG_PAUSE (50 * MILLISECOND)
 #define SIZE_PERIOD (250 * MILLISECOND)

@@ -11,7 +11,7 @@
  *
  * Times here are by clock_now. */
 #pragma once
-#include "events/nettrace.h"
+#include "nettrace/nettrace.h"
 #include "os/process.h"
 
 enum { ROOMY_BUFFER_MB = 64 };

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "events/payload.h"
+#include "nettrace/payload.h"
 
 enum { MOST_BYTES = 4 << 20, DEEPEST_PAIR = 64, ACTIVITY_SIZE = 16 };
 

@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/utf16.h"
-#include "events/nettrace_format.h"
-#include "events/runtime_events.h"
 #include "export/export.h"
 #include "export/sample_walk.h"
+#include "nettrace/nettrace_format.h"
+#include "nettrace/runtime_events.h"
 
 /* Readers take a time of 0 for "never", so the clock starts later. */
 #define CLOCK_START SECOND

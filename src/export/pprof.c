@@ -2,8 +2,8 @@
  * a frame's id, plus one, is that of its Location and of its Function. */
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "base/deflate.h"
 #include "export/export.h"
+#include "util/deflate.h"
 
 /* Field numbers, by message. */
 enum {

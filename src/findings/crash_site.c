@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clr/exceptions.h"
 #include "os/exit_hold.h"
-#include "runtime/exceptions.h"
 
 enum { MOST_EXCEPTIONS = 8, LONGEST_SEARCH = 64 << 10 };
 

@@ -2,7 +2,7 @@
 #pragma once
 #include <signal.h>
 
-#include "sampler/walker.h"
+#include "unwind/walker.h"
 
 enum crash_cause {
     CRASH_UNREAD,

@@ -1,9 +1,9 @@
 /* Puts an unclean end of a process into words. */
 #pragma once
+#include "clr/settings.h"
 #include "findings/crash_site.h"
 #include "findings/trend.h"
 #include "findings/verdict.h"
-#include "runtime/settings.h"
 
 struct death {
     pid_t pid;

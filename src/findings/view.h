@@ -2,7 +2,7 @@
  * from a test. */
 #pragma once
 #include "capture/tables.h"
-#include "sampler/waits.h"
+#include "unwind/waits.h"
 
 /* What a sampler has seen of a thread before this look. All zero where there is no sampler. */
 struct thread_activity {

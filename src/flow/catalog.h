@@ -2,7 +2,7 @@
 #pragma once
 #include "base/alloc.h"
 #include "capture/tables.h"
-#include "flow/wire.h"
+#include "wire/wire.h"
 
 /* The name of a parameter or a field. */
 struct label {

@@ -1,7 +1,7 @@
 /* The reader's end of one thread's chain of chunks. */
 #pragma once
 #include "base/cursor.h"
-#include "flow/wire.h"
+#include "wire/wire.h"
 
 struct chain {
     uint32_t chunk;  /* its index */

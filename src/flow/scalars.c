@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/text_add.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 
 #define TICKS_PER_SECOND INT64_C(10000000)
 #define TICKS_PER_DAY (86400 * TICKS_PER_SECOND)

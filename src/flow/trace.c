@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "link/socket.h"
+#include "clr/discover.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
-#include "runtime/discover.h"
+#include "wire/socket.h"
 
 #define PATIENCE (60 * SECOND)
 

@@ -1,12 +1,12 @@
 #include "flow/values.h"
 
-#include "base/known_secrets.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_add.h"
 #include "export/json.h"
 #include "flow/scalars.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
+#include "secrets/known_secrets.h"
+#include "secrets/secrets.h"
 
 enum { DEEPEST = 8, LONGEST = 16384, MOST_ITEMS = 8, MOST_FIELDS_IN_TEXT = 8, MOST_FIELDS = 64 };
 

@@ -3,9 +3,9 @@
  * Specifications: Linux Standard Base Core, "Exception Frames"; DWARF 5, section 6.4. */
 #include "image/eh_frame.h"
 
+#include "arch/code_x64.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "image/code_x64.h"
 
 enum {
     ENCODING_PC_RELATIVE = 0x10,

@@ -1,6 +1,6 @@
 #pragma once
+#include "arch/unwind_rule.h"
 #include "image/elf.h"
-#include "image/unwind_rule.h"
 
 /* Finds the function that holds `address`, and its rule there. False if no entry covers it. An
  * entry that clrlens cannot follow gives UNWIND_UNKNOWN. */

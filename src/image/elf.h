@@ -2,15 +2,6 @@
 #pragma once
 #include "base/memory.h"
 
-struct address_range {
-    uint64_t start, end;
-};
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
-
 enum { ELF_BUILD_ID_SIZE = 20 };
 
 /* Every address is one in `memory`; 0 or an empty range where the image has no such part. */

@@ -12,8 +12,8 @@
 
 #include <sys/stat.h>
 
-#include "base/deflate.h"
 #include "base/text_add.h"
+#include "util/deflate.h"
 
 enum { EMBEDDED_MAGIC = 0x4244504d, LONGEST_POINTS = 1 << 20, LONGEST_PATH = 4096 };
 

@@ -1,6 +1,6 @@
 /* Source lines from a portable PDB. */
 #pragma once
-#include "image/metadata.h"
+#include "metadata/metadata.h"
 
 struct pdb;
 

@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "base/deflate.h"
 #include "base/text.h"
+#include "util/deflate.h"
 
 /* A gzip file, which ends with the size of what it holds. */
 __asm__(".pushsection .rodata\n"

@@ -5,13 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "engine/agent_names.h"
+#include "clr/discover.h"
 #include "engine/setup.h"
-#include "events/diagnostics.h"
+#include "ipc/diagnostics.h"
 #include "link/agent_file.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
-#include "runtime/discover.h"
+#include "settings/agent_names.h"
 
 #define PATIENCE (10 * SECOND)
 

@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "engine/agent_names.h"
 #include "engine/setup.h"
 #include "link/agent_file.h"
 #include "link/attach.h"
-#include "link/socket.h"
 #include "os/clock.h"
 #include "os/rights.h"
+#include "settings/agent_names.h"
+#include "wire/socket.h"
 
 enum { PATIENCE_MS = 5000 };
 

@@ -13,7 +13,7 @@
 #pragma once
 #include <signal.h>
 
-#include "base/registers_x64.h"
+#include "arch/registers_x64.h"
 #include "os/process.h"
 
 struct exit_holder;

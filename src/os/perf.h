@@ -8,8 +8,8 @@
 #pragma once
 #include <sys/types.h>
 
+#include "arch/registers_x64.h"
 #include "base/error.h"
-#include "base/registers_x64.h"
 
 struct perf;
 

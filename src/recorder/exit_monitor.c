@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "events/diagnostics.h"
+#include "ipc/diagnostics.h"
 #include "os/clock.h"
 #include "os/createdump.h"
 #include "os/host.h"

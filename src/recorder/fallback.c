@@ -1,7 +1,7 @@
 #include "recorder/fallback.h"
 
 #include "base/alloc.h"
-#include "events/diagnostics.h"
+#include "ipc/diagnostics.h"
 #include "os/thread.h"
 
 #define SAMPLER_NAME "eventpipe"
@@ -173,7 +173,7 @@ static void list_threads(const struct process *process, struct snapshot *snapsho
     }
 }
 
-bool fallback_glance(pid_t pid, struct snapshot *snapshot, struct error *err)
+bool fallback_snapshot_take(pid_t pid, struct snapshot *snapshot, struct error *err)
 {
     AUTO(fallback_release) struct fallback *fallback = prepare_sampling(pid, err);
     if (!fallback)

@@ -3,10 +3,10 @@
  * help either. */
 #pragma once
 #include "capture/snapshot.h"
-#include "events/runtime_sampler.h"
+#include "clr/clr.h"
+#include "clr/discover.h"
+#include "fallback/runtime_sampler.h"
 #include "recorder/usage_track.h"
-#include "runtime/clr.h"
-#include "runtime/discover.h"
 
 struct fallback {
     struct process process;
@@ -43,4 +43,4 @@ void fallback_flush(struct fallback *fallback, struct tables *tables, struct sin
 void fallback_release(struct fallback **fallback);
 
 /* Fills an initialised snapshot. */
-bool fallback_glance(pid_t pid, struct snapshot *snapshot, struct error *err);
+bool fallback_snapshot_take(pid_t pid, struct snapshot *snapshot, struct error *err);

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "clr/discover.h"
 #include "os/clock.h"
 #include "recorder/fallback.h"
-#include "runtime/discover.h"
 
 /* A program that has loaded no runtime by then is taken not to be .NET, until it runs another. */
 #define LONGEST_START (30 * SECOND)

@@ -1,6 +1,6 @@
 /* Watches for .NET processes that start later: those of a name, or those below a command. */
 #pragma once
-#include "runtime/clr.h"
+#include "clr/clr.h"
 
 struct refusal {
     pid_t pid;

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "clr/discover.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "recorder/feeds.h"
-#include "runtime/discover.h"
 #include "target/live.h"
 
 enum {

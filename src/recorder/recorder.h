@@ -16,8 +16,8 @@ struct recorded_process {
 };
 
 enum recorder_purpose {
-    RECORDER_CAPTURE, /* prefers perf, and looks for findings only now and then */
-    RECORDER_GLANCE,  /* prefers ptrace, which answers at once, and looks in every interval */
+    RECORDER_CAPTURE,  /* prefers perf, and looks for findings only now and then */
+    RECORDER_SNAPSHOT, /* prefers ptrace, which answers at once, and looks in every interval */
 };
 
 struct recorder {

@@ -1,9 +1,9 @@
 #include "recorder/runtime_view.h"
 
 #include "base/alloc.h"
+#include "clr/thread_pool.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
-#include "runtime/thread_pool.h"
 
 static struct runtime_view *owner_of(struct view *view)
 {

@@ -2,10 +2,10 @@
  * No text from a capture is ever written as markup. */
 
 #include "base/alloc.h"
-#include "base/deflate.h"
 #include "os/output.h"
 #include "report/page_data.h"
 #include "report/report.h"
+#include "util/deflate.h"
 
 /* scripts/build-page.js makes these from web/. The page ends inside the element for the data. */
 extern const uint8_t packed_page[];

@@ -2,7 +2,7 @@
  * the polls are frequent, but their total is unbiased. */
 #pragma once
 #include "capture/record.h"
-#include "runtime/threads.h"
+#include "clr/threads.h"
 
 /* Zero it to start. Times are of the monotonic clock. */
 struct gc_watch {

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
-#include "sampler/frame_search.h"
 #include "target/live.h"
+#include "unwind/frame_search.h"
 
 enum { RESTLESS_SWITCHES = 4 };
 #define RESTLESS_SLICE MILLISECOND /* from one switch to the next, at most */

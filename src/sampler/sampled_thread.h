@@ -4,7 +4,7 @@
 #include "os/thread.h"
 #include "os/tracer.h"
 #include "sampler/ledger.h"
-#include "sampler/waits.h"
+#include "unwind/waits.h"
 
 /* How threads that are not blocked get copied. All processes of a recording share them. */
 struct probes {
@@ -56,7 +56,7 @@ struct sampled_thread {
     uint64_t recent_count;
     /* When it was last seen to wait of its own accord, or else was first seen. */
     uint64_t waited_slot, recent_at_wait;
-    uint64_t allocation_mark; /* as a glance last read it */
+    uint64_t allocation_mark; /* as a snapshot last read it */
 };
 
 /* Takes a first look. NULL if the thread has ended. */

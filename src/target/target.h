@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "image/elf.h"
-#include "image/origins.h"
+#include "metadata/origins.h"
 #include "os/maps.h"
 #include "os/overwrite.h"
 

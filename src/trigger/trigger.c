@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "secrets/secrets.h"
 
 /* Each parser is given what follows the name, and leaves `*at` where it failed. */
 typedef bool parser(const char **at, struct trigger *trigger, struct error *err);

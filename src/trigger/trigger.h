@@ -1,7 +1,7 @@
 /* One `--on`, parsed. docs/watch.md has the spellings. */
 #pragma once
-#include "base/pattern.h"
 #include "events/event_wants.h"
+#include "util/pattern.h"
 
 enum trigger_kind {
     TRIGGER_EXCEPTION,

@@ -1,8 +1,8 @@
 #include "watch/hooks.h"
 
 #include "base/alloc.h"
-#include "base/secrets.h"
 #include "os/process.h"
+#include "secrets/secrets.h"
 
 enum { MOST_RUNNING = 16 };
 

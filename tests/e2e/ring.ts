@@ -1,4 +1,4 @@
-// The memory that a `flow` shares with its agent, as src/flow/wire.h lays it out.
+// The memory that a `flow` shares with its agent, as common/wire/wire.h lays it out.
 import { closeSync, openSync, readFileSync, readSync, writeSync } from "node:fs";
 
 export const CATALOG = 4096;

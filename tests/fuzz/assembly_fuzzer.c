@@ -1,7 +1,7 @@
 /* A PE image, its metadata, and the PDB that it may hold. */
 #include "fuzz.h"
-#include "image/method_text.h"
 #include "image/pdb.h"
+#include "metadata/method_text.h"
 
 enum { MOST_METHODS = 128, LARGEST_PDB = 1 << 20 };
 

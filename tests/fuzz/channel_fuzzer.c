@@ -1,11 +1,11 @@
 /* A first message to the agent's channel, which runs in this process; and a runtime's reply. */
 #include <unistd.h>
 
-#include "engine/agent_names.h"
-#include "events/diagnostics.h"
 #include "fuzz.h"
 #include "host/channel.h"
-#include "link/socket.h"
+#include "ipc/diagnostics.h"
+#include "settings/agent_names.h"
+#include "wire/socket.h"
 
 #define SERVICE "flow/1"
 

@@ -1,6 +1,6 @@
 /* A deps.json, or a single-file app that holds one. */
 #include "fuzz.h"
-#include "image/deps.h"
+#include "metadata/deps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

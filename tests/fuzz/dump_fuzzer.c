@@ -1,7 +1,7 @@
 /* A core file, through all that `stacks` does with one. */
 #include "fuzz.h"
-#include "recorder/dump_snapshot.h"
 #include "report/snapshot_text.h"
+#include "snapshot/dump_snapshot.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,12 +1,12 @@
 /* A native library: as a process has it mapped, with its unwind data, and as `doctor` reads it. */
 #include <unistd.h>
 
+#include "arch/code_x64.h"
+#include "arch/unwind_info_x64.h"
 #include "engine/inspect.h"
-#include "engine/names.h"
 #include "fuzz.h"
-#include "image/code_x64.h"
 #include "image/eh_frame.h"
-#include "image/unwind_info_x64.h"
+#include "settings/engine_names.h"
 
 enum { BASE = 0x10000, PLACES = 64 };
 

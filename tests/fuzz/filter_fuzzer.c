@@ -1,5 +1,5 @@
 /* A filter of `flow`. It must not rule out the module of a method that it matches. */
-#include "flow/filter.h"
+#include "filter/filter.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* A nettrace stream: as a file, and in pieces as from the diagnostics socket. */
-#include "events/nettrace_file.h"
-#include "events/payload.h"
 #include "fuzz.h"
+#include "import/nettrace_file.h"
+#include "nettrace/payload.h"
 
 static void decode(struct nettrace_listener *listener, const struct nettrace_event *event)
 {

@@ -2,9 +2,9 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "base/secrets.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "secrets/secrets.h"
 
 static void check_spans(const uint8_t *data, size_t size)
 {

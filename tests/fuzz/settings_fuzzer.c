@@ -1,11 +1,11 @@
 /* A plug-in's configuration, a policy, or a signature. */
 #include <fcntl.h>
 
-#include "engine/config.h"
-#include "engine/names.h"
-#include "engine/policy.h"
 #include "fuzz.h"
 #include "loading/signature.h"
+#include "settings/config.h"
+#include "settings/engine_names.h"
+#include "settings/policy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/agent_names.h"
-#include "link/socket.h"
+#include "settings/agent_names.h"
+#include "wire/socket.h"
 
 int main(int argc, char **argv)
 {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "events/payload.h"
+#include "nettrace/payload.h"
 #include "os/clock.h"
 
 struct counting {

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "il/body.h"
-#include "image/metadata.h"
+#include "metadata/metadata.h"
 
 enum { TABLE_USER_STRINGS = 0x70 };
 

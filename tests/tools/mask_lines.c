@@ -1,6 +1,6 @@
 /* Copies its input with each line's secrets masked. bench/secrets.ts times it. */
 #include "base/alloc.h"
-#include "base/secrets.h"
+#include "secrets/secrets.h"
 
 int main(void)
 {

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
-#include "image/method_text.h"
 #include "image/pdb.h"
+#include "metadata/method_text.h"
 
 enum { LAST_IL_OFFSET = 399 };
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "clr/names.h"
 #include "os/clock.h"
-#include "runtime/names.h"
 
 enum { CODE_ALIGNMENT = 16 };
 

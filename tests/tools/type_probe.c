@@ -1,4 +1,4 @@
-/* Asks runtime/names.h about a live process's types, and prints an answer a line.
+/* Asks clr/names.h about a live process's types, and prints an answer a line.
  * Usage: type_probe PID QUESTION...
  *   name TABLE | core NAME | field TABLE NAME | static TABLE NAME
  * A TABLE is a MethodTable's address in hex. `static` answers with the type of the object. */
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/names.h"
+#include "clr/names.h"
 
 static void print_type(struct names *names, uint64_t method_table)
 {

@@ -6,7 +6,7 @@
 #include "base/text_add.h"
 #include "export/call_json.h"
 #include "flow/assembler.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 #include "unit.h"
 
 enum { PLAIN, ASYNC, PAIR_TYPE = 5, MOST_CALLS = 64 };

@@ -4,9 +4,9 @@
 #include "base/units.h"
 #include "base/utf16.h"
 #include "capture/capture.h"
-#include "events/payload.h"
-#include "events/payload_plan.h"
-#include "events/runtime_events.h"
+#include "nettrace/payload.h"
+#include "nettrace/payload_plan.h"
+#include "nettrace/runtime_events.h"
 
 static void add_field(uint8_t **description, enum value_kind kind, const char *name)
 {

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "flow/filter.h"
+#include "filter/filter.h"
 
 static const struct filter_subject subjects[] = {
     {"/srv/Shop/Shop.dll", "Shop", "Shop.Cart", "Shop.Cart.Add"},

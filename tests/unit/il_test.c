@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 #include "il/body.h"
-#include "image/signature.h"
+#include "metadata/signature.h"
 #include "unit.h"
 
 enum { STATIC_INT_OF_INT = 0x06000001, LOCALS = 0x11000001 };

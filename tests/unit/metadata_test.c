@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "image/method_text.h"
+#include "clr/il_offsets.h"
 #include "image/pdb.h"
-#include "image/type_text.h"
-#include "runtime/il_offsets.h"
+#include "metadata/method_text.h"
+#include "metadata/type_text.h"
 #include "unit.h"
 
 #define SHAPES "build/programs/shapes-dependent/Shapes"

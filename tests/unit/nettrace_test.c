@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "events/event_names.h"
-#include "events/nettrace_file.h"
-#include "events/runtime_events.h"
 #include "export/export.h"
+#include "import/event_names.h"
+#include "import/nettrace_file.h"
+#include "nettrace/runtime_events.h"
 
 enum { SAMPLES = 300 };
 

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "image/origins.h"
+#include "metadata/origins.h"
 #include "unit.h"
 
 static const char shop[] =

@@ -1,11 +1,11 @@
-#include "base/secrets.h"
+#include "secrets/secrets.h"
 
 #include <jansson.h>
 
-#include "base/known_secrets.h"
 #include "base/text_add.h"
 #include "capture/capture.h"
 #include "os/process.h"
+#include "secrets/known_secrets.h"
 #include "unit.h"
 
 /* Tokens are joined from parts, so that scanners of source code do not take them for real. */

@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "link/socket.h"
 #include "unit.h"
+#include "wire/socket.h"
 
 static void ignore(int number)
 {

@@ -1,0 +1,123 @@
+#include "settings/policy.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/guid.h"
+#include "base/text.h"
+#include "settings/whole_file.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { LARGEST = 1 << 20 };
+
+static bool is_one_of(const char *key, const char *const *keys)
+{
+    while (*keys && strcmp(*keys, key) != 0)
+        keys++;
+    return *keys;
+}
+
+static bool check_field(const char *key, json_t *value, struct error *err)
+{
+    if (is_one_of(key,
+                  (const char *[]){"always_check_signatures", "profilers_need_signatures", NULL}))
+        return json_is_boolean(value) || error_set(err, "\"%s\" must be true or false", key);
+    if (!is_one_of(key, (const char *[]){"allow", "block", "except", "keys", NULL}))
+        return strcmp(key, "version") == 0 ||
+               error_set(err, "\"%s\" is no field of a policy; they are in lower case", key);
+    bool is_list = json_is_array(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        is_list &= json_is_string(json_array_get(value, i));
+    return is_list || error_set(err, "\"%s\" must be a list of strings", key);
+}
+
+static bool check(json_t *policy, struct error *err)
+{
+    json_int_t version = json_integer_value(json_object_get(policy, "version"));
+    if (version > POLICY_VERSION)
+        return error_set(err, "it has version %lld, which needs a newer clrlens", version);
+    const char *key;
+    json_t *value;
+    json_object_foreach(policy, key, value) if (!check_field(key, value, err)) return false;
+    return version == POLICY_VERSION ||
+           error_set(err, "it must be an object with \"version\": %d", POLICY_VERSION);
+}
+
+json_t *policy_read(const char *path, struct error *err)
+{
+    AUTO(array_release) uint8_t *bytes = whole_file(path, LARGEST, err);
+    if (!bytes)
+        return errno == ENOENT ? json_pack("{si}", "version", POLICY_VERSION) : NULL;
+    size_t skipped = text_starts_with((char *)bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    json_error_t cause;
+    json_t *policy = json_loadb((char *)bytes + skipped, arrlenu(bytes) - skipped,
+                                JSON_REJECT_DUPLICATES, &cause);
+    if (!policy)
+        error_set(err, "it is not JSON in UTF-8: line %d: %s", cause.line, cause.text);
+    else if (!check(policy, err))
+        json_decrefp(&policy);
+    return policy;
+}
+
+static bool is_safe_up_to_root(char *path, unsigned user, struct error *err)
+{
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = 0;
+        const char *part = *path ? path : "/";
+        struct stat own, status;
+        if (lstat(part, &own) != 0 || stat(part, &status) != 0)
+            continue;
+        if (own.st_uid && own.st_uid != user)
+            return error_set(err, "it is unsafe: %s belongs to user %u", part, own.st_uid);
+        if (status.st_mode & (S_IWGRP | S_IWOTH) &&
+            !(S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX))
+            return error_set(err, "it is unsafe: others can write to %s", part);
+    }
+    return true;
+}
+
+bool policy_is_safe(const char *path, unsigned user, struct error *err)
+{
+    AUTO(heap_release) char *given = xstrdup(path);
+    AUTO(heap_release) char *resolved = realpath(path, NULL);
+    return is_safe_up_to_root(given, user, err) &&
+           (!resolved || is_safe_up_to_root(resolved, user, err));
+}
+
+int policy_find(const json_t *list, const char *client)
+{
+    struct guid wanted, listed;
+    bool is_guid = guid_parse(client, &wanted);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *entry = json_string_value(json_array_get(list, i));
+        entry += strspn(entry, " \t");
+        size_t length = strlen(entry);
+        while (length && strchr(" \t", entry[length - 1]))
+            length--;
+        AUTO(heap_release) char *bare = xasprintf("%.*s", (int)length, entry);
+        if (is_guid ? guid_parse(bare, &listed) && memcmp(&listed, &wanted, sizeof wanted) == 0
+                    : strcasecmp(bare, client) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool lists(const json_t *policy, const char *key, const char *const *names)
+{
+    for (; *names; names++)
+        if (policy_find(json_object_get(policy, key), *names) >= 0)
+            return true;
+    return false;
+}
+
+bool policy_admits(const json_t *policy, const char *const *names)
+{
+    const char *const all[] = {"all", NULL};
+    return !lists(policy, "block", names) &&
+           (!lists(policy, "block", all) || lists(policy, "except", names)) &&
+           (!json_object_get(policy, "allow") || lists(policy, "allow", names) ||
+            lists(policy, "allow", all));
+}

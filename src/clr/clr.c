@@ -1,0 +1,173 @@
+#include "clr/clr.h"
+
+#include <errno.h>
+#include <stddef.h>
+
+#include "base/alloc.h"
+#include "clr/code_map.h"
+#include "target/live.h"
+
+enum { IMAGE_CACHE_PAGES = 1024 };
+
+#define ROW(member, type, field, on_8, on_9)                                                       \
+    {                                                                                              \
+        offsetof(struct code_layout, member), type, field, on_8, on_9, LAYOUT_NONE                 \
+    }
+
+static const struct layout_row code_rows[] = {
+    ROW(fragment_next, "RangeSectionFragment", "Next", 0, 0),
+    ROW(fragment_begin, "RangeSectionFragment", "RangeBegin", 8, 8),
+    ROW(fragment_end, "RangeSectionFragment", "RangeEndOpen", 16, 16),
+    ROW(fragment_section, "RangeSectionFragment", "RangeSection", 24, 24),
+    ROW(section_begin, "RangeSection", "RangeBegin", 0, 0),
+    ROW(section_end, "RangeSection", "RangeEndOpen", 8, 8),
+    ROW(section_flags, "RangeSection", "Flags", 16, 16),
+    ROW(section_module, "RangeSection", "R2RModule", 32, 32),
+    ROW(section_heap, "RangeSection", "HeapList", 40, 40),
+    ROW(heap_map_base, "CodeHeapListNode", "MapBase", 32, 32),
+    ROW(heap_map, "CodeHeapListNode", "HeaderMap", 40, 40),
+    ROW(header_method, "RealCodeHeader", "MethodDesc", 24, 24),
+    ROW(header_function_count, "RealCodeHeader", "NumUnwindInfos", 32, 32),
+    ROW(header_functions, "RealCodeHeader", "UnwindInfos", 36, 36),
+    ROW(module_r2r_info, "Module", "ReadyToRunInfo", 1152, 984),
+    ROW(r2r_header, "ReadyToRunInfo", "ReadyToRunHeader", 16, 16),
+    ROW(r2r_composite, "ReadyToRunInfo", "CompositeInfo", 40, 40),
+    ROW(r2r_functions, "ReadyToRunInfo", "RuntimeFunctions", 80, 80),
+    ROW(r2r_function_count, "ReadyToRunInfo", "NumRuntimeFunctions", 88, 88),
+    ROW(r2r_entry_points, "ReadyToRunInfo", "EntryPointToMethodDescMap", 432, 432),
+    ROW(hash_map_buckets, "HashMap", "Buckets", 16, 16),
+};
+
+static bool gone(pid_t pid, struct attach_failure *failure)
+{
+    failure->kind = ATTACH_NO_PROCESS;
+    return error_set(&failure->error, "no such process: %d; 'clrlens ps' lists .NET processes",
+                     pid);
+}
+
+static bool denied(const struct clr *clr, struct attach_failure *failure)
+{
+    if (!target_is_alive(clr->target))
+        return gone(clr->target->pid, failure);
+    failure->kind = ATTACH_DENIED;
+    return target_explain_unreadable(clr->target, clr->identity.image, &failure->error);
+}
+
+static bool starting(const struct clr *clr, struct attach_failure *failure)
+{
+    failure->kind = ATTACH_STARTING;
+    if (!clr->target->is_live)
+        return error_set(&failure->error, "the .NET runtime of process %d had not yet started",
+                         clr->target->pid);
+    return error_set(&failure->error,
+                     "the .NET runtime of process %d is still starting; try again in a moment",
+                     clr->target->pid);
+}
+
+static bool unknown(const struct clr *clr, const char *why, struct attach_failure *failure)
+{
+    failure->kind = ATTACH_UNKNOWN_RUNTIME;
+    return error_set(
+        &failure->error,
+        "process %d has an unknown runtime version, %s (%s); clrlens reads .NET 8 to 11, "
+        "and later versions that keep to their layout",
+        clr->target->pid, clr->identity.version, why);
+}
+
+static bool open_layout(struct clr *clr, struct attach_failure *failure)
+{
+    /* Until its relocations are applied, the image's descriptor points nowhere. */
+    bool initialised = memory_u64(clr->memory, elf_export(&clr->elf, "g_dacTable"));
+    if (clr->identity.major < OLDEST_RUNTIME)
+        return unknown(clr, "too old", failure);
+    if (!layout_source_open(&clr->source, &clr->elf, clr->identity.major))
+        return initialised ? unknown(clr, "it does not describe its layout", failure)
+                           : starting(clr, failure);
+    if (layout_fill(&clr->source, code_rows, COUNT_OF(code_rows), &clr->layout))
+        return unknown(clr, "its descriptor lacks a field", failure);
+    clr->range_map = layout_global(&clr->source, "ExecutionManagerCodeRangeMapAddress", 0, 0);
+    /* A small dump holds only the parts of the map that its stacks pass through. */
+    if (!clr->target->is_live && clr->identity.major <= NEWEST_KNOWN_RUNTIME)
+        return true;
+    switch (code_map_check(clr)) {
+    case CODE_MAP_EMPTY:
+        return starting(clr, failure);
+    case CODE_MAP_MISMATCH:
+        return unknown(clr, "its memory does not match the layout expected", failure);
+    case CODE_MAP_SOUND:
+        break;
+    }
+    return true;
+}
+
+static bool not_dotnet(const struct clr *clr, struct attach_failure *failure)
+{
+    failure->kind = ATTACH_NOT_DOTNET;
+    return error_set(&failure->error, "process %d is not a .NET process%s", clr->target->pid,
+                     clr->target->is_live ? "; 'clrlens ps' lists those that are" : "");
+}
+
+static bool read_runtime(struct clr *clr, struct attach_failure *failure)
+{
+    struct target *target = clr->target;
+    if (!target_is_alive(target))
+        return gone(target->pid, failure);
+    if (!target_load_maps(target, &clr->maps))
+        return denied(clr, failure);
+    clr->identity = runtime_identify(target, &clr->maps);
+    if (clr->identity.kind == RUNTIME_HOST_ONLY)
+        return starting(clr, failure);
+    if (clr->identity.kind == RUNTIME_NONE)
+        return not_dotnet(clr, failure);
+    errno = 0;
+    if (!elf_open(&clr->elf, &clr->image.memory, clr->identity.image))
+        return target->is_live && errno == EFAULT ? starting(clr, failure) : denied(clr, failure);
+    /* A dump holds the first page of the runtime's image, but seldom what it exports. */
+    if (!target->is_live && !elf_export(&clr->elf, "g_dacTable") &&
+        clr->identity.kind == RUNTIME_CORECLR)
+        return denied(clr, failure);
+    target_prepare_image(target, &clr->elf);
+    cached_memory_forget(&clr->image);
+    return clr->identity.kind == RUNTIME_NATIVE_AOT || open_layout(clr, failure);
+}
+
+struct clr *clr_open(struct target *target, struct attach_failure *failure)
+{
+    struct clr *clr = xcalloc(1, sizeof *clr);
+    clr->target = target;
+    clr->memory = target->memory;
+    cached_memory_init(&clr->image, clr->memory, IMAGE_CACHE_PAGES);
+    if (read_runtime(clr, failure))
+        /* The runtime's own variables were read through the cache, and they do change. */
+        cached_memory_forget(&clr->image);
+    else
+        clr_release(&clr);
+    return clr;
+}
+
+struct clr *clr_attach(pid_t pid, struct attach_failure *failure)
+{
+    struct target *target = live_target_open(pid);
+    if (!target) {
+        gone(pid, failure);
+        return NULL;
+    }
+    return clr_open(target, failure);
+}
+
+void clr_release(struct clr **clr)
+{
+    if (!*clr)
+        return;
+    layout_source_close(&(*clr)->source);
+    maps_release(&(*clr)->maps);
+    cached_memory_deinit(&(*clr)->image);
+    target_release(&(*clr)->target);
+    free(*clr);
+    *clr = NULL;
+}
+
+bool clr_alive(struct clr *clr)
+{
+    return target_is_alive(clr->target) && memory_u32(clr->memory, clr->identity.image);
+}

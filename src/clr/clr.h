@@ -1,0 +1,58 @@
+/* The .NET runtime of a target, read from outside: nothing is loaded into it and nothing is
+ * written. */
+#pragma once
+#include "clr/identify.h"
+#include "clr/layout.h"
+
+/* Byte offsets in the runtime's structures. */
+struct code_layout {
+    uint32_t fragment_next, fragment_begin, fragment_end, fragment_section;
+    uint32_t section_begin, section_end, section_flags, section_module, section_heap;
+    uint32_t heap_map_base, heap_map;
+    uint32_t header_method, header_function_count, header_functions;
+    uint32_t module_r2r_info;
+    uint32_t r2r_header, r2r_composite, r2r_functions, r2r_function_count, r2r_entry_points;
+    uint32_t hash_map_buckets;
+};
+
+struct clr {
+    struct target *target;
+    struct memory *memory;      /* the target's, as it is now */
+    struct cached_memory image; /* for bytes that do not change while they stay mapped */
+    struct maps maps;           /* as last loaded */
+    struct runtime_identity identity;
+    struct elf_image elf; /* the runtime's image */
+
+    /* The rest is for RUNTIME_CORECLR alone. */
+    struct layout_source source;
+    struct code_layout layout;
+    uint64_t range_map;
+};
+
+enum attach_failure_kind {
+    ATTACH_NO_PROCESS,
+    ATTACH_NOT_DOTNET,
+    ATTACH_STARTING,
+    ATTACH_UNKNOWN_RUNTIME,
+    ATTACH_DENIED,
+};
+
+struct attach_failure {
+    enum attach_failure_kind kind;
+    struct error error;
+};
+
+/* Takes `target`. NULL on failure. The layout has been checked against the target's memory. */
+struct clr *clr_open(struct target *target, struct attach_failure *failure);
+
+/* The same for a live process. */
+struct clr *clr_attach(pid_t pid, struct attach_failure *failure);
+void clr_release(struct clr **clr);
+
+/* False once the process has ended, or has replaced itself with another program. */
+bool clr_alive(struct clr *clr);
+
+#define NATIVE_AOT_NOTE                                                                            \
+    "This is a Native AOT program, which keeps no metadata: its methods appear as native frames, " \
+    "named only if the executable has symbols, and locks, GC pauses and the thread pool cannot "   \
+    "be read."

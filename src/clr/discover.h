@@ -1,0 +1,31 @@
+/* Finds .NET processes, through /proc alone. */
+#pragma once
+#include "clr/identify.h"
+
+struct dotnet_process {
+    pid_t pid;
+    char *name;       /* its entry assembly, without ".dll" */
+    char *executable; /* the file name that it was started by */
+    char **command;
+    char *user;
+    struct runtime_identity identity;
+    bool denied;                 /* its maps may not be read, so its version is unknown */
+    const char *diagnostics_off; /* the setting that closes its diagnostics socket, or NULL */
+};
+
+/* False if there is no such process, or it is not .NET. */
+bool dotnet_process_read(pid_t pid, struct dotnet_process *found);
+void dotnet_process_release(struct dotnet_process *process);
+
+/* Fills `command`, `executable` and `name` alone. */
+void dotnet_process_name(struct target *target, struct dotnet_process *found);
+
+/* A growing array, by pid. */
+struct dotnet_process *dotnet_processes_list(void);
+void dotnet_processes_release(struct dotnet_process **processes);
+
+/* Whether `name` is that of the process or of its entry assembly, in any letter case. */
+bool dotnet_process_matches(const struct dotnet_process *process, const char *name);
+
+/* A heap copy of the command, as one line, with its secrets masked. */
+char *dotnet_process_command_line(const struct dotnet_process *process);

@@ -1,0 +1,98 @@
+#include "clr/identify.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "image/elf.h"
+
+/* The runtime's image holds "@(#)Version 8.0.1525.16413", for 8.0.15 as built in 2025. */
+static bool find_version(struct memory *memory, uint64_t start, uint64_t size,
+                         struct runtime_identity *identity)
+{
+    static const char mark[] = "@(#)Version ";
+    enum { STEP = 32 << 10, OVERLAP = 64, MOST_BYTES = 32 << 20 };
+    char block[STEP + OVERLAP + 1];
+    for (uint64_t offset = 0; offset < MIN(size, MOST_BYTES); offset += STEP) {
+        size_t got = memory->read(memory, start + offset, block, STEP + OVERLAP);
+        block[got] = 0;
+        char *at = memmem(block, MIN(got, STEP + strlen(mark)), mark, strlen(mark));
+        if (!at)
+            continue;
+        unsigned long parts[3] = {0};
+        at += strlen(mark) - 1;
+        for (size_t i = 0; i < COUNT_OF(parts) && *at; i++)
+            parts[i] = strtoul(at + 1, &at, 10);
+        identity->major = (unsigned)parts[0];
+        snprintf(identity->version, sizeof identity->version, "%u.%hu.%hu", identity->major,
+                 (unsigned short)parts[1], (unsigned short)(parts[2] / 100));
+        return true;
+    }
+    return false;
+}
+
+/* Prefers the mapped bytes, since the file may have been replaced. */
+static void read_version(struct target *target, const struct maps *maps,
+                         const struct mapping *first, struct runtime_identity *identity)
+{
+    bool readable = memory_u32(target->memory, first->start) != 0;
+    AUTO(fd_release) int fd = readable ? -1 : target_open_file(target, first->path);
+    struct file_memory file = file_memory_over(fd);
+    const struct mapping *last = first;
+    while (last + 1 < maps->all + arrlenu(maps->all) && last[1].inode == first->inode &&
+           last[1].start == last->end)
+        last++;
+    /* The string is among the writable data, which is small and comes last. */
+    for (size_t i = (size_t)(last - first) + 1; i-- > 0;) {
+        const struct mapping *part = first + i;
+        if (!part->executable &&
+            find_version(readable ? target->memory : &file.memory,
+                         readable ? part->start : part->offset, part->end - part->start, identity))
+            return;
+    }
+}
+
+/* Single-file and Native AOT applications carry the runtime in their executable. */
+static const struct mapping *find_linked_runtime(struct target *target, const struct maps *maps,
+                                                 enum runtime_kind *kind)
+{
+    AUTO(fd_release) int fd = target_open_executable(target);
+    struct file_memory file = file_memory_over(fd);
+    if (elf_file_exports(&file.memory, "g_dacTable"))
+        *kind = RUNTIME_CORECLR;
+    else if (elf_file_exports(&file.memory, "DotNetRuntimeDebugHeader"))
+        *kind = RUNTIME_NATIVE_AOT;
+    else
+        return NULL;
+    return maps_find(maps, target_program_address(target));
+}
+
+struct runtime_identity runtime_identify(struct target *target, const struct maps *maps)
+{
+    struct runtime_identity identity = {.kind = RUNTIME_CORECLR, .version = "unknown"};
+    const struct mapping *code = maps_find_code(maps, "libcoreclr.so");
+    if (!code)
+        code = find_linked_runtime(target, maps, &identity.kind);
+    const struct mapping *first = code ? maps_file_start(maps, code) : NULL;
+    if (first) {
+        identity.image = first->start;
+        read_version(target, maps, first, &identity);
+    } else {
+        bool host = maps_find_code(maps, "libhostfxr.so") || maps_find_code(maps, "dotnet");
+        identity.kind = host ? RUNTIME_HOST_ONLY : RUNTIME_NONE;
+    }
+    return identity;
+}
+
+bool runtime_suspected(const struct process *process)
+{
+    enum { EARLY_THREADS = 16 };
+    AUTO(array_release) pid_t *tids = process_list_threads(process);
+    for (size_t i = 1; i < MIN(arrlenu(tids), EARLY_THREADS); i++) {
+        AUTO(heap_release) char *path = xasprintf("task/%d/comm", tids[i]);
+        AUTO(array_release) char *name = process_read_file(process, path);
+        if (name && text_starts_with(name, ".NET "))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,193 @@
+/* A method's debug information is a header of sizes and then its bounds: a list, by native offset,
+ * of {native step, IL offset + 3, flags}. Numbers are written in nibbles, low nibble first: 3 bits
+ * of value, highest first, and a top bit that says more follow.
+ *
+ *   .NET 8, 9   sizes of bounds and variables; a count; then each field as a number
+ *   .NET 10     as before, but a first size of ~0 announces bounds for a profiler's rewritten IL
+ *               too; a count and two widths; then the fields packed in bits, flags first
+ *   .NET 11     a first size of 0 announces six sizes; the flags have a third bit
+ *
+ * Up to .NET 10, JIT code has a byte before the header that tells of two optional blocks. */
+#include "clr/il_offsets.h"
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+
+enum {
+    HAS_PATCHPOINTS = 1,
+    HAS_INLINE_TREE = 2,
+    PATCHPOINT_FIELDS = 24, /* from the number of locals on; then 4 bytes for each local */
+
+    R2R_SECTION_COUNT_AT = 12,
+    R2R_SECTIONS_AT = 16,
+    R2R_SECTION_SIZE = 12,
+    R2R_DEBUG_INFO = 105,
+    MOST_R2R_SECTIONS = 64,
+    R2R_BLOCK = 16,
+
+    IL_EPILOG = 0,
+    IL_PROLOG,
+    IL_NONE,
+    IL_BIAS,
+    LONGEST_BOUNDS = 1 << 20,
+};
+
+struct bits {
+    struct cursor in;
+    uint64_t held;
+    unsigned held_count;
+};
+
+static uint32_t read_bits(struct bits *bits, unsigned count)
+{
+    for (; bits->held_count < count; bits->held_count += 8)
+        bits->held |= (uint64_t)cursor_u8(&bits->in) << bits->held_count;
+    uint32_t value = bits->held & ((UINT64_C(1) << count) - 1);
+    bits->held >>= count;
+    bits->held_count -= count;
+    return value;
+}
+
+static uint32_t read_number(struct bits *bits)
+{
+    uint32_t value = 0, nibble;
+    do {
+        nibble = read_bits(bits, 4);
+        value = value << 3 | (nibble & 7);
+    } while (nibble & 8);
+    return value;
+}
+
+static uint64_t jit_debug_info(const struct clr *clr, struct memory *memory, uint64_t code_header)
+{
+    uint64_t info = memory_u64(memory, code_header);
+    if (!info || clr->identity.major > 10)
+        return info;
+    uint8_t blocks = memory_u8(memory, info++);
+    if (blocks & HAS_PATCHPOINTS) {
+        info += clr->identity.major == 10 ? 16 : 8;
+        info += PATCHPOINT_FIELDS + UINT64_C(4) * memory_u32(memory, info);
+    }
+    if (blocks & HAS_INLINE_TREE)
+        info += UINT64_C(4) + memory_u32(memory, info);
+    return info;
+}
+
+/* A number of ReadyToRun's native format: its low 1 bits count the bytes that follow. */
+static uint32_t read_native(struct memory *memory, uint64_t *address)
+{
+    unsigned more = __builtin_ctz(~(memory_u8(memory, *address) & 15U));
+    uint64_t value = 0;
+    memory_read(memory, *address, &value, more + 1);
+    *address += more + 1;
+    return (uint32_t)(value >> (more == 4 ? 8 : more + 1));
+}
+
+/* A sparse array: a table of blocks of 16 elements, each a binary tree on the index's bits. A node
+ * says which children it has and how far on the second is, or that it has just one element. */
+static uint64_t native_array_element(struct memory *memory, uint64_t array, uint32_t index)
+{
+    uint32_t header = read_native(memory, &array), block = 0;
+    size_t entry_size = 1U << MIN(header & 3, 2);
+    if (index >= header >> 2 ||
+        !memory_read(memory, array + index / R2R_BLOCK * entry_size, &block, entry_size))
+        return 0;
+    uint64_t node = array + block;
+    for (uint32_t bit = R2R_BLOCK / 2; bit; bit /= 2) {
+        uint64_t next = node;
+        uint32_t value = read_native(memory, &next);
+        if (!(value & (index & bit ? 2 : 1)))
+            return value == index % R2R_BLOCK << 2 ? next : 0;
+        node = index & bit ? node + (value >> 2) : next;
+    }
+    return node;
+}
+
+static uint64_t precompiled_debug_info(const struct clr *clr, struct memory *memory,
+                                       const struct managed_code *code)
+{
+    uint64_t header = memory_u64(memory, code->r2r_info + clr->layout.r2r_header);
+    uint32_t count = MIN(memory_u32(memory, header + R2R_SECTION_COUNT_AT), MOST_R2R_SECTIONS);
+    for (uint64_t section = header + R2R_SECTIONS_AT; count; count--, section += R2R_SECTION_SIZE) {
+        if (memory_u32(memory, section) != R2R_DEBUG_INFO)
+            continue;
+        uint64_t array = code->image_base + memory_u32(memory, section + 4);
+        uint64_t element = native_array_element(memory, array, code->function_index);
+        /* Methods with the same information share it. */
+        uint64_t next = element;
+        uint32_t back = read_native(memory, &next);
+        return !element ? 0 : back ? element - back : next;
+    }
+    return 0;
+}
+
+/* Moves `*info` on to the bounds of the original IL, and returns their size. */
+static uint32_t find_bounds(unsigned major, struct memory *memory, uint64_t *info)
+{
+    uint8_t bytes[48];
+    struct bits header = {.in =
+                              cursor_over(bytes, memory->read(memory, *info, bytes, sizeof bytes))};
+    uint32_t size = read_number(&header), original_size = 0;
+    uint64_t original_at = 0;
+    if (major > 10 && !size) {
+        size = read_number(&header);
+        original_at = (uint64_t)size + read_number(&header);
+        original_size = read_number(&header);
+        read_number(&header);
+        read_number(&header);
+    } else if (major == 10 && size == UINT32_MAX) {
+        original_at = size = read_number(&header);
+        original_size = read_number(&header);
+    }
+    read_number(&header);
+    *info += header.in.offset + (original_size ? original_at : 0);
+    return header.in.failed ? 0 : original_size ? original_size : size;
+}
+
+static bool search_bounds(unsigned major, struct cursor in, uint64_t wanted, uint32_t *il_offset)
+{
+    struct bits bits = {.in = in};
+    uint32_t count = read_number(&bits);
+    bool packed = major >= 10;
+    unsigned native_width = packed ? read_number(&bits) % 32 + 1 : 0;
+    unsigned il_width = packed ? read_number(&bits) % 32 + 1 : 0;
+    if (packed)
+        read_bits(&bits, bits.held_count);
+
+    bool in_body = false, found = false;
+    for (uint64_t native = 0; count && !bits.in.failed; count--) {
+        uint32_t il;
+        if (packed) {
+            read_bits(&bits, major > 10 ? 3 : 2);
+            native += read_bits(&bits, native_width);
+            il = read_bits(&bits, il_width);
+        } else {
+            native += read_number(&bits);
+            il = read_number(&bits);
+            read_number(&bits);
+        }
+        if (native > wanted)
+            break;
+        /* An epilog belongs to the statement before it. A later prolog is a funclet's. */
+        if (il == IL_EPILOG)
+            continue;
+        found = il >= IL_BIAS || (il == IL_PROLOG && !in_body);
+        *il_offset = il >= IL_BIAS ? il - IL_BIAS : 0;
+        in_body |= il >= IL_BIAS;
+    }
+    return found && !bits.in.failed;
+}
+
+bool il_offset_at(const struct clr *clr, struct memory *memory, const struct managed_code *code,
+                  uint64_t address, uint32_t *il_offset)
+{
+    uint64_t info = code->kind == CODE_JIT ? jit_debug_info(clr, memory, code->code_header)
+                                           : precompiled_debug_info(clr, memory, code);
+    uint32_t size = info ? find_bounds(clr->identity.major, memory, &info) : 0;
+    if (!size || size > LONGEST_BOUNDS)
+        return false;
+    AUTO(heap_release) uint8_t *bounds = xrealloc(NULL, size);
+    return memory_read(memory, info, bounds, size) &&
+           search_bounds(clr->identity.major, cursor_over(bounds, size),
+                         address - code->method_start, il_offset);
+}

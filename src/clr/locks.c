@@ -1,0 +1,289 @@
+#include "clr/locks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "clr/type_layout.h"
+
+enum { MOST_FRAME_BYTES = 8192 };
+
+/* The start of a sync block, on .NET 8 to 10. */
+struct sync_block {
+    uint32_t state, recursion;
+    uint64_t owner; /* a Thread; from .NET 10, a managed thread id */
+    uint64_t owner_os_id;
+    uint32_t transient, table_index;
+};
+
+/* What the runtime links from a Thread, for debuggers, while it waits in a Monitor. */
+struct blocking_item {
+    uint64_t sync_block, domain;
+    uint32_t is_wait; /* Monitor.Wait, not Monitor.Enter */
+};
+
+uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
+                              struct address_range stack)
+{
+    struct memory *memory = threads->clr->memory;
+    uint64_t thread =
+        threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
+    uint64_t address = thread ? memory_u64(memory, thread + threads->layout.blocking_item) : 0;
+    struct blocking_item item;
+    bool entering = range_holds(stack, address) &&
+                    memory_read(memory, address, &item, sizeof item) && !item.is_wait;
+    return entering ? item.sync_block : 0;
+}
+
+/* An owner that a broken listing lacks may well be alive. */
+static void set_owner(const struct managed_threads *threads, struct lock *lock, bool held,
+                      pid_t owner)
+{
+    lock->owner = held ? owner : 0;
+    lock->abandoned = held && !owner && threads->whole;
+}
+
+struct sync_entry {
+    uint64_t sync_block, object;
+};
+
+static struct sync_entry read_sync_entry(struct memory *memory, uint64_t table_global,
+                                         uint32_t index)
+{
+    struct sync_entry entry;
+    memory_read(memory, memory_u64(memory, table_global) + index * sizeof entry, &entry,
+                sizeof entry);
+    return entry;
+}
+
+/* The object of a sync block; 0 if the sync table does not point back at it. The table's slot in
+ * g_dacTable moves between patch releases, so that is also how the table is recognised. */
+static uint64_t monitor_object(struct managed_threads *threads, uint64_t address,
+                               const struct sync_block *block)
+{
+    enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
+    struct memory *memory = threads->clr->memory;
+    uint32_t index = block->table_index & INDEX_BITS;
+    for (uint32_t slot = FIRST_SLOT; !threads->sync_table_global && slot <= LAST_SLOT; slot++) {
+        uint64_t global = layout_global(&threads->clr->source, "SyncTableEntries", slot, slot);
+        if (read_sync_entry(memory, global, index).sync_block == address)
+            threads->sync_table_global = global;
+    }
+    struct sync_entry entry = read_sync_entry(memory, threads->sync_table_global, index);
+    return entry.sync_block == address ? entry.object : 0;
+}
+
+/* No descriptor has these structures, so they count only where they agree with one another. */
+static bool read_monitor(struct managed_threads *threads, pid_t tid, struct lock *lock)
+{
+    enum { STATE_HELD = 1 };
+    struct sync_block block;
+    lock->address = lock_awaited_monitor(threads, tid, lock->frames);
+    if (!memory_read(threads->clr->memory, lock->address, &block, sizeof block))
+        return false;
+    lock->object = monitor_object(threads, lock->address, &block);
+    pid_t owner = threads->clr->identity.major >= 10
+                      ? managed_thread_by_id(threads, (uint32_t)block.owner)
+                      : managed_thread_by_address(threads, block.owner);
+    /* The id of an owner that has ended is given to a later thread. */
+    bool same_thread = !block.owner_os_id ||
+                       owner == managed_thread_by_os_id(threads, (uint32_t)block.owner_os_id);
+    set_owner(threads, lock, block.state & STATE_HELD && (uint32_t)block.owner,
+              same_thread ? owner : 0);
+    return lock->object != 0;
+}
+
+static uint64_t *read_words(struct memory *memory, struct address_range frames)
+{
+    uint64_t *words = NULL;
+    arrsetlen(words, MIN(frames.end - frames.start, MOST_FRAME_BYTES) / 8);
+    if (words)
+        memory_read(memory, frames.start, words, arrlenu(words) * 8);
+    return words;
+}
+
+/* Lock keeps a record on the stack for debuggers: the address of a local that holds the object,
+ * then the kind 2. It clears the record when the wait ends. */
+static bool read_lock(struct heap heap, struct managed_threads *threads, struct lock *lock)
+{
+    enum { KIND_LOCK = 2 };
+    struct address_range frames = lock->frames;
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    uint64_t type = names_core_type(heap.names, "System.Threading.Lock");
+    for (size_t i = 0; type && i + 1 < arrlenu(words); i++) {
+        if (!range_holds(frames, words[i]) || (uint32_t)words[i + 1] != KIND_LOCK)
+            continue;
+        lock->address = memory_u64(heap.memory, words[i]);
+        if (object_type(heap, lock->address) != type)
+            continue;
+        uint32_t id = (uint32_t)object_int(heap, lock->address, "_owningThreadId");
+        set_owner(threads, lock, id != 0,
+                  threads->clr->identity.major <= 10 ? managed_thread_by_os_id(threads, id)
+                                                     : managed_thread_by_id(threads, id));
+        return true;
+    }
+    return false;
+}
+
+/* Frames also hold stale words, so several different candidates mean that none is certain. */
+static bool choose_only(uint64_t candidate, uint64_t *chosen)
+{
+    bool consistent = !*chosen || *chosen == candidate;
+    *chosen = candidate;
+    return consistent;
+}
+
+static bool is_awaited_reader_writer(struct heap heap, uint64_t object)
+{
+    static const char *const counts[] = {"_numReadWaiters", "_numWriteWaiters",
+                                         "_numUpgradeWaiters", "_numWriteUpgradeWaiters"};
+    uint64_t type = object_type(heap, object);
+    AUTO(heap_release) char *name = object_type(heap, type) ? names_type(heap.names, type) : NULL;
+    if (!name || strcmp(name, "System.Threading.ReaderWriterLockSlim") != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (object_int(heap, object, counts[i]) > 0)
+            return true;
+    return false;
+}
+
+/* Its readers are known only to their own threads, so only a writer or upgrader can be named. */
+static bool read_reader_writer(struct heap heap, struct managed_threads *threads, pid_t tid,
+                               struct lock *lock)
+{
+    enum { READER_BITS = 0x0fffffff };
+    struct address_range frames = lock->frames;
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    ARRAY_EACH (word, words)
+        if (!range_holds(frames, *word) && *word != lock->address &&
+            is_awaited_reader_writer(heap, *word) && !choose_only(*word, &lock->address))
+            return false;
+    int32_t id = object_int(heap, lock->address, "_writeLockOwnerId");
+    if (id <= 0 && lock->kind == LOCK_WRITING)
+        id = object_int(heap, lock->address, "_upgradeLockOwnerId");
+    pid_t owner = managed_thread_by_id(threads, (uint32_t)id);
+    set_owner(threads, lock, id > 0 && owner != tid, owner);
+    lock->readers = (uint32_t)object_int(heap, lock->address, "_owners") & READER_BITS;
+    return lock->address != 0;
+}
+
+static bool holds_word(const uint64_t *words, uint64_t wanted)
+{
+    ARRAY_EACH (word, words)
+        if (*word == wanted)
+            return true;
+    return false;
+}
+
+/* Up to .NET 10, Join's frames hold both the Thread object and the runtime's Thread behind it. */
+static bool read_join(struct heap heap, struct managed_threads *threads, pid_t tid,
+                      struct lock *lock)
+{
+    struct address_range frames = lock->frames;
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    uint64_t type = names_core_type(heap.names, "System.Threading.Thread");
+    ARRAY_EACH (word, words) {
+        if (!type || range_holds(frames, *word) || object_type(heap, *word) != type)
+            continue;
+        uint64_t thread = object_pointer(heap, *word, "_DONT_USE_InternalThread");
+        pid_t owner = managed_thread_by_address(threads, thread);
+        if (!owner || owner == tid || !holds_word(words, thread))
+            continue;
+        if (!choose_only(thread, &lock->address))
+            return false;
+        lock->owner = owner;
+    }
+    return lock->address != 0;
+}
+
+/* From .NET 11, a Thread object gets an event once it is joined. Its handle is a GC handle. */
+static void list_join_events(struct heap heap, struct managed_threads *threads)
+{
+    uint64_t type = names_core_type(heap.names, "System.Threading.Thread");
+    uint32_t offset;
+    threads->join_events_listed = true;
+    if (!type || !names_field_offset(heap.names, type, "_joinEvent", &offset))
+        return;
+    ARRAY_EACH (thread, threads->all) {
+        uint64_t handle = member_pointer(heap.memory, thread->address, threads->layout.object);
+        uint64_t object = member_pointer(heap.memory, handle, 0);
+        uint64_t event = member_pointer(heap.memory, object, 8 + offset);
+        if (!event || object_type(heap, object) != type)
+            continue;
+        handle = object_pointer(heap, object_pointer(heap, event, "_waitHandle"), "handle");
+        uint64_t awaited = member_pointer(heap.memory, handle, 0);
+        if (awaited)
+            hmput(threads->join_events, awaited, thread->tid);
+    }
+}
+
+/* The waiter's frames hold that event, but often no longer the Thread. */
+static bool read_join_event(struct heap heap, struct managed_threads *threads, struct lock *lock)
+{
+    if (!threads->join_events_listed)
+        list_join_events(heap, threads);
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, lock->frames);
+    ARRAY_EACH (word, words)
+        if (hmget(threads->join_events, *word) && !choose_only(*word, &lock->address))
+            return false;
+    lock->owner = hmget(threads->join_events, lock->address);
+    return lock->address != 0;
+}
+
+bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enum lock_kind kind,
+               struct address_range frames, struct lock *lock)
+{
+    *lock = (struct lock){.kind = kind, .frames = frames};
+    switch (kind) {
+    case LOCK_MONITOR:
+        return read_monitor(threads, tid, lock);
+    case LOCK_LOCK:
+        return read_lock(heap, threads, lock);
+    case LOCK_READING:
+    case LOCK_WRITING:
+        return read_reader_writer(heap, threads, tid, lock);
+    case LOCK_JOIN:
+        return threads->clr->identity.major <= 10 ? read_join(heap, threads, tid, lock)
+                                                  : read_join_event(heap, threads, lock);
+    case LOCK_NONE:
+        break;
+    }
+    return false;
+}
+
+/* From .NET 11 a Monitor is a Lock, to which the object's sync block has a handle. Nothing points
+ * the other way, so the object is sought in the waiter's frames and those of its callers. */
+static uint64_t object_behind_lock(struct heap heap, struct clr *clr, const struct lock *lock)
+{
+    enum { CALLERS_BYTES = 512, HEADER_KIND = 0x0c000000, HEADER_INDEX = 0x08000000 };
+    enum { INDEX_BITS = 0x03ffffff };
+    static const struct layout_row row = {0,           "SyncBlock", "Lock",
+                                          LAYOUT_NONE, LAYOUT_NONE, LAYOUT_NONE};
+    uint32_t lock_offset;
+    if (layout_fill(&clr->source, &row, 1, &lock_offset))
+        return 0;
+    uint64_t table = layout_global(&clr->source, "SyncTableEntries", 0, 0);
+    struct address_range frames = {lock->frames.start, lock->frames.end + CALLERS_BYTES};
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
+    ARRAY_EACH (word, words) {
+        uint32_t header = object_type(heap, *word) ? memory_u32(heap.memory, *word - 4) : 0;
+        if ((header & HEADER_KIND) != HEADER_INDEX)
+            continue;
+        struct sync_entry entry = read_sync_entry(heap.memory, table, header & INDEX_BITS);
+        uint64_t handle = memory_u64(heap.memory, entry.sync_block + lock_offset);
+        if (entry.object == *word && memory_u64(heap.memory, handle) == lock->address)
+            return *word;
+    }
+    return 0;
+}
+
+char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock)
+{
+    if (lock->kind == LOCK_JOIN)
+        return xasprintf("the end of thread %d (Thread.Join)", lock->owner);
+    uint64_t monitor = lock->kind == LOCK_LOCK ? object_behind_lock(heap, clr, lock) : lock->object;
+    uint64_t object = monitor ? monitor : lock->address;
+    AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));
+    return xasprintf("the %s%s at 0x%" PRIx64, monitor ? "Monitor of the " : "",
+                     type ? type : "object", object);
+}

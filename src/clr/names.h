@@ -1,0 +1,36 @@
+/* The names of a runtime's methods, types and fields, from the metadata that it has mapped. */
+#pragma once
+#include "capture/tables.h"
+#include "clr/code_map.h"
+
+struct names;
+
+/* For RUNTIME_CORECLR. `clr` must outlive the result. */
+struct names *names_create(struct clr *clr);
+void names_destroy(struct names *names);
+
+/* Describes JIT or precompiled code at `address`, which is the instruction being run or, for a
+ * caller, one byte before the return address. False if it cannot be named. The caller keeps
+ * results, except for transient code, about which it asks again for every sample. `tables` may
+ * differ from call to call. */
+bool names_frame(struct names *names, const struct managed_code *code, uint64_t address,
+                 struct tables *tables, struct frame *frame);
+
+/* The paths of the assemblies whose frames lost their names by being written over, in the order in
+ * which they were met; NULL past the last. */
+const char *names_overwritten_file(const struct names *names, uint32_t index);
+
+/* A heap copy of a type's full name, with its generic arguments; NULL if it is no MethodTable. */
+char *names_type(struct names *names, uint64_t method_table);
+
+/* The MethodTable of a type of System.Private.CoreLib, such as "System.Threading.Lock" or
+ * "System.Threading.PortableThreadPool+CacheLineSeparated"; 0 while it is not loaded. */
+uint64_t names_core_type(struct names *names, const char *name);
+
+/* Where an instance field, declared or inherited, lies among the type's fields. In an object they
+ * start 8 bytes in, after the MethodTable pointer. */
+bool names_field_offset(struct names *names, uint64_t method_table, const char *field,
+                        uint32_t *offset);
+
+/* The object that a static field of reference type now holds; 0 if none. */
+uint64_t names_static_object(struct names *names, uint64_t method_table, const char *field);

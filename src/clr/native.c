@@ -1,0 +1,187 @@
+#include "clr/native.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "clr/call_tables.h"
+#include "os/clock.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): from libsupc++, whose header is C++
+char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+static void module_destroy(struct native_module *module)
+{
+    arrfree(module->mapped_functions);
+    arrfree(module->file_functions);
+    fd_release(&module->file);
+    free(module->path);
+    free(module);
+}
+
+void native_modules_deinit(struct native_modules *modules)
+{
+    ARRAY_EACH (module, modules->all)
+        module_destroy(*module);
+    arrfree(modules->all);
+}
+
+static struct native_module *open_module(struct clr *clr, uint64_t address)
+{
+    static const char *const permanent[] = {
+        "libc.",   "libc-",  "libm.",      "libpthread", "ld-",    "libgcc_s.", "libstdc++.",
+        "libhost", "libclr", "libcoreclr", "libSystem.", "[vdso]", NULL};
+    static const char *const system_folders[] = {"/usr/lib", "/lib", NULL};
+    const struct mapping *mapping = maps_find(&clr->maps, address);
+    const struct mapping *first =
+        mapping && mapping->executable ? maps_file_start(&clr->maps, mapping) : NULL;
+    struct elf_image elf;
+    if (!first || memory_u8(clr->memory, first->start) != 0x7f)
+        return NULL;
+    /* Another library may have been at these addresses. */
+    cached_memory_forget(&clr->image);
+    if (!elf_open(&elf, &clr->image.memory, first->start) || !range_holds(elf.code, address))
+        return NULL;
+    bool executable = range_holds(elf.whole, target_program_address(clr->target));
+    struct native_module *module = xcalloc(1, sizeof *module);
+    *module = (struct native_module){.elf = elf, .path = xstrdup(first->path), .file = -1};
+    module->opened_at = clock_now();
+    module->permanent = executable || starts_with_any(path_file_name(first->path), permanent);
+    module->application = !module->permanent && !starts_with_any(first->path, system_folders);
+    return module;
+}
+
+static bool still_loaded(struct clr *clr, const struct native_module *module)
+{
+    const struct elf_image *elf = &module->elf;
+    if (module->permanent || !elf->build_id_address)
+        return true;
+    uint64_t id_start = memory_u64(clr->memory, elf->build_id_address);
+    return memcmp(&id_start, elf->build_id, sizeof id_start) == 0;
+}
+
+/* Reading the maps holds a lock in the target, so it gets at most a fiftieth of the time. */
+static bool reload_maps(struct native_modules *modules)
+{
+    uint64_t start = clock_now();
+    if (!modules->clr->target->is_live || start < modules->next_reload)
+        return false;
+    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool loaded = target_load_maps(modules->clr->target, &modules->clr->maps);
+    modules->next_reload = start + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * 50;
+    return loaded;
+}
+
+struct native_module *native_module_find(struct native_modules *modules, uint64_t address)
+{
+    for (size_t i = 0; i < arrlenu(modules->all); i++) {
+        struct native_module *module = modules->all[i];
+        if (!range_holds(module->elf.code, address))
+            continue;
+        if (still_loaded(modules->clr, module))
+            return module;
+        module_destroy(module);
+        arrdelswap(modules->all, i);
+        modules->replaced_at = clock_now();
+        modules->next_reload = 0;
+        reload_maps(modules);
+        break;
+    }
+    struct native_module *module = open_module(modules->clr, address);
+    /* A library that can be unloaded may have been replaced since the maps were read. */
+    if ((!module || !module->permanent) && reload_maps(modules)) {
+        struct native_module *earlier = module;
+        module = open_module(modules->clr, address);
+        if (earlier && module && strcmp(earlier->path, module->path) != 0)
+            modules->replaced_at = clock_now();
+        if (earlier)
+            module_destroy(earlier);
+    }
+    if (module)
+        arrput(modules->all, module);
+    return module;
+}
+
+static void load_symbols(struct clr *clr, struct native_module *module)
+{
+    module->symbols_loaded = true;
+    module->mapped_functions = elf_exported_functions(&module->elf);
+    if (clr->identity.kind == RUNTIME_CORECLR && module->elf.bias == clr->elf.bias)
+        call_tables_read(&module->elf, &module->mapped_functions);
+    module->file = target_open_file(clr->target, module->path);
+    struct file_memory file = file_memory_over(module->file);
+    module->file_functions = elf_file_functions(&module->elf, &file.memory);
+    if (!module->file_functions)
+        fd_release(&module->file);
+}
+
+/* Among aliases, takes the one with the fewest leading underscores, then the shortest. */
+static bool find_symbol(const struct elf_function *functions, struct memory *names,
+                        uint64_t address, uint64_t function_start, char *best, size_t capacity)
+{
+    enum { MOST_ALIASES = 16 };
+    size_t best_rank = SIZE_MAX, aliases = 0;
+    ARRAY_EACH (function, functions) {
+        char name[1024];
+        if (address - function->start >= function->size && function->start != function_start)
+            continue;
+        if (++aliases > MOST_ALIASES)
+            break;
+        memory_string(names, function->name, name, sizeof name);
+        size_t rank = strspn(name, "_") * sizeof name + strlen(name);
+        if (*name && rank < best_rank) {
+            best_rank = rank;
+            snprintf(best, capacity, "%s", name);
+        }
+    }
+    return best_rank != SIZE_MAX;
+}
+
+/* The '(' that opens a demangled function's parameters, or NULL. */
+static char *find_parameters(char *name)
+{
+    int depth = 0;
+    for (char *at = strrchr(name, ')'); at && at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (!depth)
+            return at;
+    }
+    return NULL;
+}
+
+struct frame native_frame(struct native_modules *modules, struct native_module *module,
+                          uint64_t address, uint64_t function_start, struct tables *tables)
+{
+    if (!module->symbols_loaded)
+        load_symbols(modules->clr, module);
+    const char *module_name = path_file_name(module->path);
+    struct frame frame = {.kind = FRAME_NATIVE,
+                          .module = tables_add_string(tables, module_name),
+                          .application = module->application};
+    struct file_memory file = file_memory_over(module->file);
+    char name[1024];
+    if (!find_symbol(module->file_functions, &file.memory, address, function_start, name,
+                     sizeof name) &&
+        !find_symbol(module->mapped_functions, module->elf.memory, address, function_start, name,
+                     sizeof name))
+        snprintf(name, sizeof name, "%s+0x%" PRIx64, module_name,
+                 (function_start ? function_start : address) - module->elf.bias);
+
+    AUTO(heap_release)
+    char *demangled = text_starts_with(name, "_Z") ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
+    char *parameters = demangled ? find_parameters(demangled) : NULL;
+    if (parameters) {
+        frame.signature = tables_add_string(tables, parameters);
+        *parameters = 0;
+    }
+    frame.name = tables_add_string(tables, demangled ? demangled : name);
+    return frame;
+}

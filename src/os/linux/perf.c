@@ -1,0 +1,275 @@
+#include "os/perf.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/intern.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
+#include "os/linux/register_sets_x64.h"
+
+enum {
+    PAGE = 4096,
+    EVERY_THREAD = -1,
+    STACK_COPY_SIZE =
+        63 << 10, /* a record holds 64 KB at most; only what the stack has is copied */
+    LARGEST_RING = 2 << 20,
+    SMALLEST_RING = 128 << 10,
+    ALL_RINGS = 16 << 20,
+    /* For each CPU and second. About here, the two kinds of event cost the same. */
+    MANY_SWITCHES = 1500,
+    FEW_SWITCHES = 500,
+    /* A change of period restarts the timer, which loses half a copy on average. */
+    PERIODS_UNVARIED = 100,
+};
+
+#define SWITCH_WINDOW (50 * MILLISECOND)
+
+/* Events of whole CPUs stay for this long after the target has calmed down. */
+#define CALM_SPAN (2 * SECOND)
+
+struct ring {
+    int cpu, fd;
+    struct perf_event_mmap_page *control; /* the data follows, a page on */
+    size_t size;
+};
+
+struct perf {
+    uint64_t period_ns;
+    bool kernel_time;
+    struct ring *rings;
+    int *cpu_events;
+    bool cpus_denied;
+    uint64_t window_start, switches, calm_since, varied_at;
+    uint8_t unwrapped[UINT16_MAX];
+};
+
+static int open_event(struct perf_event_attr attributes, pid_t tid, int cpu, int output)
+{
+    attributes.size = sizeof attributes;
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.exclude_hv = 1;
+    attributes.use_clockid = 1;
+    attributes.clockid = CLOCK_MONOTONIC;
+    unsigned long flags = output < 0 ? 0 : PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP;
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, output,
+                        flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* A ring belongs to an event of our own that counts nothing, so that it outlives any thread. */
+static int open_ring_owner(const struct perf *perf, int cpu)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = 1,
+        .exclude_kernel = !perf->kernel_time,
+        /* Nobody waits on the ring, and each wake-up would cost the target an interrupt. */
+        .watermark = 1,
+        .wakeup_watermark = UINT32_MAX,
+    };
+    return open_event(attributes, 0, cpu, -1);
+}
+
+static void unmap_rings(struct perf *perf)
+{
+    ARRAY_EACH (ring, perf->rings) {
+        if (ring->control)
+            munmap(ring->control, PAGE + ring->size);
+        ring->control = NULL;
+    }
+}
+
+static bool map_rings(struct perf *perf, size_t size)
+{
+    ARRAY_EACH (ring, perf->rings) {
+        void *mapped = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+        if (mapped == MAP_FAILED) {
+            unmap_rings(perf);
+            return false;
+        }
+        ring->control = mapped;
+        ring->size = size;
+    }
+    return true;
+}
+
+static bool open_rings(struct perf *perf, struct error *err)
+{
+    for (int cpu = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        int fd = open_ring_owner(perf, cpu);
+        if (fd < 0 && errno == EACCES && perf->kernel_time) {
+            perf->kernel_time = false;
+            fd = open_ring_owner(perf, cpu);
+        }
+        if (fd >= 0)
+            arrput(perf->rings, ((struct ring){.cpu = cpu, .fd = fd}));
+        else if (errno != ENODEV) /* an offline CPU */
+            return error_errno(err, "perf_event_open");
+    }
+    for (size_t size = LARGEST_RING; size >= SMALLEST_RING; size /= 2)
+        if ((size * arrlenu(perf->rings) <= ALL_RINGS || size == SMALLEST_RING) &&
+            map_rings(perf, size))
+            return true;
+    return error_errno(err, "locking memory for perf's rings");
+}
+
+struct perf *perf_create(uint64_t period_ns, struct error *err)
+{
+    struct perf *perf = xcalloc(1, sizeof *perf);
+    perf->period_ns = period_ns;
+    perf->kernel_time = true;
+    perf->window_start = clock_now();
+    if (open_rings(perf, err))
+        return perf;
+    perf_destroy(perf);
+    return NULL;
+}
+
+void perf_destroy(struct perf *perf)
+{
+    if (!perf)
+        return;
+    perf_unwatch(&perf->cpu_events);
+    unmap_rings(perf);
+    ARRAY_EACH (ring, perf->rings)
+        close(ring->fd);
+    arrfree(perf->rings);
+    free(perf);
+}
+
+bool perf_sees_kernel_time(const struct perf *perf)
+{
+    return perf->kernel_time;
+}
+
+uint64_t perf_ring_copies(const struct perf *perf)
+{
+    return perf->rings->size / sizeof perf->unwrapped;
+}
+
+int *perf_watch(struct perf *perf, pid_t tid)
+{
+    struct perf_event_attr attributes = {
+        .config = tid == EVERY_THREAD ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK,
+        .exclude_idle = 1,
+        .sample_period = perf->period_ns,
+        .sample_type =
+            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = PERF_REGISTER_MASK,
+        .sample_stack_user = STACK_COPY_SIZE,
+        .exclude_kernel = !perf->kernel_time,
+    };
+    int *events = NULL;
+    ARRAY_EACH (ring, perf->rings) {
+        int fd = open_event(attributes, tid, ring->cpu, ring->fd);
+        if (fd >= 0)
+            arrput(events, fd);
+        if (fd < 0 || !descriptor_may_stay_open(fd)) {
+            perf_unwatch(&events);
+            break;
+        }
+    }
+    return events;
+}
+
+void perf_unwatch(int **events)
+{
+    ARRAY_EACH (fd, *events)
+        close(*fd);
+    arrfree(*events);
+}
+
+void perf_count_switches(struct perf *perf, uint64_t switches)
+{
+    perf->switches += switches;
+}
+
+bool perf_watches_cpus(const struct perf *perf)
+{
+    return perf->cpu_events != NULL;
+}
+
+/* Threads that hand work to each other keep a beat, with which a fixed period falls into step. */
+static void vary_period(struct perf *perf, uint64_t now)
+{
+    if (now < perf->varied_at + PERIODS_UNVARIED * perf->period_ns)
+        return;
+    perf->varied_at = now;
+    uint64_t spread = perf->period_ns / 16;
+    uint64_t period = perf->period_ns - spread + hash_bytes(&now, sizeof now) % (2 * spread);
+    ARRAY_EACH (fd, perf->cpu_events)
+        ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
+}
+
+static void choose_events(struct perf *perf)
+{
+    uint64_t now = clock_now(), window = now - perf->window_start;
+    if (window < SWITCH_WINDOW || perf->cpus_denied)
+        return;
+    uint64_t rate = perf->switches * SECOND / window / MAX(arrlenu(perf->rings), 1);
+    perf->window_start = now;
+    perf->switches = 0;
+    vary_period(perf, now);
+    if (rate >= FEW_SWITCHES)
+        perf->calm_since = now;
+    if (rate >= MANY_SWITCHES && !perf->cpu_events) {
+        perf->cpu_events = perf_watch(perf, EVERY_THREAD);
+        perf->cpus_denied = !perf->cpu_events;
+    } else if (now > perf->calm_since + CALM_SPAN) {
+        perf_unwatch(&perf->cpu_events);
+    }
+}
+
+static void read_sample(struct cursor in, thread_copy_handler *handle, void *context)
+{
+    struct thread_copy copy = {0};
+    copy.pid = (int)cursor_u32(&in);
+    copy.tid = (int)cursor_u32(&in);
+    copy.time = cursor_u64(&in);
+    if (cursor_u64(&in) != PERF_SAMPLE_REGS_ABI_64)
+        return;
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        register_set(&copy.registers, perf_register_order[i], cursor_u64(&in));
+    uint64_t reserved = cursor_u64(&in);
+    copy.stack = cursor_bytes(&in, reserved);
+    uint64_t filled = reserved ? cursor_u64(&in) : 0;
+    copy.stack_size = MIN(filled, reserved);
+    if (!in.failed)
+        handle(context, &copy);
+}
+
+uint64_t perf_drain(struct perf *perf, thread_copy_handler *handle, void *context)
+{
+    uint64_t lost = 0;
+    choose_events(perf);
+    ARRAY_EACH (ring, perf->rings) {
+        const uint8_t *data = (const uint8_t *)ring->control + PAGE;
+        uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        for (uint64_t tail = ring->control->data_tail; tail < head;) {
+            size_t offset = tail % ring->size, before_end = ring->size - offset;
+            struct perf_event_header header;
+            memcpy(&header, data + offset, sizeof header);
+            struct cursor in = cursor_over(data + offset, header.size);
+            if (header.size > before_end) {
+                memcpy(perf->unwrapped, data + offset, before_end);
+                memcpy(perf->unwrapped + before_end, data, header.size - before_end);
+                in.data = perf->unwrapped;
+            }
+            cursor_seek(&in, sizeof header);
+            if (header.type == PERF_RECORD_SAMPLE)
+                read_sample(in, handle, context);
+            else if (header.type == PERF_RECORD_LOST && cursor_bytes(&in, 8))
+                lost += cursor_u64(&in);
+            tail += header.size;
+            __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+        }
+    }
+    return lost;
+}

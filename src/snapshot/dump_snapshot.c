@@ -1,0 +1,178 @@
+#include "snapshot/dump_snapshot.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "clr/discover.h"
+#include "clr/thread_names.h"
+#include "findings/crash_verdict.h"
+#include "findings/diagnoser.h"
+#include "os/system_calls.h"
+#include "recorder/runtime_view.h"
+#include "snapshot/dump_notes.h"
+
+static bool is_runtime_thread(const struct walker *walker, pid_t tid)
+{
+    const struct clr *clr = walker->sites.clr;
+    ARRAY_EACH (walked, walker->frames) {
+        const struct tables *tables = walker->sites.tables;
+        const char *module = tables_string(tables, tables_frame(tables, walked->frame).module);
+        if (range_holds(clr->elf.code, walked->pc) || strcmp(module, "libSystem.Native.so") == 0)
+            return tid != clr->target->pid;
+    }
+    return false;
+}
+
+/* A dump has the name of its first thread, and those that managed code gave. */
+static uint32_t name_of(const struct dump *dump, struct walker *walker, pid_t tid)
+{
+    struct tables *tables = walker->sites.tables;
+    if (tid == dump->core.pid)
+        return tables_add_string(tables, dump->core.name);
+    if (!walker->sites.names)
+        return 0;
+    AUTO(heap_release) char *name = managed_thread_name(walker_heap(walker), &walker->managed, tid);
+    return tables_add_string(tables, name);
+}
+
+static struct thread_copy copy_of(const struct core_thread *thread)
+{
+    return (struct thread_copy){
+        .tid = thread->tid, .time = STILL_THERE, .registers = thread->registers};
+}
+
+/* Returns how many stacks end before their thread's start. */
+static size_t walk_threads(const struct dump *dump, struct runtime_view *view,
+                           struct snapshot *snapshot)
+{
+    struct walker *walker = view->walker;
+    AUTO(wait_rules_deinit) struct wait_rules rules = {0};
+    size_t short_stacks = 0;
+    ARRAY_EACH (dumped, dump->core.threads) {
+        struct thread_copy copy = copy_of(dumped);
+        struct walk walk = walker_walk(walker, &copy);
+        short_stacks += !walk.complete && arrlenu(walker->frames) < WALK_MOST_FRAMES;
+        struct view_thread thread = {.tid = dumped->tid,
+                                     .stack = walk.stack,
+                                     .is_blocked = dumped->call.blocked,
+                                     .waits_forever = system_call_waits_forever(&dumped->call)};
+        if (thread.is_blocked)
+            thread.wait = wait_classify(&rules, walker, thread.tid,
+                                        is_runtime_thread(walker, thread.tid), &dumped->call);
+        arrput(view->view.threads, thread);
+        arrput(snapshot->threads,
+               ((struct snapshot_thread){.tid = (uint32_t)thread.tid,
+                                         .name = name_of(dump, walker, thread.tid),
+                                         .state = thread.is_blocked ? STATE_BLOCKED : STATE_RUNNING,
+                                         .wait = thread.wait.reason,
+                                         .stack = thread.stack}));
+    }
+    return short_stacks;
+}
+
+/* The thread that took a fatal signal. The kernel and createdump list it first. */
+static const struct core_thread *find_crashed_thread(const struct core_file *core)
+{
+    ARRAY_EACH (thread, core->threads) {
+        int number = thread->signal_number;
+        /* These are how a debugger stops a process. */
+        if (number && number != SIGSTOP && number != SIGINT && number != SIGTRAP)
+            return thread;
+    }
+    return NULL;
+}
+
+static void read_crash(struct dump *dump, struct walker *walker, const struct core_thread *thread,
+                       struct death *death)
+{
+    struct thread_copy copy = copy_of(thread);
+    siginfo_t signal = thread->signal;
+    if (!signal.si_signo)
+        signal = (siginfo_t){.si_signo = thread->signal_number, .si_code = SI_KERNEL};
+    uint32_t name = name_of(dump, walker, thread->tid);
+    AUTO(heap_release) char *thread_name = xstrdup(tables_string(walker->sites.tables, name));
+    crash_site_read(&death->site, walker, &copy, thread_name,
+                    dump->core.is_from_createdump ? NULL : &signal);
+    if (!crash_site_is_out_of_memory(&death->site))
+        return;
+    AUTO(strings_release) char **environment = target_environment(&dump->target);
+    death->heap_limit =
+        settings_heap_limit(environment, walker_heap(walker), (struct memory_sizes){0});
+}
+
+static void add_crash(struct dump *dump, struct walker *walker, char *name,
+                      struct snapshot *snapshot)
+{
+    const struct core_thread *thread = find_crashed_thread(&dump->core);
+    if (!thread)
+        return;
+    struct death death = {.pid = dump->core.pid,
+                          .name = name,
+                          .status_known = true,
+                          .status = thread->signal_number & 0x7f,
+                          .obstacle = "the dump does not hold enough of it"};
+    crash_site_init(&death.site);
+    if (walker->sites.names)
+        read_crash(dump, walker, thread, &death);
+    AUTO(verdict_deinit) struct verdict verdict = {0};
+    describe_death(&death, &verdict);
+    if (!verdict.threads && death.site.cause == CRASH_UNREAD)
+        arrput(verdict.threads, (uint32_t)thread->tid);
+    struct finding finding = verdict_to_finding(&verdict, FINDING_KIND_CRASH, &snapshot->tables);
+    arrput(snapshot->findings, finding_copy(&finding));
+    crash_site_deinit(&death.site);
+}
+
+static void add_findings(struct runtime_view *view, struct snapshot *snapshot)
+{
+    /* Names lie in the tables, which move as they grow. */
+    AUTO(strings_release) char **names = NULL;
+    for (size_t i = 0; i < arrlenu(view->view.threads); i++) {
+        arrput(names, xstrdup(tables_string(&snapshot->tables, snapshot->threads[i].name)));
+        view->view.threads[i].name = names[i];
+    }
+    struct snapshot_keeper sink = snapshot_keeper_of(snapshot);
+    AUTO(diagnoser_deinit) struct diagnoser diagnoser;
+    diagnoser_init(&diagnoser, view->view.time, UINT32_MAX);
+    diagnoser_look(&diagnoser, &view->view, &sink.sink);
+    diagnoser_send(&diagnoser, &view->view, &sink.sink);
+}
+
+static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *snapshot)
+{
+    struct tables *tables = &snapshot->tables;
+    AUTO(dotnet_process_release) struct dotnet_process facts = {0};
+    dotnet_process_name(clr->target, &facts);
+    snapshot->is_of_dump = true;
+    snapshot->process =
+        (struct process_info){.pid = (uint32_t)dump->core.pid,
+                              .name = tables_add_string(tables, facts.name),
+                              .runtime = tables_add_string(tables, clr->identity.version),
+                              .sampler = tables_add_string(tables, "dump")};
+    AUTO(walker_deinit) struct walker walker;
+    walker_init(&walker, clr, tables);
+    managed_threads_list(&walker.managed);
+    AUTO(runtime_view_deinit) struct runtime_view view;
+    runtime_view_init(&view, &walker);
+    runtime_view_begin(&view, managed_threads_suspender(&walker.managed));
+    size_t short_stacks = walk_threads(dump, &view, snapshot);
+    add_crash(dump, &walker, facts.name, snapshot);
+    add_findings(&view, snapshot);
+    dump_notes_add(dump, &view, short_stacks, snapshot);
+    snapshot_sort_threads(snapshot);
+}
+
+bool dump_snapshot_take(const char *path, const char *const *folders, struct snapshot *snapshot,
+                        struct error *err)
+{
+    struct dump *dump = dump_open(path, folders, err);
+    if (!dump)
+        return error_wrap(err, "cannot read %s", path);
+    struct attach_failure failure;
+    AUTO(clr_release) struct clr *clr = clr_open(&dump->target, &failure);
+    if (!clr)
+        return error_set(err, "cannot read %s: %.900s", path, failure.error.message);
+    read_snapshot(dump, clr, snapshot);
+    return true;
+}

@@ -1,0 +1,149 @@
+#include "snapshot/live_snapshot.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "recorder/recorder.h"
+
+#define INTERVAL (3 * MILLISECOND)
+
+/* Intervals for which running threads are watched; longer, to see a GC, if they allocate or the
+ * runtime holds one up. */
+enum { SHORT_WATCH = 4, LONG_WATCH = 40 };
+
+/* On a crowded machine those intervals may bring too few stacks to show that a thread spins. */
+enum { STACKS_WANTED = 3, CROWDED_WATCH = 100 };
+
+/* What is not settled by then is left out: a suspicion, or the stack of a thread without a CPU. */
+#define PATIENCE SECOND
+
+static void discard(struct sink *self, const struct record *record)
+{
+    (void)self;
+    (void)record;
+}
+
+/* Whether a thread has allocated since the last call. */
+static bool seen_to_allocate(struct sampler *sampler)
+{
+    ARRAY_EACH (hot, sampler->hot) {
+        struct sampled_thread *thread = *hot;
+        uint64_t before = thread->allocation_mark;
+        thread->allocation_mark =
+            managed_thread_allocation_mark(&sampler->context.walker.managed, thread->files.tid);
+        if (before && thread->allocation_mark != before)
+            return true;
+    }
+    return false;
+}
+
+static bool worth_watching_on(const struct recorder *recorder, uint64_t watch)
+{
+    const struct sampler *sampler = recorder->processes->sampler;
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        bool seldom_seen =
+            thread->recent_count < STACKS_WANTED && recorder->slots_done < CROWDED_WATCH;
+        if (thread->parked && thread->wait.imposed && recorder->slots_done < LONG_WATCH)
+            return true;
+        /* Another tracer may have held it for only a moment. */
+        bool refused = thread->trace_error && recorder->slots_done >= LONG_WATCH;
+        if (!thread->parked && !refused &&
+            (recorder->slots_done < watch || seldom_seen || !sampled_thread_stack(thread)))
+            return true;
+    }
+    return !recorder->slots_done || diagnoser_undecided(&recorder->processes->diagnoser);
+}
+
+/* /proc calls both "running". Of the threads that share a CPU, only one can be. */
+static uint32_t state_of(const struct sampled_thread *thread, struct interner *cpus_taken)
+{
+    if (thread->parked)
+        return thread->ledger.blocked.state;
+    uint32_t taken = cpus_taken->count;
+    return interner_add(cpus_taken, &thread->status.cpu) == taken ? STATE_RUNNING : STATE_RUNNABLE;
+}
+
+/* A stop holds every thread, also one that our tracer's look has just woken for a moment. */
+static bool is_stopped(struct sampler *sampler)
+{
+    SAMPLER_EACH (entry, sampler)
+        if (entry->value->status.state == 'T')
+            return true;
+    return false;
+}
+
+static const char *why_unseen(const struct sampled_thread *thread)
+{
+    switch (thread->trace_error) {
+    case 0:
+        return "it was given no CPU in time";
+    case EPERM:
+        return "ptrace was refused; is a debugger attached?";
+    case TRACE_DUMPING:
+        return "the process is starting to write a dump";
+    default:
+        return strerror(thread->trace_error);
+    }
+}
+
+static void note_unseen(struct snapshot *snapshot, const struct sampled_thread *thread)
+{
+    AUTO(heap_release)
+    char *text = xasprintf("Thread %d is not blocked, and could not be copied: %s.",
+                           thread->files.tid, why_unseen(thread));
+    arrput(snapshot->notes, tables_add_string(&snapshot->tables, text));
+}
+
+static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
+{
+    AUTO(interner_deinit) struct interner cpus_taken = {.key_size = sizeof(unsigned)};
+    bool stopped = is_stopped(sampler);
+    SAMPLER_EACH (entry, sampler) {
+        const struct sampled_thread *thread = entry->value;
+        struct snapshot_thread shown = {
+            .tid = (uint32_t)thread->files.tid,
+            .name = tables_add_string(&snapshot->tables, thread->status.name),
+            .state = stopped && thread->status.state != 'D' ? STATE_STOPPED
+                                                            : state_of(thread, &cpus_taken),
+            .wait = thread->parked ? thread->ledger.blocked.wait : WAIT_UNKNOWN,
+            .stack = sampled_thread_stack(thread),
+        };
+        if (!shown.stack) {
+            shown.stack = walker_unknown_stack(&sampler->context.walker);
+            note_unseen(snapshot, thread);
+        }
+        arrput(snapshot->threads, shown);
+    }
+    snapshot_sort_threads(snapshot);
+}
+
+bool live_snapshot_take(struct clr *clr, struct snapshot *snapshot, struct error *err)
+{
+    pid_t pid = clr->target->pid;
+    struct sink nowhere = {discard};
+    AUTO(recorder_deinit) struct recorder recorder;
+    recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_SNAPSHOT);
+    if (!recorder_add(&recorder, clr, err))
+        return false;
+    uint64_t deadline = clock_now() + PATIENCE, watch = SHORT_WATCH;
+    for (;;) {
+        recorder_await_copies(&recorder, deadline);
+        if (!arrlenu(recorder.processes))
+            return error_set(err, "process %d exited while it was being read", pid);
+        if (watch == SHORT_WATCH && seen_to_allocate(recorder.processes->sampler))
+            watch = LONG_WATCH;
+        if (!worth_watching_on(&recorder, watch) || clock_now() >= deadline)
+            break;
+        recorder_step(&recorder, UINT64_MAX);
+    }
+    snapshot->process = recorder_process_info(&recorder, recorder.processes);
+    if (clr->identity.kind == RUNTIME_NATIVE_AOT)
+        arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
+    fill_threads(snapshot, recorder.processes->sampler);
+    struct snapshot_keeper sink = snapshot_keeper_of(snapshot);
+    recorder_send_findings(recorder.processes, &sink.sink);
+    return true;
+}

@@ -1,0 +1,238 @@
+#include "unwind/sites.h"
+
+#include <string.h>
+
+#include "arch/code_x64.h"
+#include "arch/unwind_info_x64.h"
+#include "base/alloc.h"
+#include "image/eh_frame.h"
+#include "os/clock.h"
+
+enum { MOST_SITES = 1 << 17, MOST_FUNCTIONS = 1 << 13 };
+
+/* Most new sites lie in a function that was met before. */
+struct known_function {
+    struct managed_code code;
+    uint32_t frame; /* 0 if it may differ from line to line */
+};
+
+/* Freeing code takes a GC and reusing its place a compilation: both cannot fit into this time. */
+#define TOO_SOON_TO_RECYCLE (200 * MICROSECOND)
+
+/* They can fit into this, but hardly ever do. */
+#define BRIEFLY (2 * MILLISECOND)
+
+/* A sample is read this long after it was taken, at worst, on a machine that is not starved. */
+#define RECENTLY (100 * MILLISECOND)
+
+void sites_init(struct sites *sites, struct clr *clr, struct tables *tables)
+{
+    *sites = (struct sites){
+        .clr = clr,
+        .tables = tables,
+        .names = clr->identity.kind == RUNTIME_CORECLR ? names_create(clr) : NULL,
+        .modules.clr = clr,
+        .keys.key_size = sizeof(uint64_t),
+    };
+}
+
+void sites_forget(struct sites *sites)
+{
+    interner_deinit(&sites->keys);
+    arrfree(sites->all);
+    arrfree(sites->functions);
+}
+
+void sites_deinit(struct sites *sites)
+{
+    sites_forget(sites);
+    native_modules_deinit(&sites->modules);
+    if (sites->names)
+        names_destroy(sites->names);
+}
+
+static uint32_t managed_label(struct tables *tables, const char *name)
+{
+    struct frame frame = {.kind = FRAME_MANAGED, .name = tables_add_string(tables, name)};
+    return tables_add_frame(tables, &frame);
+}
+
+/* The index of the first function that ends after `address`. */
+static size_t place_of(const struct sites *sites, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = arrlenu(sites->functions); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (sites->functions[middle].code.function.end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* What is not kept in `sites` goes into `spare`. */
+static struct known_function *find_function(struct sites *sites, uint64_t address,
+                                            struct known_function *spare)
+{
+    if (arrlenu(sites->functions) == MOST_FUNCTIONS)
+        ARRAY_CLEAR(sites->functions);
+    size_t place = place_of(sites, address);
+    if (place < arrlenu(sites->functions) &&
+        range_holds(sites->functions[place].code.function, address))
+        return &sites->functions[place];
+    *spare = (struct known_function){.code = code_map_find(sites->clr, address)};
+    if (spare->code.transient || spare->code.kind == CODE_NONE || spare->code.kind == CODE_STUB)
+        return spare;
+    arrins(sites->functions, place, *spare);
+    return &sites->functions[place];
+}
+
+static uint32_t managed_frame(struct sites *sites, struct known_function *function,
+                              uint64_t address)
+{
+    struct frame frame = {0};
+    if (function->frame)
+        return function->frame;
+    if (!names_frame(sites->names, &function->code, address, sites->tables, &frame))
+        return managed_label(sites->tables, FRAME_UNKNOWN);
+    uint32_t id = tables_add_frame(sites->tables, &frame);
+    function->frame = frame.application || frame.library || frame.file ? 0 : id;
+    return id;
+}
+
+static struct site managed_site(struct sites *sites, struct known_function *function,
+                                uint64_t address, bool returning)
+{
+    const struct managed_code *code = &function->code;
+    struct memory *memory = sites->clr->memory;
+    struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
+    if (code->kind == CODE_STUB) {
+        site.frame = tables_add_label(sites->tables, "[stub]");
+        return site;
+    }
+    if (returning || !code_epilog_rule(memory, address, code->function, &site.rule))
+        site.rule = unwind_info_rule(memory, code->unwind_info, address - code->function.start);
+    site.frame = managed_frame(sites, function, address - returning);
+    return site;
+}
+
+/* It is two instructions. A thread can be caught at the second, or in the system call that it
+ * makes. */
+static bool in_signal_trampoline(struct memory *code, uint64_t address, bool returning)
+{
+    enum { FIRST_INSTRUCTION = 7, BOTH_INSTRUCTIONS = 9 };
+    return code_returns_from_signal(code, address) ||
+           (!returning && (code_returns_from_signal(code, address - FIRST_INSTRUCTION) ||
+                           code_returns_from_signal(code, address - BOTH_INSTRUCTIONS)));
+}
+
+static struct site native_site(struct sites *sites, struct native_module *module, uint64_t address,
+                               bool returning)
+{
+    struct site site = {.lifetime = module->permanent ? SITE_PERMANENT : SITE_LIBRARY};
+    if (in_signal_trampoline(module->elf.memory, address, returning)) {
+        site.rule.kind = UNWIND_SIGNAL;
+        site.frame = tables_add_label(sites->tables, "[signal]");
+        return site;
+    }
+    /* The dynamic loader's entry point has no unwind data; it only calls out. */
+    enum { ENTRY_CODE_SIZE = 64 };
+    uint64_t start = 0;
+    if (!eh_frame_find(&module->elf, address - returning, &start, &site.rule) &&
+        address - module->elf.entry < ENTRY_CODE_SIZE)
+        site.rule.kind = UNWIND_ROOT;
+    site.after_clone = !start && !returning && code_follows_clone(module->elf.memory, address);
+    struct frame frame =
+        native_frame(&sites->modules, module, address - returning, start, sites->tables);
+    site.frame = tables_add_frame(sites->tables, &frame);
+    return site;
+}
+
+/* The runtime keeps some stubs in executable memory that its range map does not cover. */
+static bool in_runtime_memory(const struct clr *clr, uint64_t address)
+{
+    const struct mapping *mapping = maps_find(&clr->maps, address);
+    return mapping && mapping->executable && strcmp(mapping->path, "/memfd:doublemapper") == 0;
+}
+
+/* A dump may hold a function's unwind data without its code, and the former is then believed. */
+static bool follows_call(const struct clr *clr, uint64_t address)
+{
+    uint8_t last;
+    return code_follows_call(clr->memory, address) ||
+           (!clr->target->is_live && !memory_read(clr->memory, address - 1, &last, 1));
+}
+
+static struct site look_up(struct sites *sites, uint64_t address, bool returning)
+{
+    struct known_function spare, *function = find_function(sites, address - returning, &spare);
+    bool foreign = function->code.kind == CODE_NONE && !function->code.transient;
+    struct native_module *module = foreign && !in_runtime_memory(sites->clr, address)
+                                       ? native_module_find(&sites->modules, address)
+                                       : NULL;
+    struct site site = {.lifetime = SITE_UNKNOWN};
+    if (function->code.kind != CODE_NONE)
+        site = managed_site(sites, function, address, returning);
+    else if (module)
+        site = native_site(sites, module, address, returning);
+    else if (foreign && in_runtime_memory(sites->clr, address)) /* the maps may be newer now */
+        site.frame = tables_add_label(sites->tables, "[stub]");
+    else
+        site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+    site.follows_call =
+        returning && site.lifetime != SITE_UNKNOWN && follows_call(sites->clr, address);
+    site.checked_at = clock_now();
+    if (site.lifetime != SITE_PERMANENT)
+        site.sure_from =
+            site.lifetime == SITE_LIBRARY ? sites->modules.replaced_at : sites->replaced_at;
+    return site;
+}
+
+/* Looks again at a site whose code may have been replaced since it was last checked. */
+static void recheck(struct sites *sites, struct site *known, uint64_t address, bool returning,
+                    uint64_t time)
+{
+    if (known->lifetime == SITE_LIBRARY) {
+        const struct native_module *module = native_module_find(&sites->modules, address);
+        if (module && module->opened_at < known->checked_at) {
+            known->checked_at = clock_now();
+            return;
+        }
+    }
+    struct site before = *known, now = look_up(sites, address, returning);
+    bool was_just_there = before.lifetime != SITE_UNKNOWN && time < before.checked_at + RECENTLY;
+    if (was_just_there && now.lifetime == SITE_UNKNOWN)
+        return;
+    *known = now;
+    if (now.frame == before.frame) {
+        /* A library may have gone and come back, but freed managed code does not return. */
+        if (now.lifetime == SITE_TRANSIENT)
+            known->sure_from = before.sure_from;
+    } else if (before.lifetime != SITE_UNKNOWN) {
+        sites->recycled_at = now.checked_at;
+        uint64_t doubtful_until = now.checked_at - (was_just_there ? 0 : BRIEFLY);
+        known->sure_from = sites->replaced_at = MAX(sites->replaced_at, doubtful_until);
+    }
+}
+
+struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time)
+{
+    if (arrlenu(sites->all) >= MOST_SITES)
+        sites_forget(sites);
+    uint64_t key = address << 1 | returning;
+    uint32_t index = interner_add(&sites->keys, &key);
+    if (index == arrlenu(sites->all))
+        arrput(sites->all, look_up(sites, address, returning));
+    struct site *site = &sites->all[index];
+    if (site->lifetime == SITE_PERMANENT)
+        return *site;
+    uint64_t seen_at = time == STILL_THERE ? clock_now() : time;
+    if (seen_at >= site->checked_at + TOO_SOON_TO_RECYCLE)
+        recheck(sites, site, address, returning, seen_at);
+    struct site found = *site;
+    /* The thread was in the old code or in the new, and nothing tells which. */
+    if (time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from)
+        found.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+    return found;
+}

@@ -1,0 +1,46 @@
+/* All that a stack walk needs to know of a code address, looked up once. */
+#pragma once
+#include "arch/unwind_rule.h"
+#include "clr/names.h"
+#include "clr/native.h"
+
+enum site_lifetime {
+    SITE_PERMANENT,
+    SITE_LIBRARY,   /* in a native library that can be unloaded */
+    SITE_TRANSIENT, /* in managed code that can be freed */
+    SITE_UNKNOWN,   /* in no code that we know, yet */
+};
+
+struct site {
+    struct unwind_rule rule;
+    uint32_t frame;
+    uint8_t lifetime; /* enum site_lifetime */
+    bool follows_call, after_clone;
+    uint64_t checked_at; /* when a site that is not permanent was last looked up */
+    uint64_t sure_from;  /* a thread seen here earlier may have been in code that is now gone */
+};
+
+struct sites {
+    struct clr *clr;
+    struct tables *tables;
+    struct names *names; /* NULL for Native AOT */
+    struct native_modules modules;
+    struct interner keys;
+    struct site *all;
+    struct known_function *functions; /* managed ones that cannot be freed, by address */
+    uint64_t recycled_at; /* when freed code was last seen replaced by other code, or 0 */
+    uint64_t replaced_at; /* the same, for code that earlier samples may still be waiting on */
+};
+
+void sites_init(struct sites *sites, struct clr *clr, struct tables *tables);
+void sites_deinit(struct sites *sites);
+
+/* Drops what was looked up, and with it every frame id. */
+void sites_forget(struct sites *sites);
+
+/* The time of a thread that is blocked, and so keeps its code from being freed. */
+#define STILL_THERE UINT64_MAX
+
+/* The site at which a thread was at `time`: about to run the instruction at `address` or, if
+ * `returning`, in a call that returns there. */
+struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time);

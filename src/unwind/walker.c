@@ -1,0 +1,258 @@
+#include "unwind/walker.h"
+
+#include <string.h>
+
+#include "arch/code_x64.h"
+#include "base/alloc.h"
+
+/* Where a walk has got to. */
+struct position {
+    struct registers registers;
+    bool returning; /* its PC is a return address, not an interrupted instruction */
+    uint64_t time;
+};
+
+static size_t read_stack(struct memory *self, uint64_t address, void *into, size_t size)
+{
+    struct stack_view *view = (struct stack_view *)self;
+    if (view->copy.memory.read(&view->copy.memory, address, into, size) == size)
+        return size;
+    view->outran_copy = view->copy.size != 0;
+    if (view->window.memory.read(&view->window.memory, address, into, size) == size)
+        return size;
+    uint64_t start = address & ~UINT64_C(255);
+    size_t got = view->live->read(view->live, start, view->window_bytes, sizeof view->window_bytes);
+    view->window = buffer_memory_over(start, view->window_bytes, got);
+    return view->window.memory.read(&view->window.memory, address, into, size);
+}
+
+void walker_init(struct walker *walker, struct clr *clr, struct tables *tables)
+{
+    *walker = (struct walker){.view = {.memory = {read_stack}, .live = clr->memory}};
+    managed_threads_init(&walker->managed, clr);
+    sites_init(&walker->sites, clr, tables);
+}
+
+void walker_deinit(struct walker *walker)
+{
+    managed_threads_deinit(&walker->managed);
+    sites_deinit(&walker->sites);
+    arrfree(walker->frames);
+}
+
+static bool knows(const struct registers *registers, unsigned number)
+{
+    return registers->known >> number & 1;
+}
+
+static bool holds_return_address(struct walker *walker, uint64_t slot, uint64_t time)
+{
+    enum { LOWEST_CODE = 0x10000 };
+    uint64_t value = memory_u64(&walker->view.memory, slot);
+    return value >= LOWEST_CODE && sites_find(&walker->sites, value, true, time).follows_call;
+}
+
+/* /proc gives a blocked thread's SP and PC alone. Until some frame has saved the frame pointer,
+ * it is worked out from the size of the frame that first needs it. */
+static bool deduce_frame_pointer(struct walker *walker, const struct unwind_rule *rule,
+                                 struct position *at)
+{
+    enum { MOST_STACK_ARGUMENT_BYTES = 32 };
+    if (walker->exact)
+        return false;
+    for (uint32_t extra = 0; extra <= MOST_STACK_ARGUMENT_BYTES && !rule->indirect; extra += 8) {
+        uint64_t fp = at->registers.value[REGISTER_SP] + rule->locals_size + extra;
+        uint64_t cfa = fp + (uint64_t)rule->offset;
+        if (cfa % 16 == 0 && holds_return_address(walker, cfa - 8, at->time)) {
+            register_set(&at->registers, REGISTER_FP, fp);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Code without unwind data is nearly always a stub, which pushes two words at most. Failing that,
+ * it may keep a frame pointer. */
+static struct unwind_rule guess_rule(struct walker *walker, const struct position *at)
+{
+    const uint64_t *value = at->registers.value;
+    struct unwind_rule rule = {.kind = UNWIND_PLAIN, .base = REGISTER_SP, .return_offset = -8};
+    for (rule.offset = at->returning ? 16 : 8; rule.offset <= 24; rule.offset += 8) {
+        uint64_t cfa = value[REGISTER_SP] + (uint64_t)rule.offset;
+        if (cfa % 16 == 0 && holds_return_address(walker, cfa - 8, at->time))
+            return rule;
+    }
+    if (!knows(&at->registers, REGISTER_FP) || value[REGISTER_FP] < value[REGISTER_SP] ||
+        !holds_return_address(walker, value[REGISTER_FP] + 8, at->time))
+        return (struct unwind_rule){.kind = UNWIND_UNKNOWN};
+    rule.base = REGISTER_FP;
+    rule.offset = 16;
+    rule.fp = (struct saved_register){-16, SAVED_AT_CFA};
+    return rule;
+}
+
+static void restore(struct walker *walker, const struct registers *callee, uint64_t cfa,
+                    struct saved_register saved, unsigned number, struct registers *caller)
+{
+    uint64_t base = saved.where == SAVED_AT_FP ? callee->value[REGISTER_FP] : cfa;
+    uint64_t slot = base + (uint64_t)saved.offset;
+    /* Compilers do not always say that an epilog has popped a register again. */
+    bool in_place = saved.where == SAVED_NOWHERE || slot < callee->value[REGISTER_SP];
+    if (saved.where == SAVED_LOST)
+        return;
+    if (!in_place)
+        register_set(caller, number, memory_u64(&walker->view.memory, slot));
+    else if (knows(callee, number))
+        register_set(caller, number, callee->value[number]);
+}
+
+static bool step(struct walker *walker, struct unwind_rule rule, struct position *at)
+{
+    struct memory *stack = &walker->view.memory;
+    struct registers *callee = &at->registers;
+    if (rule.kind == UNWIND_SIGNAL) {
+        at->returning = false;
+        return signal_frame_read(stack, callee->value[REGISTER_SP], callee);
+    }
+    if (rule.kind == UNWIND_UNKNOWN)
+        rule = guess_rule(walker, at);
+    if (rule.kind != UNWIND_PLAIN ||
+        (!knows(callee, rule.base) &&
+         (rule.base != REGISTER_FP || !deduce_frame_pointer(walker, &rule, at))))
+        return false;
+    uint64_t cfa = callee->value[rule.base] + (uint64_t)rule.offset;
+    if (rule.indirect)
+        cfa = memory_u64(stack, cfa) + (uint64_t)rule.indirect_offset;
+    if (cfa <= callee->value[REGISTER_SP])
+        return false;
+    struct registers caller = {0};
+    restore(walker, callee, cfa, rule.fp, REGISTER_FP, &caller);
+    restore(walker, callee, cfa, rule.bx, REGISTER_BX, &caller);
+    register_set(&caller, REGISTER_SP, cfa);
+    register_set(&caller, REGISTER_PC, memory_u64(stack, cfa + (uint64_t)rule.return_offset));
+    *callee = caller;
+    /* To handle a fault, the runtime fakes a frame below the red zone, whose "return address" is
+     * the instruction that faulted. */
+    at->returning = rule.return_offset == -8;
+    return caller.value[REGISTER_PC] != 0 || cfa % 16 != 0; /* find_site may yet mend that */
+}
+
+/* The rest of a stack that is deeper than its copy can be read from the live thread, provided
+ * that the thread has not yet left the copy's outermost calls. */
+static bool still_in_copied_calls(struct walker *walker)
+{
+    enum { CALLS_COMPARED = 4 };
+    struct stack_view *view = &walker->view;
+    size_t count = arrlenu(walker->frames);
+    for (size_t i = count > CALLS_COMPARED ? count - CALLS_COMPARED : 1; i < count; i++) {
+        uint64_t slot = walker->frames[i].sp - 8, copied = memory_u64(&view->copy.memory, slot);
+        if (copied && copied != memory_u64(view->live, slot))
+            return false;
+    }
+    return true;
+}
+
+/* Moves the position to a caller whose stack pointer is `sp`, if there is one. */
+static bool try_caller(struct walker *walker, pid_t tid, uint64_t sp, struct position *at)
+{
+    uint64_t pc = managed_thread_hijacked_return(&walker->managed, tid, sp - 8);
+    if (holds_return_address(walker, sp - 8, at->time))
+        pc = memory_u64(&walker->view.memory, sp - 8);
+    at->registers.value[REGISTER_SP] = sp;
+    at->registers.value[REGISTER_PC] = pc;
+    return pc && sites_find(&walker->sites, pc, true, at->time).follows_call;
+}
+
+/* False if the position cannot be one that a call returns to. */
+static bool find_site(struct walker *walker, pid_t tid, struct position *at, struct site *site)
+{
+    const uint64_t *value = at->registers.value;
+    *site = sites_find(&walker->sites, value[REGISTER_PC], at->returning, at->time);
+    if (!at->returning || site->follows_call || site->rule.kind == UNWIND_SIGNAL)
+        return true;
+    /* The unwind data of some of the runtime's assembly routines is off by a word, which shows in
+     * the alignment. */
+    uint64_t sp = value[REGISTER_SP];
+    bool found = sp % 16 == 0
+                     ? try_caller(walker, tid, sp, at)
+                     : try_caller(walker, tid, sp - 8, at) || try_caller(walker, tid, sp + 8, at);
+    if (found)
+        *site = sites_find(&walker->sites, value[REGISTER_PC], true, at->time);
+    return found;
+}
+
+static bool collect_frames(struct walker *walker, const struct thread_copy *thread)
+{
+    struct stack_view *view = &walker->view;
+    struct position at = {thread->registers, false, thread->time};
+    struct site site;
+    while (arrlenu(walker->frames) < WALK_MOST_FRAMES &&
+           find_site(walker, thread->tid, &at, &site)) {
+        arrput(walker->frames, ((struct walked_frame){site.frame, at.registers.value[REGISTER_PC],
+                                                      at.registers.value[REGISTER_SP]}));
+        if (site.rule.kind == UNWIND_ROOT)
+            return true;
+        /* Both threads come out of clone at one address, and the new one has nothing to return to.
+         */
+        if (site.after_clone &&
+            !holds_return_address(walker, at.registers.value[REGISTER_SP], at.time))
+            return true;
+        bool within_copy = !view->outran_copy;
+        if (!step(walker, site.rule, &at) ||
+            (within_copy && view->outran_copy && !still_in_copied_calls(walker)))
+            return false;
+    }
+    return false;
+}
+
+static uint32_t truncated_root(struct tables *tables)
+{
+    return tables_add_stack(tables, 0, tables_add_label(tables, FRAME_TRUNCATED));
+}
+
+struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
+{
+    struct stack_view *view = &walker->view;
+    view->copy =
+        buffer_memory_over(thread->registers.value[REGISTER_SP], thread->stack, thread->stack_size);
+    view->window = buffer_memory_over(0, NULL, 0);
+    view->outran_copy = false;
+    ARRAY_CLEAR(walker->frames);
+
+    struct tables *tables = walker->sites.tables;
+    struct walk walk = {0};
+    walk.complete = collect_frames(walker, thread);
+    if (walk.complete)
+        walk.stack_top = arrlast(walker->frames).sp;
+    else
+        walk.stack = truncated_root(tables);
+    for (size_t i = arrlenu(walker->frames); i-- > 0;)
+        walk.stack = tables_add_stack(tables, walk.stack, walker->frames[i].frame);
+    return walk;
+}
+
+struct walk walker_walk_exactly(struct walker *walker, const struct thread_copy *thread)
+{
+    walker->exact = true;
+    struct walk walk = walker_walk(walker, thread);
+    walker->exact = false;
+    return walk;
+}
+
+uint32_t walker_unknown_stack(struct walker *walker)
+{
+    struct tables *tables = walker->sites.tables;
+    return tables_add_stack(tables, truncated_root(tables),
+                            tables_add_label(tables, FRAME_UNKNOWN));
+}
+
+bool walker_in_runtime(const struct walker *walker)
+{
+    bool inside = false;
+    ARRAY_EACH (walked, walker->frames) {
+        if (tables_frame(walker->sites.tables, walked->frame).kind == FRAME_MANAGED)
+            return inside;
+        inside |= range_holds(walker->sites.clr->elf.code, walked->pc);
+    }
+    return false;
+}
