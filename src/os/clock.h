@@ -29,3 +29,15 @@ static inline void clock_sleep_until(uint64_t time)
     struct timespec until = clock_timespec(time);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
+
+/* Nanoseconds since 1970. It jumps when the machine's time is set. */
+static inline uint64_t clock_utc(void)
+{
+    return clock_read(CLOCK_REALTIME);
+}
+
+/* The CPU time that the calling thread has used. */
+static inline uint64_t clock_thread_cpu(void)
+{
+    return clock_read(CLOCK_THREAD_CPUTIME_ID);
+}

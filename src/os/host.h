@@ -22,3 +22,6 @@ bool host_memory_is_short(void);
 bool host_read_memory(double *percent);
 
 uint64_t host_memory_size(void);
+
+/* The cores that are online. */
+unsigned host_cpu_count(void);

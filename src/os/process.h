@@ -12,6 +12,8 @@ struct process {
     int folder;
 };
 
+pid_t process_own_id(void);
+
 /* False, with the remedy, where there is no /proc. */
 bool processes_are_visible(struct error *err);
 

@@ -56,8 +56,12 @@ static void explain_absence(const char *name, struct error *err)
             text_append(&others, "%s%s", others ? ", " : "", found + strlen(prefix));
     }
     AUTO(heap_release) char *user = user_name(geteuid());
-    error_set(err, "no recorder named '%s' is running as %s; %s%s", name, user,
-              others ? "give --name one of: " : "'clrlens start' starts one", others ? others : "");
+    if (others)
+        error_set(err, "no recorder named '%s' is running as %s; give --name one of: %s", name,
+                  user, others);
+    else
+        error_set(err, "no recorder named '%s' is running as %s; 'clrlens start' starts one", name,
+                  user);
 }
 
 static bool connect_to(int connection, const char *name, struct error *err)

@@ -353,10 +353,10 @@ static void serve_signs(const struct exit_holder *holder, const struct helper *h
         }
         if (!tracing)
             break;
-        struct pollfd wakers[] = {{holder->signs, POLLIN, 0}, {helper->stops, POLLIN, 0}};
+        struct pollfd wakers[] = {{holder->signs, POLLIN, 0}, {helper->signals, POLLIN, 0}};
         poll(wakers, COUNT_OF(wakers), RETRY_MS);
         struct signalfd_siginfo ignored;
-        if (wakers[1].revents && read(helper->stops, &ignored, sizeof ignored) < 0)
+        if (wakers[1].revents && read(helper->signals, &ignored, sizeof ignored) < 0)
             give_up();
     }
     helper_set_watchdog(helper, 0);
@@ -391,7 +391,8 @@ static void *await_signs(void *argument)
  * virtual machine. So one waits on each CPU, and that on the dying thread's own runs at once. */
 static _Noreturn void serve(const struct exit_holder *holder, pid_t parent)
 {
-    struct helper helper = helper_begin("lens-exits", parent, &holder->signs, 1);
+    struct helper helper =
+        helper_begin(&(struct helper_setup){"lens-exits", parent, SIGKILL, &holder->signs, 1});
     pthread_mutex_t serving = PTHREAD_MUTEX_INITIALIZER;
     cpu_set_t allowed = {0};
     sched_getaffinity(0, sizeof allowed, &allowed);
@@ -416,7 +417,7 @@ static _Noreturn void serve(const struct exit_holder *holder, pid_t parent)
 static void start_helper(struct exit_holder *holder)
 {
     pid_t parent = getpid();
-    holder->child = fork();
+    holder->child = helper_fork();
     if (holder->child == 0)
         serve(holder, parent);
 }

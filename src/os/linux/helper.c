@@ -30,21 +30,36 @@ static void close_all_but(const int *kept, size_t count)
             close(fd);
 }
 
-struct helper helper_begin(const char *name, pid_t parent, const int *kept, size_t kept_count)
+pid_t helper_fork(void)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    signal(SIGCHLD, SIG_DFL);
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t child = fork();
+    if (child != 0)
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    return child;
+}
+
+void helper_detach(const char *name)
+{
     setsid();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
-    close_all_but(kept, kept_count);
+}
+
+struct helper helper_begin(const struct helper_setup *setup)
+{
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_PDEATHSIG, setup->closing_signal);
+    helper_detach(setup->name);
+    close_all_but(setup->kept, setup->kept_count);
+    sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
-    struct helper helper = {.stops = signalfd(-1, &signals, SFD_NONBLOCK)};
+    sigaddset(&signals, setup->closing_signal);
+    struct helper helper = {.signals = signalfd(-1, &signals, SFD_NONBLOCK)};
     struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    if (getppid() != parent || helper.stops < 0 ||
+    if (getppid() != setup->parent || helper.signals < 0 ||
         timer_create(CLOCK_MONOTONIC, &kill_us, &helper.watchdog) != 0)
         _exit(1);
     return helper;

@@ -82,3 +82,8 @@ bool host_read_memory(double *percent)
     *percent = 100 * (1 - labelled_number(text, "MemAvailable:") / MAX(total, 1));
     return total > 0;
 }
+
+unsigned host_cpu_count(void)
+{
+    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}

@@ -234,3 +234,8 @@ char *user_name(uid_t user)
             return xstrdup(entry->pw_name);
     return xasprintf("%u", user);
 }
+
+pid_t process_own_id(void)
+{
+    return getpid();
+}

@@ -6,12 +6,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "os/helper.h"
 #include "os/interrupt.h"
 
 /* The alternate screen, no cursor and no wrapping; and the reverse. CAN ends a cut sequence. */
@@ -24,7 +23,12 @@ static volatile sig_atomic_t resized, continued, stop_wanted;
 
 static void remember(int number)
 {
-    *(number == SIGWINCH ? &resized : number == SIGCONT ? &continued : &stop_wanted) = 1;
+    if (number == SIGWINCH)
+        resized = 1;
+    else if (number == SIGCONT)
+        continued = 1;
+    else
+        stop_wanted = 1;
 }
 
 static short await(int fd, short events, int wait_ms)
@@ -53,11 +57,7 @@ static void restore(const struct terminal *terminal)
 /* It is sent the terminal's state at each change, and acts on the last when we are gone. */
 static _Noreturn void guard(int pipe)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
-    prctl(PR_SET_NAME, "lens-terminal");
+    helper_detach("lens-terminal");
     struct terminal last = {0};
     while (recv(pipe, &last, sizeof last, 0) > 0)
         continue;
@@ -84,7 +84,7 @@ bool terminal_open(struct terminal *terminal, struct error *err)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno(err, "cannot make a socket pair");
-    terminal->guardian = fork();
+    terminal->guardian = helper_fork();
     if (terminal->guardian == 0) {
         close(ends[1]);
         guard(ends[0]);
@@ -105,11 +105,7 @@ void terminal_close(struct terminal *terminal)
 {
     release(terminal);
     fd_release(&terminal->guardian_pipe);
-    if (terminal->guardian > 0) {
-        kill(terminal->guardian, SIGKILL);
-        waitpid(terminal->guardian, NULL, 0);
-    }
-    terminal->guardian = 0;
+    helper_end(&terminal->guardian);
 }
 
 static void measure(struct terminal *terminal)
@@ -206,8 +202,10 @@ static int key_of(const char *typed, size_t length)
         {"5~", KEY_PAGE_UP}, {"6~", KEY_PAGE_DOWN}, {"H", KEY_HOME},  {"1~", KEY_HOME},
         {"7~", KEY_HOME},    {"F", KEY_END},        {"4~", KEY_END},  {"8~", KEY_END},
     };
+    if (length == 1 && *typed == '\r')
+        return KEY_ENTER;
     if (length == 1)
-        return *typed == '\r' ? KEY_ENTER : *typed > 0 ? *typed : KEY_OTHER;
+        return *typed > 0 ? *typed : KEY_OTHER;
     for (size_t i = 0; i < COUNT_OF(sequences); i++)
         if (strlen(sequences[i].ending) == length - 2 &&
             memcmp(sequences[i].ending, typed + 2, length - 2) == 0)

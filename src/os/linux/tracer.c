@@ -7,8 +7,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -19,8 +17,10 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 #include "os/dump_guard.h"
+#include "os/helper.h"
 #include "os/linux/call_result_x64.h"
 #include "os/linux/register_sets_x64.h"
+#include "os/pages.h"
 #include "os/system_calls.h"
 
 enum { SLOT_COUNT = 64, LARGEST_COPY = 256 << 10, BLIND_COPY = 128 << 10 };
@@ -206,11 +206,6 @@ static void give_up_if_gone(struct tracer *tracer, struct slot *slot)
     end_stop(tracer, slot, ESRCH);
 }
 
-static void set_watchdog(timer_t watchdog, uint64_t ns)
-{
-    timer_settime(watchdog, 0, &(struct itimerspec){.it_value = clock_timespec(ns)}, NULL);
-}
-
 /* Sleeps until there is work, a stop or a signal. Returns whether the child was asked to end. */
 static bool await_work(const struct tracer *tracer, int signals, uint64_t patience)
 {
@@ -249,12 +244,15 @@ static uint64_t latest_awaited_stop(struct tracer *tracer)
     return latest;
 }
 
-static _Noreturn void serve(struct tracer *tracer, int signals, timer_t watchdog)
+static _Noreturn void serve(struct tracer *tracer, pid_t parent)
 {
+    const int kept[] = {tracer->work, tracer->results};
+    struct helper helper = helper_begin(
+        &(struct helper_setup){"lens-tracer", parent, CLOSING_SIGNAL, kept, COUNT_OF(kept)});
     bool closing = false;
     for (uint64_t patience = UINT64_MAX;;) {
-        closing |= await_work(tracer, signals, patience);
-        set_watchdog(watchdog, LONGEST_STALL);
+        closing |= await_work(tracer, helper.signals, patience);
+        helper_set_watchdog(&helper, LONGEST_STALL);
         /* Threads that have stopped come first, so that none is held while others are asked. */
         while (serve_stop(tracer))
             continue;
@@ -268,45 +266,15 @@ static _Noreturn void serve(struct tracer *tracer, int signals, timer_t watchdog
         if (awaited_since)
             patience = MIN(patience, CHECK_PERIOD);
         else
-            set_watchdog(watchdog, 0);
+            helper_set_watchdog(&helper, 0);
     }
-}
-
-/* Inherited descriptors would keep perf events alive and pipes open. */
-static void close_all_but(int first, int second)
-{
-    closefrom(MAX(first, second) + 1);
-    for (int fd = 0; fd < MAX(first, second); fd++)
-        if (fd != MIN(first, second))
-            close(fd);
-}
-
-static _Noreturn void become_tracer(struct tracer *tracer, pid_t parent)
-{
-    signal(SIGCHLD, SIG_DFL);
-    setsid();
-    prctl(PR_SET_PDEATHSIG, CLOSING_SIGNAL);
-    prctl(PR_SET_NAME, "lens-tracer");
-    close_all_but(tracer->work, tracer->results);
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, CLOSING_SIGNAL);
-    int wakers = signalfd(-1, &signals, 0);
-    struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    timer_t watchdog;
-    if (getppid() != parent || wakers < 0 ||
-        timer_create(CLOCK_MONOTONIC, &kill_us, &watchdog) != 0)
-        _exit(1);
-    serve(tracer, wakers, watchdog);
 }
 
 struct tracer *tracer_create(void)
 {
     struct tracer *tracer = xcalloc(1, sizeof *tracer);
-    tracer->shared = mmap(NULL, sizeof *tracer->shared, PROT_READ | PROT_WRITE,
-                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (tracer->shared == MAP_FAILED)
+    tracer->shared = pages_reserve_shared(sizeof *tracer->shared);
+    if (!tracer->shared)
         out_of_memory();
     tracer->work = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     tracer->results = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -328,7 +296,7 @@ void tracer_destroy(struct tracer *tracer)
         close_child(tracer->child);
     fd_release(&tracer->work);
     fd_release(&tracer->results);
-    munmap(tracer->shared, sizeof *tracer->shared);
+    pages_release(tracer->shared, sizeof *tracer->shared);
     free(tracer);
 }
 
@@ -359,14 +327,9 @@ void tracer_start(struct tracer *tracer)
     if (tracer->child > 0)
         return;
     pid_t parent = getpid();
-    /* The child starts with every signal blocked, so that it runs none of our handlers. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    tracer->child = fork();
+    tracer->child = helper_fork();
     if (tracer->child == 0)
-        become_tracer(tracer, parent);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+        serve(tracer, parent);
     if (tracer->child < 0)
         fail_outstanding(tracer, errno);
 }
