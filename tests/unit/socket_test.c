@@ -16,7 +16,9 @@ static ssize_t receive_after(int number)
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
     signal(number, ignore);
     pid_t receiver = getpid();
-    if (fork() == 0) {
+    pid_t sender = fork();
+    assert_true(sender >= 0);
+    if (sender == 0) {
         for (int i = 0; i < 50; i++, usleep(2000))
             kill(receiver, number);
         _exit(!socket_send(ends[1], "x", 1, -1));

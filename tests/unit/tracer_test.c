@@ -31,8 +31,11 @@ static int report_and_sleep(void *unused)
 /* Its first thread waits for a vfork child, and so cannot be stopped. */
 static _Noreturn void become_target(void)
 {
+    /* A failed assertion must not leave it behind, holding the test's output open. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     pthread_t second;
-    pthread_create(&second, NULL, exec_when_told, NULL);
+    if (pthread_create(&second, NULL, exec_when_told, NULL) != 0)
+        _exit(1);
     static _Alignas(16) char stack[1 << 16];
     clone(report_and_sleep, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
     _exit(0);
@@ -43,8 +46,11 @@ TEST(a_thread_that_an_exec_replaces_gets_its_result)
 {
     assert_true(pipe(orders) == 0 && pipe(ready) == 0);
     pid_t pid = fork();
+    assert_true(pid >= 0);
     if (pid == 0)
         become_target();
+    /* If the target fails before it reports, the read then ends instead of waiting for ever. */
+    close(ready[1]);
     assert_int_equal(read(ready[0], &(char){0}, 1), 1);
     struct tracer *tracer = tracer_create();
     assert_true(tracer_request(tracer, pid, pid, 0));
