@@ -1,8 +1,8 @@
 #include "export/call_json.h"
 
 #include "base/text.h"
-#include "base/text_add.h"
 #include "export/json.h"
+#include "util/json_writer.h"
 
 void call_json_deinit(struct call_json *json)
 {
@@ -29,45 +29,32 @@ static const char *method_fields(struct call_json *json, uint32_t id)
     return json->methods[id];
 }
 
-static void add_number(char **line, const char *key, uint64_t number)
-{
-    text_add(line, key);
-    text_add_number(line, number);
-}
-
-static void add_value(char **line, const char *key, const char *value)
-{
-    if (value) {
-        text_add(line, key);
-        text_add(line, value);
-    }
-}
-
 const char *call_json_line(struct call_json *json, const struct call *call)
 {
     char **line = &json->line;
     ARRAY_CLEAR(*line);
-    add_number(line, "{\"type\":\"call\",\"pid\":", call->pid);
-    add_number(line, ",\"time_ns\":", call->time_ns);
-    add_number(line, ",\"id\":", call->id);
+    json_add_number(line, JSON_FIRST_KEY("type") "\"call\"" JSON_KEY("pid"), call->pid);
+    json_add_number(line, JSON_KEY("time_ns"), call->time_ns);
+    json_add_number(line, JSON_KEY("id"), call->id);
     if (call->parent)
-        add_number(line, ",\"parent\":", call->parent);
+        json_add_number(line, JSON_KEY("parent"), call->parent);
     else
-        text_add(line, ",\"parent\":null");
-    add_number(line, ",\"tid\":", call->tid);
-    add_number(line, ",\"depth\":", call->depth);
+        text_add(line, JSON_KEY("parent") "null");
+    json_add_number(line, JSON_KEY("tid"), call->tid);
+    json_add_number(line, JSON_KEY("depth"), call->depth);
     text_add(line, method_fields(json, call->method));
-    add_value(line, ",\"args\":", call->json.args ? call->json.args : "{}");
-    add_value(line, ",\"out\":", call->json.out);
-    add_value(line, ",\"result\":", call->json.result);
-    add_value(line,
-              call->outcome == CALL_UNFINISHED ? ",\"pending_exception\":" : ",\"exception\":",
-              call->json.exception);
-    add_value(line, ",\"unfinished\":", call->outcome == CALL_UNFINISHED ? "true" : NULL);
-    add_value(line, ",\"async\":", call->is_async ? "true" : NULL);
-    add_value(line, ",\"partial\":", call->is_partial ? "true" : NULL);
-    add_number(line, ",\"duration_ns\":", call->duration_ns);
-    add_number(line, ",\"self_ns\":", call->self_ns);
+    json_add_member(line, JSON_KEY("args"), call->json.args ? call->json.args : "{}");
+    json_add_member(line, JSON_KEY("out"), call->json.out);
+    json_add_member(line, JSON_KEY("result"), call->json.result);
+    json_add_member(line,
+                    call->outcome == CALL_UNFINISHED ? JSON_KEY("pending_exception")
+                                                     : JSON_KEY("exception"),
+                    call->json.exception);
+    json_add_member(line, JSON_KEY("unfinished"), call->outcome == CALL_UNFINISHED ? "true" : NULL);
+    json_add_member(line, JSON_KEY("async"), call->is_async ? "true" : NULL);
+    json_add_member(line, JSON_KEY("partial"), call->is_partial ? "true" : NULL);
+    json_add_number(line, JSON_KEY("duration_ns"), call->duration_ns);
+    json_add_number(line, JSON_KEY("self_ns"), call->self_ns);
     text_add(line, "}\n");
     return *line;
 }
@@ -82,7 +69,9 @@ static const char *checked(const char *text, bool is_object)
     json_t *value = *at ? NULL : json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     bool is_valid = is_object ? json_is_object(value) : value != NULL;
     json_decref(value);
-    return is_valid ? text : is_object ? "{}" : "\"?\"";
+    if (is_valid)
+        return text;
+    return is_object ? "{}" : "\"?\"";
 }
 
 struct call call_from_record(const struct call_record *record)

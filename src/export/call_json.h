@@ -1,4 +1,4 @@
-/* Traced calls as JSON, written by hand: there may be millions a second. */
+/* Traced calls as lines of JSON. */
 #pragma once
 #include "capture/call.h"
 #include "capture/capture.h"

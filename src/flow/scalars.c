@@ -6,6 +6,7 @@
 
 #include "base/text_add.h"
 #include "metadata/signature.h"
+#include "util/json_writer.h"
 
 #define TICKS_PER_SECOND INT64_C(10000000)
 #define TICKS_PER_DAY (86400 * TICKS_PER_SECOND)
@@ -19,13 +20,12 @@
 static void set_real(struct scalar *scalar, double value, bool is_single)
 {
     scalar->is_bare = isfinite(value);
-    if (!scalar->is_bare)
-        strcpy(scalar->text, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
-    for (int digits = is_single ? 6 : 15; scalar->is_bare && digits <= 17; digits++) {
-        snprintf(scalar->text, sizeof scalar->text, "%.*g", digits, value);
-        if ((is_single ? strtof(scalar->text, NULL) : strtod(scalar->text, NULL)) == value)
-            break;
-    }
+    if (scalar->is_bare)
+        *json_write_real(scalar->text, value, is_single) = 0;
+    else if (isnan(value))
+        strcpy(scalar->text, "NaN");
+    else
+        strcpy(scalar->text, value < 0 ? "-Infinity" : "Infinity");
 }
 
 static int64_t sign_extended(uint64_t bits, unsigned size)
@@ -114,9 +114,11 @@ static void set_int128(struct scalar *scalar, struct cursor *in, bool is_signed)
 static void set_half(struct scalar *scalar, unsigned bits)
 {
     unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                  : exponent     ? (1024.0 + fraction) * (1U << exponent) / (1 << 25)
-                                 : (double)fraction / (1 << 24);
+    double size = (double)fraction / (1 << 24);
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    else if (exponent)
+        size = (1024.0 + fraction) * (1U << exponent) / (1 << 25);
     set_real(scalar, bits >> 15 ? -size : size, true);
 }
 

@@ -7,6 +7,7 @@
 #include "metadata/signature.h"
 #include "secrets/known_secrets.h"
 #include "secrets/secrets.h"
+#include "util/json_writer.h"
 
 enum { DEEPEST = 8, LONGEST = 16384, MOST_ITEMS = 8, MOST_FIELDS_IN_TEXT = 8, MOST_FIELDS = 64 };
 
@@ -16,8 +17,8 @@ struct printer {
     char **text;
     size_t limit; /* of the text's length, beyond which nothing is opened */
     unsigned depth;
-    bool
-        is_in_field; /* where the agent may know a struct's layout, but not its generic arguments */
+    /* In a field, the agent may know a struct's layout, but not its generic arguments. */
+    bool is_in_field;
 };
 
 /* The bytes of an object, a struct or some items, and the values that references among them lead
@@ -96,29 +97,28 @@ static const struct traced_type *find_type(struct printer *printer, uint16_t id)
     return type;
 }
 
-static void add_character(struct printer *printer, struct cursor *units, char quote)
+/* As C# would spell it between two `quote`s, which may be 0 for none. */
+static void add_text_character(char **text, struct cursor *units, char quote)
 {
     const uint8_t *start = units->data + units->offset;
-    unsigned unit = cursor_u16(units);
     struct cursor ahead = *units;
-    unsigned next = cursor_u16(&ahead);
-    bool is_pair = unit >> 10 == 0x36 && next >> 10 == 0x37;
+    unsigned unit = cursor_u16(&ahead);
+    if (unit < ' ') {
+        json_add_character(text, units);
+        return;
+    }
+    *units = ahead;
+    if (quote && (unit == '\\' || unit == (unsigned)quote))
+        text_add(text, "\\");
+    if (unit < 0x7f) {
+        text_add_part(text, &(char){(char)unit}, 1);
+        return;
+    }
+    bool is_pair = unit >> 10 == 0x36 && cursor_u16(&ahead) >> 10 == 0x37;
     if (is_pair)
         *units = ahead;
-    static const char controls[] = "\n\r\t", letters[] = "nrt";
-    const char *control = unit && unit < ' ' ? strchr(controls, (int)unit) : NULL;
-    if (control || (quote && (unit == '\\' || unit == (unsigned)quote))) {
-        text_add(printer->text,
-                 (char[]){'\\', control ? letters[control - controls] : (char)unit, 0});
-    } else if (unit >= ' ' && unit < 0x7f) {
-        text_add_part(printer->text, (const char *)&unit, 1);
-    } else if (printer->is_json || unit < ' ') {
-        text_append(printer->text, is_pair ? "\\u%04x\\u%04x" : "\\u%04x",
-                    !is_pair && unit >> 11 == 0x1b ? 0xfffd : unit, next);
-    } else {
-        AUTO(heap_release) char *character = text_from_utf16(start, 1 + is_pair);
-        text_add(printer->text, *character ? character : "?");
-    }
+    AUTO(heap_release) char *character = text_from_utf16(start, 1 + is_pair);
+    text_add(text, *character ? character : "?");
 }
 
 /* A heap text with one byte for each UTF-16 unit, which is all that the search for secrets needs.
@@ -135,8 +135,12 @@ static char *narrow(struct cursor units)
 
 static void add_characters(struct printer *printer, struct cursor units, char quote)
 {
-    while (cursor_left(&units) >= 2)
-        add_character(printer, &units, quote);
+    while (cursor_left(&units) >= 2) {
+        if (printer->is_json)
+            json_add_character(printer->text, &units);
+        else
+            add_text_character(printer->text, &units, quote);
+    }
 }
 
 static void add_masked(struct printer *printer, struct cursor units, char quote)
@@ -265,13 +269,12 @@ static void add_sequence(struct printer *printer, struct sequence sequence)
         return;
     }
     count = arrlenu(*printer->text) < printer->limit ? MIN(count, MOST_ITEMS) : 0;
-    if (printer->is_json) {
-        text_add(printer->text, "{\"length\":");
-        text_add_number(printer->text, length);
-    }
-    add(printer, ",\"items\":[", "[");
+    if (printer->is_json)
+        json_add_number(printer->text, JSON_FIRST_KEY("length"), length);
+    add(printer, JSON_KEY("items") "[", "[");
     for (size_t i = 0; i < count; i++) {
-        add(printer, i ? "," : "", i ? ", " : "");
+        if (i)
+            add(printer, ",", ", ");
         size_t offset = sequence.offset + i * sequence.item_size;
         struct traced_field item = sequence.item;
         item.label.is_secret |= i && announces_secret(&sequence, offset - sequence.item_size);
@@ -329,7 +332,7 @@ static void add_fields(struct printer *printer, const struct traced_type *type,
 {
     const char *name = printer->is_json ? type->name.json : type->short_name;
     size_t length = strcspn(name, printer->is_in_field ? "<" : "");
-    add(printer, "{\"$type\":", "");
+    add(printer, JSON_FIRST_KEY("$type"), "");
     text_add_part(printer->text, name, length);
     add(printer, name[length] ? "\"" : "", "");
     size_t shown = 0, most = printer->is_json ? MOST_FIELDS : MOST_FIELDS_IN_TEXT;
@@ -342,7 +345,9 @@ static void add_fields(struct printer *printer, const struct traced_type *type,
         add(printer, ":", ": ");
         add_field(printer, field, block, offset);
     }
-    add(printer, "}", !shown ? "" : shown < arrlenu(type->fields) ? ", …}" : "}");
+    if (shown && shown < arrlenu(type->fields))
+        add(printer, "", ", …");
+    add(printer, "}", shown ? "}" : "");
 }
 
 static void add_instance(struct printer *printer, const struct traced_type *type,
@@ -419,9 +424,12 @@ bool exception_append(const struct catalog *catalog, enum value_style style,
         thrown.kind == VALUE_FIELDS ? find_type(&printer, thrown.type) : NULL;
     const struct traced_field *field = type ? type_field(type, "_message") : NULL;
     struct value message = field ? follow(&thrown.block, field->offset) : (struct value){0};
-    add(&printer, "{\"type\":", "");
-    add(&printer, type ? type->name.json : "\"?\"", type ? type->name.text : "?");
-    add(&printer, ",\"message\":", message.kind == VALUE_TEXT ? ": " : "");
+    add(&printer, JSON_FIRST_KEY("type"), "");
+    if (type)
+        add(&printer, type->name.json, type->name.text);
+    else
+        add_unknown(&printer);
+    add(&printer, JSON_KEY("message"), message.kind == VALUE_TEXT ? ": " : "");
     if (message.kind == VALUE_TEXT)
         add_string(&printer, message.block.bytes, message.length, printer.is_json ? '"' : 0);
     add(&printer, message.kind == VALUE_TEXT ? "}" : "\"\"}", "");
