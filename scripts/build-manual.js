@@ -1,4 +1,4 @@
-// Makes the man page and the completions from an executable's own help, so that they cannot differ.
+// Makes the man page and the completions from an executable's own tables of options.
 // Usage: build-manual.js EXECUTABLE FOLDER
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
@@ -9,23 +9,10 @@ import { gzipSync } from "node:zlib";
 const [executable, folder] = argv.slice(2);
 const ask = (...args) => execFileSync(executable, args, { encoding: "utf8" }).trimEnd();
 const overview = ask("--help");
-const commands = [...overview.matchAll(/^ {2}(\w+) +(.*)$/gm)].map(([, name, purpose]) => {
-  const help = ask(name, "--help");
-  const described = help
-    .match(/^(Usage:| {2}-| +clrlens ).*/gm)
-    .map((line) => line.trim().split(/ {2,}/)[0]);
-  return {
-    name,
-    purpose,
-    help,
-    options: [
-      ...new Set([
-        ...(described.join(" ").match(/(?<![\w-])(--[a-z][a-z-]*|-o\b)/g) ?? []),
-        "--help",
-      ]),
-    ],
-  };
-});
+const commands = JSON.parse(ask("--describe-commands")).map((command) => ({
+  ...command,
+  help: ask(command.name, "--help"),
+}));
 
 const roff = (text) =>
   text
@@ -59,20 +46,24 @@ Which profilers and plug-ins the engine loads.
 The whole manual, under the installation's prefix.
 `;
 
-const FORMATS = {
-  export: "collapsed speedscope pprof chrome nettrace jsonl",
-  env: "shell systemd docker kubernetes",
-};
+/** The lines of a shell's `case` that offer a command's values and options. */
+function casesOf({ name, options }) {
+  const values = options
+    .filter(({ choices }) => choices)
+    .map(
+      ({ spellings, choices }) =>
+        `    ${name}:${spellings[0]}:*) offers='${choices.replaceAll("|", " ")}' ;;`,
+    );
+  const all = options.flatMap(({ spellings }) => spellings).concat("--show-secrets", "--help");
+  return [...values, `    ${name}:*:-*) offers='${all.join(" ")}' ;;`];
+}
+
 const TAKE_TARGET = commands.filter(({ help }) => /TARGET/.test(help)).map(({ name }) => name);
 
 /** Shell code for both shells: sets `offers` from `command`, `before` and `word`; empty means files. */
 const choice = `    case $command:$before:$word in
     :*) offers='${commands.map(({ name }) => name).join(" ")} --help --version' ;;
-${Object.entries(FORMATS)
-  .map(([name, formats]) => `    ${name}:--format:*) offers='${formats}' ;;`)
-  .join("\n")}
-    export:--mode:*) offers='wall cpu' ;;
-${commands.map(({ name, options }) => `    ${name}:*:-*) offers='${options.join(" ")}' ;;`).join("\n")}
+${commands.flatMap(casesOf).join("\n")}
     ${TAKE_TARGET.map((name) => `${name}:${name}:*`).join(" | ")})
         # A process chooses its own name, so only plain ones are offered.
         offers=$(clrlens ps 2>/dev/null | awk 'NR > 1 { print $1; if ($2 ~ /^[[:alnum:]._-]+$/) print $2 }') ;;

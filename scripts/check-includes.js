@@ -13,13 +13,14 @@ const COMMON = [
   ["common/wire"],
 ];
 const EXECUTABLE = [
-  ["src/arch", "src/secrets", "src/util"],
+  ["src/arch", "src/secrets"],
+  ["src/util"],
   ["src/image", "src/os"],
   ["src/target", "src/capture", "src/engine"],
   ["src/clr", "src/nettrace", "src/analysis"],
   ["src/unwind", "src/ipc", "src/import", "src/export"],
   ["src/sampler", "src/events", "src/findings", "src/fallback", "src/link", "src/report"],
-  ["src/recorder", "src/flow"],
+  ["src/recorder", "src/flow", "src/troubleshoot"],
   ["src/snapshot", "src/trigger", "src/top"],
   ["src/watch"],
   ["src/cli"],

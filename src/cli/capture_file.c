@@ -45,9 +45,9 @@ bool capture_file_load(const char *path, struct capture *capture, struct error *
         return error_wrap(err, "cannot read %s", path);
     capture_finish(capture);
     if (capture->damage.parts_skipped)
-        cli_warn("%s is damaged: skipped %u of its chunks", path, capture->damage.parts_skipped);
+        warn_user("%s is damaged: skipped %u of its chunks", path, capture->damage.parts_skipped);
     if (capture->damage.cut)
-        cli_warn("%s is cut short: read its first %s", path,
-                 duration_format(capture->duration_ns).text);
+        warn_user("%s is cut short: read its first %s", path,
+                  duration_format(capture->duration_ns).text);
     return true;
 }

@@ -1,234 +1,81 @@
+#include "troubleshoot/doctor.h"
+
 #include "base/alloc.h"
-#include "base/cursor.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/target.h"
-#include "clr/discover.h"
-#include "engine/inspect.h"
-#include "engine/setup.h"
+#include "clr/selection.h"
 #include "export/json.h"
-#include "link/link.h"
-#include "os/rights.h"
-#include "settings/agent_names.h"
-#include "settings/config.h"
-#include "settings/engine_names.h"
-#include "wire/socket.h"
 
-enum { PATIENCE_MS = 2000, MOST_CLIENTS = 1024 };
+static const char *field(const json_t *client, const char *key)
+{
+    return json_string_value(json_object_get(client, key));
+}
 
-static const char *const KEYS[ROSTER_FIELDS] = {"kind", "guid", "name", "path", "status", "detail"};
+static void print_text(const struct diagnosis *diagnosis, pid_t pid)
+{
+    text_print(stdout, "%s (pid %d) %s clrlens's engine.\n", diagnosis->name, pid,
+               diagnosis->has_engine ? "has" : "does not have");
+    if (!json_array_size(diagnosis->clients))
+        puts("No profiler or plug-in is configured.");
+    for (size_t i = 0; i < json_array_size(diagnosis->clients); i++) {
+        const json_t *client = json_array_get(diagnosis->clients, i);
+        putchar('\n');
+        text_print(stdout, "%s: %s %s %s\n", field(client, "status"), field(client, "kind"),
+                   field(client, "name"), field(client, "guid"));
+        text_print(stdout, "  %s\n", field(client, "path"));
+        if (*field(client, "detail"))
+            text_print(stdout, "  %s\n", field(client, "detail"));
+    }
+}
 
-struct examination {
-    struct process process;
-    struct maps maps;
-    char **environment;
-    json_t *clients;
+static void print_json(const struct diagnosis *diagnosis, pid_t pid)
+{
+    json_print(stdout, json_pack("{si ss sb sO}", "pid", pid, "runtime", diagnosis->runtime,
+                                 "engine", diagnosis->has_engine, "clients", diagnosis->clients));
+    putchar('\n');
+}
+
+struct doctor_request {
+    const char *target;
+    bool json;
 };
 
-static void examination_release(struct examination *examination)
-{
-    process_close(&examination->process);
-    maps_release(&examination->maps);
-    strings_release(&examination->environment);
-    json_decref(examination->clients);
-}
+#define FIELD(name) offsetof(struct doctor_request, name)
 
-static void add_client(struct examination *examination, const char *const fields[ROSTER_FIELDS])
-{
-    json_t *client = json_object();
-    for (size_t i = 0; i < ROSTER_FIELDS; i++) {
-        AUTO(heap_release)
-        char *text = xasprintf(i == ROSTER_GUID && *fields[i] ? "{%s}" : "%s", fields[i]);
-        text_repair(text);
-        json_object_set_new(client, KEYS[i], json_string(text));
-    }
-    json_array_append_new(examination->clients, client);
-}
-
-static bool ask_engine(struct examination *examination, struct error *err)
-{
-    AUTO(fd_release)
-    int connection = link_connect(&examination->process, ROSTER_SERVICE, NULL, err);
-    char message[16384];
-    for (ssize_t size;
-         connection >= 0 && json_array_size(examination->clients) < MOST_CLIENTS &&
-         (size = socket_receive(connection, message, sizeof message, NULL, PATIENCE_MS)) > 0;) {
-        struct cursor in = cursor_over(message, (size_t)size);
-        const char *fields[ROSTER_FIELDS];
-        for (size_t i = 0; i < ROSTER_FIELDS; i++)
-            fields[i] = cursor_string(&in);
-        add_client(examination, fields);
-    }
-    return connection >= 0;
-}
-
-/* `obstacle` is why the runtime has not tried to load it, or NULL. */
-static void examine(struct examination *examination, const char *kind, const char *class_text,
-                    const char *name, const char *path, const char *obstacle)
-{
-    struct guid class;
-    char guid[GUID_TEXT_SIZE] = "";
-    struct error cause = {""};
-    const char *status = STATUS_WRONG_CLSID;
-    if (guid_parse(class_text, &class)) {
-        guid_format(&class, guid);
-        status = inspect_library(&examination->process, &examination->maps, path, guid, &cause);
-    } else {
-        error_set(&cause, "the CLSID '%s' is not a GUID", class_text);
-    }
-    bool is_loaded = strcmp(status, STATUS_LOADED) == 0, is_ignored = obstacle && !is_loaded;
-    add_client(examination, (const char *[]){kind, guid, name ? name : path_file_name(path), path,
-                                             is_ignored ? STATUS_IGNORED : status,
-                                             is_ignored  ? obstacle
-                                             : is_loaded ? ""
-                                                         : cause.message});
-}
-
-static const char *main_obstacle(char *const *environment)
-{
-    const char *enabled = environment_value(environment, "CORECLR_ENABLE_PROFILING");
-    const char *all = environment_value(environment, "DOTNET_EnableDiagnostics");
-    const char *profilers = environment_value(environment, "DOTNET_EnableDiagnostics_Profiler");
-    return !enabled || !strtoul(enabled, NULL, 16)    ? "CORECLR_ENABLE_PROFILING is not 1"
-           : all && strcmp(all, "0") == 0             ? "DOTNET_EnableDiagnostics is 0"
-           : profilers && strcmp(profilers, "0") == 0 ? "DOTNET_EnableDiagnostics_Profiler is 0"
-                                                      : NULL;
-}
-
-static void examine_main_profiler(struct examination *examination)
-{
-    char *const *environment = examination->environment;
-    const char *class = environment_value(environment, "CORECLR_PROFILER");
-    const char *path = environment_value(environment, "CORECLR_PROFILER_PATH_64");
-    path = path && *path ? path : environment_value(environment, "CORECLR_PROFILER_PATH");
-    if (class || path)
-        examine(examination, "profiler", class ? class : "", NULL, path ? path : "",
-                main_obstacle(environment));
-}
-
-/* Entries are PATH={CLSID} for notification profilers, and {CLSID}=PATH for ours. */
-static void examine_list(struct examination *examination, const char *variable,
-                         const char *obstacle)
-{
-    const char *value = environment_value(examination->environment, variable);
-    AUTO(heap_release) char *list = xstrdup(value ? value : "");
-    for (char *rest = list, *second;
-         (second = strsep(&rest, ";")) && json_array_size(examination->clients) < MOST_CLIENTS;) {
-        const char *first = strsep(&second, "=");
-        if (second)
-            examine(examination, "profiler", *first == '{' ? first : second, NULL,
-                    *first == '{' ? second : first, obstacle);
-    }
-}
-
-static void examine_plugins(struct examination *examination)
-{
-    bool has_clrie = maps_find_code(&examination->maps, "libInstrumentationEngine.so");
-    AUTO(strings_release)
-    char **paths = config_paths(examination->environment, arrlenu(examination->environment),
-                                CLRIE_CONFIG_PREFIX);
-    for (size_t i = 0; i < arrlenu(paths) && json_array_size(examination->clients) < MOST_CLIENTS;
-         i++) {
-        AUTO(configs_release) struct plugin_config *plugins = NULL;
-        struct error err;
-        if (!config_read(inspect_open(&examination->process, paths[i]), paths[i], &plugins, &err))
-            add_client(examination,
-                       (const char *[]){"configuration", "", path_file_name(paths[i]), paths[i],
-                                        STATUS_BAD_CONFIGURATION, err.message});
-        ARRAY_EACH (plugin, plugins)
-            examine(examination, "plug-in", plugin->guid, plugin->name, plugin->path,
-                    has_clrie ? NULL : "no engine was loaded at the process's start");
-    }
-}
-
-static const char *field(const json_t *client, enum roster_field which)
-{
-    return json_string_value(json_object_get(client, KEYS[which]));
-}
-
-static void print_text(const struct examination *examination, const char *name, bool has_engine)
-{
-    text_print(stdout, "%s (pid %d) %s clrlens's engine.\n", name, examination->process.pid,
-               has_engine ? "has" : "does not have");
-    if (!json_array_size(examination->clients))
-        puts("No profiler or plug-in is configured.");
-    for (size_t i = 0; i < json_array_size(examination->clients); i++) {
-        const json_t *client = json_array_get(examination->clients, i);
-        putchar('\n');
-        text_print(stdout, "%s: %s %s %s\n", field(client, ROSTER_STATUS),
-                   field(client, ROSTER_KIND), field(client, ROSTER_NAME),
-                   field(client, ROSTER_GUID));
-        text_print(stdout, "  %s\n", field(client, ROSTER_PATH));
-        if (*field(client, ROSTER_DETAIL))
-            text_print(stdout, "  %s\n", field(client, ROSTER_DETAIL));
-    }
-}
-
-static bool diagnose(pid_t pid, bool json, struct error *err)
-{
-    AUTO(dotnet_process_release) struct dotnet_process facts;
-    if (!dotnet_process_read(pid, &facts))
-        return error_set(err, "process %d is not a running .NET process; 'clrlens ps' lists them",
-                         pid);
-    AUTO(examination_release) struct examination examination = {.clients = json_array()};
-    if (!process_open(&examination.process, pid) ||
-        !maps_load(&examination.maps, &examination.process))
-        return rights_explain(&examination.process, err);
-    examination.environment = process_strings(&examination.process, "environ");
-    const char *class = environment_value(examination.environment, "CORECLR_PROFILER");
-    bool is_ours = class && strcasecmp(class, AGENT_CLSID_TEXT) == 0;
-    bool has_engine = ask_engine(&examination, err);
-    ARRAY_EACH (mapping, examination.maps.all)
-        if (!has_engine && mapping->executable && strstr(mapping->path, "libclrlens"))
-            return error_wrap(err, "process %d has the engine, which cannot be asked", pid);
-    /* An engine that `flow` attached has loaded no clients. */
-    if (!has_engine || !is_ours) {
-        examine_main_profiler(&examination);
-        examine_list(&examination, AGENT_PROFILERS_VARIABLE,
-                     "no engine was loaded at the process's start");
-        examine_plugins(&examination);
-    }
-    const char *notifies =
-        environment_value(examination.environment, "CORECLR_ENABLE_NOTIFICATION_PROFILERS");
-    examine_list(&examination, "CORECLR_NOTIFICATION_PROFILERS",
-                 notifies && strtoul(notifies, NULL, 16)
-                     ? NULL
-                     : "CORECLR_ENABLE_NOTIFICATION_PROFILERS is not 1");
-    if (!json) {
-        print_text(&examination, facts.name, has_engine);
-        return true;
-    }
-    json_print(stdout, json_pack("{si ss sb sO}", "pid", pid, "runtime", facts.identity.version,
-                                 "engine", has_engine, "clients", examination.clients));
-    putchar('\n');
-    return true;
-}
+static const struct option_spec options[] = {
+    {OPERAND, "TARGET", FIELD(target), .parse = parse_only_operand},
+    {"json", NULL, FIELD(json), .help = "print one JSON object"},
+    {0},
+};
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    enum { OPTION_JSON = 256 };
-    static const struct option known[] = {{"json", no_argument, NULL, OPTION_JSON}, {0}};
-    const char *target = NULL;
-    bool json = false;
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        json |= option == OPTION_JSON;
-        if (option == OPTION_BAD || (option == OPTION_WORD && !option_only_word(&target, err)))
-            return EXIT_USAGE;
-    }
-    if (!target)
+    struct doctor_request request = {0};
+    char **ignored;
+    if (!options_parse(options, argc, argv, &request, &ignored, err))
+        return EXIT_USAGE;
+    if (!request.target)
         return usage_error(err, TARGET_MISSING);
-    pid_t pid = target_resolve_one(target, err);
-    return pid && diagnose(pid, json, err) ? EXIT_DONE : EXIT_FAILED;
+    pid_t pid = target_resolve_one(request.target, err);
+    AUTO(diagnosis_release) struct diagnosis diagnosis = {0};
+    if (!pid || !doctor_examine(pid, &diagnosis, err))
+        return EXIT_FAILED;
+    if (request.json)
+        print_json(&diagnosis, pid);
+    else
+        print_text(&diagnosis, pid);
+    return EXIT_DONE;
 }
 
 const struct command doctor_command = {
     .name = "doctor",
     .purpose = "say which profilers and plug-ins a process has loaded, and why not the others",
-    .help =
+    .usage =
         "Usage: clrlens doctor TARGET [--json]\n"
         "\n"
         "Lists the profilers and plug-ins that are configured for a running process, and what "
         "became\n"
         "of each. It needs no engine in the process, loads none, and runs none of the libraries.\n",
+    .options = options,
     .run = run,
 };

@@ -3,22 +3,22 @@
 #include "cli/cli.h"
 #include "engine/setup.h"
 
-enum { OPTION_PLUGIN = 256, OPTION_PROFILER, OPTION_POLICY, OPTION_AFTER_ENGINE };
-
+/* Rows for a table whose request has a struct engine_setup at this offset. */
 // clang-format off
-#define ENGINE_OPTIONS                                                                             \
-    {"plugin", required_argument, NULL, OPTION_PLUGIN},                                            \
-    {"profiler", required_argument, NULL, OPTION_PROFILER},                                        \
-    {"policy", required_argument, NULL, OPTION_POLICY}
+#define ENGINE_OPTIONS(at)                                                                         \
+    {OPERAND, NULL, (at), .parse = refuse_operand},                                                \
+    {"plugin", "FILE.config", (at), parse_plugin,                                                  \
+     .help = "load the plug-ins of this configuration; may be repeated"},                          \
+    {"profiler", "{CLSID}=PATH", (at), parse_profiler,                                             \
+     .help = "host this profiler, unmodified; may be repeated"},                                   \
+    POLICY_OPTION(at)
+
+#define POLICY_OPTION(at)                                                                          \
+    {"policy", "FILE", (at), parse_policy,                                                         \
+     .help = "the policy, in place of /etc/clrlens/policy.json"}
 // clang-format on
 
-#define ENGINE_OPTIONS_HELP                                                                        \
-    "  --plugin FILE.config      load the plug-ins of this configuration; may be repeated\n"       \
-    "  --profiler {CLSID}=PATH   host this profiler, unmodified; may be repeated\n"                \
-    "  --policy FILE             the policy, in place of /etc/clrlens/policy.json\n"
-
-/* Takes what option_next gave, if the command has no use for it. */
-bool engine_options_take(struct engine_setup *setup, int option, struct error *err);
+argument_parser refuse_operand, parse_plugin, parse_profiler, parse_policy;
 
 /* Warns of what the engine will skip, as far as that can be told from outside. */
 void engine_options_warn(const struct engine_setup *setup);

@@ -10,8 +10,6 @@
 #include "link/agent_file.h"
 #include "os/output.h"
 
-enum { OPTION_AGENT_DIR = OPTION_AFTER_ENGINE, OPTION_FORMAT };
-
 /* Each character of `special` is written as the escape at its position. */
 static const struct format {
     const char *name, *heading, *line;
@@ -63,53 +61,65 @@ static char *unpack_agent(const char *folder, struct error *err)
     struct statfs system;
     struct stat status;
     if (statfs(path, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_flags & ST_NOEXEC))
-        cli_warn("%s is %s", absolute,
-                 system.f_flags & ST_NOEXEC ? "noexec, so nothing can be loaded from it"
-                                            : "in memory, and will be gone after a reboot");
+        warn_user("%s is %s", absolute,
+                  system.f_flags & ST_NOEXEC ? "noexec, so nothing can be loaded from it"
+                                             : "in memory, and will be gone after a reboot");
     if (!is_new && stat(absolute, &status) == 0 && !(status.st_mode & S_IXOTH))
-        cli_warn("%s is closed to other users; the service's user must be able to read it",
-                 absolute);
+        warn_user("%s is closed to other users; the service's user must be able to read it",
+                  absolute);
     return path;
 }
 
+struct env_request {
+    struct engine_setup setup;
+    const char *folder, *format;
+};
+
+static void request_release(struct env_request *request)
+{
+    engine_setup_release(&request->setup);
+}
+
+#define FIELD(name) offsetof(struct env_request, name)
+
+static const struct option_spec options[] = {
+    {"agent-dir", "DIR", FIELD(folder), .help = "where the engine is unpacked"},
+    {"format", "FORMAT", FIELD(format),
+     .help = "shell (the default), systemd, docker or kubernetes",
+     .choices = "shell|systemd|docker|kubernetes"},
+    ENGINE_OPTIONS(FIELD(setup)),
+    {0},
+};
+
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {ENGINE_OPTIONS,
-                                          {"agent-dir", required_argument, NULL, OPTION_AGENT_DIR},
-                                          {"format", required_argument, NULL, OPTION_FORMAT},
-                                          {0}};
-    AUTO(engine_setup_release) struct engine_setup setup = {0};
-    const char *folder = NULL, *format_name = "shell";
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        if (option == OPTION_AGENT_DIR || option == OPTION_FORMAT)
-            *(option == OPTION_FORMAT ? &format_name : &folder) = optarg;
-        else if (!engine_options_take(&setup, option, err))
-            return EXIT_USAGE;
-    }
+    AUTO(request_release) struct env_request request = {.format = "shell"};
+    char **rest;
+    if (!options_parse(options, argc, argv, &request, &rest, err))
+        return EXIT_USAGE;
     const struct format *format = FORMATS;
-    while (format < FORMATS + COUNT_OF(FORMATS) && strcasecmp(format->name, format_name) != 0)
+    while (format < FORMATS + COUNT_OF(FORMATS) && strcasecmp(format->name, request.format) != 0)
         format++;
     if (format == FORMATS + COUNT_OF(FORMATS))
         return usage_error(err, "--format: '%s' is not shell, systemd, docker or kubernetes",
-                           format_name);
-    if (!folder || optind < argc)
+                           request.format);
+    if (!request.folder || rest)
         return usage_error(
             err, "env takes no command, and needs --agent-dir: a folder that outlasts reboots");
-    engine_options_warn(&setup);
-    AUTO(heap_release) char *agent = unpack_agent(folder, err);
-    AUTO(strings_release) char **settings = agent ? engine_setup_settings(&setup, agent) : NULL;
+    engine_options_warn(&request.setup);
+    AUTO(heap_release) char *agent = unpack_agent(request.folder, err);
+    AUTO(strings_release)
+    char **settings = agent ? engine_setup_settings(&request.setup, agent) : NULL;
     return agent && print_settings(format, settings, err) ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command env_command = {
     .name = "env",
     .purpose = "print the settings that give a service what run would",
-    .help = "Usage: clrlens env --agent-dir DIR [--format FORMAT] [OPTIONS]\n"
-            "\n"
-            "Unpacks the engine into DIR, which must outlast reboots, and prints the variables to "
-            "set.\n"
-            "\n"
-            "  --format FORMAT           shell (the default), systemd, docker or "
-            "kubernetes\n" ENGINE_OPTIONS_HELP,
+    .usage = "Usage: clrlens env --agent-dir DIR [--format FORMAT] [OPTIONS]\n"
+             "\n"
+             "Unpacks the engine into DIR, which must outlast reboots, and prints the variables to "
+             "set.\n",
+    .options = options,
     .run = run,
 };

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "cli/capture_file.h"
-#include "cli/source_options.h"
+#include "cli/cli.h"
 #include "os/limited_stream.h"
 
 #define FORMAT_NAMES "collapsed|speedscope|pprof|chrome|nettrace|jsonl"
@@ -33,48 +33,48 @@ struct export_request {
     uint64_t max_disk;
 };
 
-static bool parse_format(const char *name, struct export_request *request, struct error *err)
+static bool parse_format(const struct argument *argument, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (strcasecmp(name, formats[i].name) == 0) {
-            request->format = &formats[i];
+    const struct format **format = argument->field;
+    for (*format = formats; *format < formats + COUNT_OF(formats); ++*format)
+        if (strcasecmp(argument->text, (*format)->name) == 0)
             return true;
-        }
-    }
-    return error_set(err, "unknown format '%s'; use --format " FORMAT_NAMES, name);
+    return error_set(err, "unknown format '%s'; use --format " FORMAT_NAMES, argument->text);
 }
 
-static bool parse_mode(const char *name, struct export_request *request, struct error *err)
+static bool parse_mode(const struct argument *argument, struct error *err)
 {
-    request->mode = strcasecmp(name, "cpu") == 0 ? MODE_CPU : MODE_WALL;
-    return request->mode == MODE_CPU || strcasecmp(name, "wall") == 0 ||
-           error_set(err, "unknown mode '%s'; use --mode wall|cpu", name);
+    enum time_mode *mode = argument->field;
+    *mode = strcasecmp(argument->text, "cpu") == 0 ? MODE_CPU : MODE_WALL;
+    return *mode == MODE_CPU || strcasecmp(argument->text, "wall") == 0 ||
+           error_set(err, "unknown mode '%s'; use --mode wall|cpu", argument->text);
 }
+
+#define FIELD(name) offsetof(struct export_request, name)
+
+static const struct option_spec options[] = {
+    {OPERAND, "FILE", FIELD(input), .parse = parse_only_operand},
+    {"format", "FORMAT", FIELD(format), parse_format,
+     .help = "collapsed   folded stacks, for flamegraph.pl and its kin\n"
+             "speedscope  for speedscope\n"
+             "pprof       for go tool pprof\n"
+             "chrome      trace events, for Perfetto and Chrome's DevTools\n"
+             "nettrace    for PerfView and Visual Studio\n"
+             "jsonl       every record, one JSON object a line",
+     .choices = FORMAT_NAMES},
+    {"mode", "wall|cpu", FIELD(mode), parse_mode,
+     .help = "every sample (the default), or those of running threads", .choices = "wall|cpu"},
+    {"max-disk", "2GB", FIELD(max_disk), parse_max_disk,
+     .help = "refuse an export that is larger; none for no limit"},
+    {"output", "FILE", FIELD(output), .help = "where to write; the default is the standard output",
+     .letter = 'o'},
+    {0},
+};
 
 static bool parse_request(int argc, char **argv, struct export_request *request, struct error *err)
 {
-    enum { FORMAT = 256, MODE, MAX_DISK };
-    static const struct option options[] = {
-        {"format", required_argument, NULL, FORMAT},
-        {"mode", required_argument, NULL, MODE},
-        {"max-disk", required_argument, NULL, MAX_DISK},
-        {"output", required_argument, NULL, 'o'},
-        {0},
-    };
-    for (int option; (option = option_next(argc, argv, options, err)) != OPTION_END;) {
-        if (option == 'o')
-            request->output = optarg;
-        if (option == OPTION_BAD || (option == FORMAT && !parse_format(optarg, request, err)) ||
-            (option == MODE && !parse_mode(optarg, request, err)) ||
-            (option == MAX_DISK && !option_max_disk(&request->max_disk, err)) ||
-            (option == OPTION_WORD && !option_only_word(&request->input, err)))
-            return false;
-    }
-    while (optind < argc) {
-        optarg = argv[optind++];
-        if (!option_only_word(&request->input, err))
-            return false;
-    }
+    if (!options_parse(options, argc, argv, request, NULL, err))
+        return false;
     if (!request->input)
         return error_set(err, "name the capture to export, as in: clrlens export app.lens "
                               "--format collapsed");
@@ -149,20 +149,11 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 
 const struct command export_command = {
     .name = "export",
-    .purpose = "Convert a capture for another viewer, or for a script",
-    .help =
+    .purpose = "convert a capture for another viewer, or for a script",
+    .usage =
         "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [--max-disk SIZE] [-o FILE]\n"
         "\n"
-        "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n"
-        "\n"
-        "  --format collapsed   folded stacks, for flamegraph.pl and its kin\n"
-        "  --format speedscope  for speedscope\n"
-        "  --format pprof       for go tool pprof\n"
-        "  --format chrome      trace events, for Perfetto and Chrome's DevTools\n"
-        "  --format nettrace    for PerfView and Visual Studio\n"
-        "  --format jsonl       every record, one JSON object a line\n"
-        "  --mode wall|cpu      every sample (the default), or those of running threads\n"
-        "  --max-disk 2GB       refuse an export that is larger; none for no limit\n"
-        "  -o, --output FILE    where to write; the default is the standard output\n",
+        "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n",
+    .options = options,
     .run = run,
 };

@@ -8,7 +8,7 @@
 #include "secrets/secrets.h"
 #include "settings/policy.h"
 
-/* Each is defined in the file of its name, or in watch.c or remote.c. */
+/* Each is defined in the file of its name, or in watch.c, remote.c or disable.c. */
 extern const struct command ps_command, stacks_command, top_command, record_command, report_command,
     export_command, watch_command, start_command, status_command, mark_command, save_command,
     stop_command, flow_command, run_command, env_command, disable_command, enable_command,
@@ -33,10 +33,25 @@ static void print_overview(FILE *out)
 
 static void print_help(const struct command *command)
 {
-    fputs(command->help, stdout);
+    fputs(command->usage, stdout);
+    options_print(command->options, stdout);
+    if (command->notes)
+        printf("\n%s", command->notes);
     fputs("\nEvery command takes:\n"
           "  --show-secrets   do not mask passwords, tokens and keys as " SECRET_MASK "\n",
           stdout);
+}
+
+/* For scripts/build-manual.js, which makes the man page and the completions. It is no part of the
+ * interface. */
+static void describe_commands(void)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; commands[i]; i++)
+        json_array_append_new(list, json_pack("{ss ss so}", "name", commands[i]->name, "purpose",
+                                              commands[i]->purpose, "options",
+                                              options_describe(commands[i]->options)));
+    json_dumpf(list, stdout, 0);
 }
 
 static bool is_help(const char *word)
@@ -63,7 +78,7 @@ static enum exit_status carry_out(const struct command *command, int argc, char 
     struct error err = {0};
     enum exit_status status = command->run(argc, argv, &err);
     if (status != EXIT_DONE)
-        cli_warn("%s", err.message);
+        warn_user("%s", err.message);
     if (status == EXIT_USAGE)
         fprintf(stderr, "See 'clrlens %s --help'.\n", command->name);
     return status;
@@ -88,10 +103,14 @@ static enum exit_status dispatch(int argc, char **argv)
                CLRLENS_VERSION, LENS_VERSION, POLICY_VERSION, CLRLENS_API_VERSION);
         return EXIT_DONE;
     }
+    if (strcmp(argv[1], "--describe-commands") == 0) {
+        describe_commands();
+        return EXIT_DONE;
+    }
     const struct command *command = find_command(argv[1]);
     if (command)
         return carry_out(command, argc - 1, argv + 1);
-    cli_warn("unknown command '%s'; 'clrlens --help' lists them", argv[1]);
+    warn_user("unknown command '%s'; 'clrlens --help' lists them", argv[1]);
     return EXIT_USAGE;
 }
 
@@ -112,7 +131,7 @@ int main(int argc, char **argv)
     json_set_alloc_funcs(allocate_for_json, free);
     enum exit_status status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
-        cli_warn("cannot write the standard output: %m");
+        warn_user("cannot write the standard output: %m");
         return EXIT_FAILED;
     }
     return (int)status;

@@ -59,37 +59,43 @@ static void print_table(const struct dotnet_process *processes)
     }
 }
 
+struct ps_request {
+    bool json;
+};
+
+#define FIELD(name) offsetof(struct ps_request, name)
+
+static const struct option_spec options[] = {
+    {"json", NULL, FIELD(json), .help = "print one JSON array"},
+    {0},
+};
+
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    enum { JSON = 256 };
-    static const struct option options[] = {{"json", no_argument, NULL, JSON}, {0}};
-    bool json = false;
-    for (int option; (option = option_next(argc, argv, options, err)) != OPTION_END;) {
-        if (option == OPTION_WORD)
-            return usage_error(err, "unexpected argument '%s'", optarg);
-        if (option != JSON)
-            return EXIT_USAGE;
-        json = true;
-    }
+    struct ps_request request = {0};
+    char **ignored;
+    if (!options_parse(options, argc, argv, &request, &ignored, err))
+        return EXIT_USAGE;
     if (!processes_are_visible(err))
         return EXIT_FAILED;
     AUTO(dotnet_processes_release) struct dotnet_process *processes = dotnet_processes_list();
     ARRAY_EACH (process, processes)
         secrets_mask_command(process->command);
-    if (json)
+    if (request.json)
         print_json(processes);
     else if (processes)
         print_table(processes);
     else
-        cli_warn("no .NET process is running here");
+        warn_user("no .NET process is running here");
     return EXIT_DONE;
 }
 
 const struct command ps_command = {
     .name = "ps",
     .purpose = "list the .NET processes",
-    .help = "Usage: clrlens ps [--json]\n"
-            "\n"
-            "Lists the .NET processes, also those with diagnostics switched off.\n",
+    .usage = "Usage: clrlens ps [--json]\n"
+             "\n"
+             "Lists the .NET processes, also those with diagnostics switched off.\n",
+    .options = options,
     .run = run,
 };

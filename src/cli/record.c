@@ -1,229 +1,76 @@
-#include <sys/stat.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "capture/lens_writer.h"
+#include "capture/capture_path.h"
 #include "cli/capture_file.h"
-#include "cli/record_options.h"
-#include "cli/source.h"
-#include "os/clock.h"
-#include "os/interrupt.h"
+#include "cli/source_options.h"
+#include "os/files.h"
 #include "os/output.h"
+#include "recorder/recording.h"
 #include "report/report.h"
 
-/* At most a second may be lost, and both the tick and the write can be late. */
-#define FLUSH_PERIOD (900 * MILLISECOND)
-
-/* More than a chunk takes that holds nothing but the end of the recording. */
-enum { ENDING_SIZE = 128 };
-
-struct recording {
-    struct source source;
-    const struct record_options *options;
-    struct output output;
-    struct tables tables;
-    struct lens_writer writer;
-    uint64_t next_flush, next_progress;
-
-    /* The writer's chunks wait in memory until it is known that the file may take them. */
-    FILE *pending;
-    char *pending_bytes;
-    size_t pending_size, largest_write;
-    uint64_t written_ns;  /* the moment of the recording up to which the file reaches */
-    bool has_dropped;     /* chunks did not fit, so nothing but the end may follow */
-    enum growth growth;   /* anything but GROWTH_ALLOWED ends the recording */
-    struct error refusal; /* and this says why */
+struct record_request {
+    struct record_options recording;
+    uint64_t duration_ns; /* 0 if not given */
+    const char *output;   /* NULL for a default name */
+    bool no_report;
 };
 
-static void recording_deinit(struct recording *recording)
+static void request_release(struct record_request *request)
 {
-    source_deinit(&recording->source);
-    lens_writer_deinit(&recording->writer);
-    tables_deinit(&recording->tables);
-    file_release(&recording->pending);
-    free(recording->pending_bytes);
-    output_release(&recording->output);
+    event_wants_deinit(&request->recording.supervisor.wants);
 }
 
-static void draw_progress(struct recording *recording)
+static bool parse_output(const struct argument *argument, struct error *err)
 {
-    enum { WIDTH = 24 };
-    const struct recorder *recorder = &recording->source.recorder;
-    uint64_t limit = recording->options->slot_limit;
-    if (clock_now() < recording->next_progress)
-        return;
-    recording->next_progress = clock_now() + 200 * MILLISECOND;
-    size_t threads = 0;
-    ARRAY_EACH (process, recorder->processes)
-        threads += hmlenu(process->sampler->threads);
-    ARRAY_EACH (fallback, recorder->fallbacks)
-        threads += (size_t)MAX(process_status_number(&(*fallback)->process, "Threads"), 0);
-    char bar[WIDTH + 4] = "";
-    int filled = (int)(recorder->slots_done * WIDTH / limit);
-    if (limit != UINT64_MAX)
-        snprintf(bar, sizeof bar, "[%-*.*s] ", WIDTH, filled, "########################");
-    fprintf(stderr, "\r\033[KRecording %s%.1f s, %zu threads (Ctrl-C ends it)", bar,
-            (double)recorder_time(recorder) / SECOND, threads);
+    *(const char **)argument->field = argument->text;
+    return strcmp(argument->text, "-") != 0 || error_set(err, "-o needs the name of a file");
 }
 
-static void erase_progress(const struct recording *recording)
-{
-    if (recording->next_progress && recording->next_progress != UINT64_MAX)
-        fputs("\r\033[K", stderr);
-}
+#define FIELD(name) offsetof(struct record_request, name)
 
-static void warn(struct source *source, const char *text)
-{
-    erase_progress((struct recording *)source);
-    cli_warn("%s", text);
-}
+static const struct option_spec table[] = {
+    {"interval", "10ms", FIELD(recording.supervisor.interval_ns), parse_interval,
+     .help = "the time between two samples of a thread"},
+    {"duration", "10s", FIELD(duration_ns), parse_interval,
+     .help = "how long to record (with COMMAND: until it ends)"},
+    {"samples", "N", FIELD(recording.slot_limit), parse_count, .help = "or: how many intervals"},
+    {"delay", "0s", FIELD(recording.supervisor.delay_ns), parse_duration,
+     .help = "wait this long first"},
+    {"event", "SPEC", FIELD(recording.supervisor), parse_event,
+     .help = "record these events too: a provider, requests, status or log;\n"
+             "none drops the default ones"},
+    SELECTION_OPTIONS(FIELD(recording.supervisor.selection)),
+    {"output", "FILE.lens", FIELD(output), parse_output,
+     .help = "the capture; the report is written beside it, as FILE.html", .letter = 'o'},
+    {"max-disk", "2GB", FIELD(recording.max_disk), parse_max_disk,
+     .help = "end before the capture grows past this; none for no limit"},
+    {"no-report", NULL, FIELD(no_report), .help = "write no report"},
+    {0},
+};
 
-static bool has_room(struct recording *recording, uint64_t bytes)
+static bool parse_request(int argc, char **argv, struct record_request *request, struct error *err)
 {
-    enum growth growth = output_may_grow(&recording->output, bytes + ENDING_SIZE,
-                                         recording->options->source.max_disk, &recording->refusal);
-    if (growth != GROWTH_ALLOWED)
-        recording->growth = growth;
-    return growth == GROWTH_ALLOWED;
-}
-
-/* Ends the open chunk, and returns how many bytes wait at `pending_bytes`. The writer's next chunk
- * takes their place. */
-static size_t take_pending(struct recording *recording)
-{
-    lens_writer_flush(&recording->writer);
-    if (fflush(recording->pending) != 0 || ferror(recording->pending))
-        out_of_memory();
-    size_t size = recording->pending_size;
-    if (fseek(recording->pending, 0, SEEK_SET) != 0)
-        out_of_memory();
-    return size;
-}
-
-/* Chunks that do not fit are dropped whole, so the file stays a sound capture. That is rare, since
- * the recording ends while there is still room for twice the largest write so far. */
-static bool write_chunks(struct recording *recording, bool final, struct error *err)
-{
-    struct recorder *recorder = &recording->source.recorder;
-    recorder_flush(recorder, final);
-    size_t size = take_pending(recording);
-    recorder_trim_tables(recorder);
-    recording->has_dropped = !has_room(recording, size);
-    if (recording->has_dropped)
-        return recording->largest_write || error_set(err, "%s", recording->refusal.message);
-    if (!output_write(&recording->output, recording->pending_bytes, size, err))
+    struct record_options *options = &request->recording;
+    struct supervisor_options *supervisor = &options->supervisor;
+    if (!options_parse(table, argc, argv, request, &supervisor->selection.command, err) ||
+        !supervisor_options_check(supervisor, err))
         return false;
-    recording->written_ns = recorder_time(recorder);
-    recording->largest_write = MAX(recording->largest_write, size);
-    if (!final)
-        has_room(recording, 2 * recording->largest_write);
-    return output_publish(&recording->output, err);
-}
-
-static bool write_ending(struct recording *recording, const char *reason, struct error *err)
-{
-    SINK_PUT(&recording->writer.sink, RECORD_END,
-             .end = {recording->written_ns, 0, tables_add_string(&recording->tables, reason)});
-    size_t size = take_pending(recording);
-    return output_write(&recording->output, recording->pending_bytes, size, err);
-}
-
-/* NULL while the recording goes on. */
-static const char *reason_to_end(struct recording *recording)
-{
-    if (recording->growth != GROWTH_ALLOWED)
-        return recording->growth == GROWTH_PAST_CAP ? "disk limit" : "disk full";
-    bool time_is_up = recording->source.recorder.slots_done >= recording->options->slot_limit;
-    return time_is_up && !interrupt_seen() ? "time limit" : source_end(&recording->source);
-}
-
-static bool fail_midway(const struct recording *recording, struct error *err)
-{
-    erase_progress(recording);
-    if (recording->output.temporary)
-        return error_wrap(err, "nothing was recorded");
-    return error_wrap(err, "the recording ends here, and what was written is kept");
-}
-
-static bool finish(struct recording *recording, const char *reason, struct error *err)
-{
-    erase_progress(recording);
-    source_report_command(&recording->source);
-    if (!recording->has_dropped && !write_chunks(recording, true, err))
-        return fail_midway(recording, err);
-    if (recording->growth != GROWTH_ALLOWED)
-        reason = reason_to_end(recording);
-    if (!write_ending(recording, reason, err))
-        return fail_midway(recording, err);
-    if (recording->growth == GROWTH_PAST_RESERVE) {
-        *err = recording->refusal;
-        return fail_midway(recording, err);
-    }
-    if (recording->growth == GROWTH_PAST_CAP)
-        cli_warn("the recording ends here: %s", recording->refusal.message);
+    if (request->duration_ns && options->slot_limit)
+        return error_set(err, "give --duration or --samples, not both");
+    if (!request->duration_ns && !supervisor->selection.command)
+        request->duration_ns = 10 * SECOND;
+    if (!options->slot_limit)
+        options->slot_limit = request->duration_ns
+                                  ? howmany(request->duration_ns, supervisor->interval_ns)
+                                  : UINT64_MAX;
     return true;
 }
 
-static bool sample_until_end(struct recording *recording, struct error *err)
+static bool present(const struct record_request *request, const char *path, struct error *err)
 {
-    struct recorder *recorder = &recording->source.recorder;
-    if (!recorder->probes.perf && recorder->processes) {
-        AUTO(heap_release)
-        char *text = xasprintf("Sampled with ptrace, which stops each running thread for some "
-                               "microseconds, because perf is not available (%s).",
-                               recorder->perf_failure.message);
-        recorder_note(recorder, 0, text);
-    }
-    if (!isatty(STDERR_FILENO))
-        recording->next_progress = UINT64_MAX;
-    recording->next_flush = clock_now() + 200 * MILLISECOND;
-    const char *reason;
-    while (!(reason = reason_to_end(recording))) {
-        recorder_step(recorder, recording->options->slot_limit);
-        source_follow(&recording->source);
-        draw_progress(recording);
-        if (clock_now() < recording->next_flush)
-            continue;
-        recording->next_flush = clock_now() + FLUSH_PERIOD - MIN(recorder->interval_ns, SECOND / 2);
-        if (recording->options->source.events_chosen)
-            source_warn_of_events(&recording->source);
-        if (!write_chunks(recording, false, err))
-            return fail_midway(recording, err);
-    }
-    return finish(recording, reason, err);
-}
-
-static bool record(const struct record_options *options, const char *path, struct error *err)
-{
-    AUTO(recording_deinit) struct recording recording = {.options = options};
-    struct source *source = &recording.source;
-    tables_init(&recording.tables);
-    if (!output_open(&recording.output, path, err))
-        return false;
-    /* A full disk is told before a command is started. */
-    if (!has_room(&recording, 0))
-        return error_set(err, "%s", recording.refusal.message);
-    recording.pending = open_memstream(&recording.pending_bytes, &recording.pending_size);
-    if (!recording.pending)
-        out_of_memory();
-    lens_writer_init(&recording.writer, &recording.tables, recording.pending);
-    interrupt_watch();
-    source_init(source, &options->source, &recording.tables, &recording.writer.sink, warn);
-    bool opened = source_open(source, err);
-    while (opened && !source->recorder.start)
-        opened = source_await(source, err);
-    /* Or the events of the command's first request would be missed. */
-    while (opened && options->source.command && !source->child.pid && source_is_starting(source) &&
-           !reason_to_end(&recording))
-        recorder_step(&source->recorder, options->slot_limit);
-    return opened && source_drive(source, err) && sample_until_end(&recording, err);
-}
-
-static bool present(const struct record_options *options, const char *path, struct error *err)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!path_is_regular_file(path))
         return true;
     AUTO(capture_deinit) struct capture capture;
     capture_init(&capture);
@@ -232,7 +79,7 @@ static bool present(const struct record_options *options, const char *path, stru
     report_print_summary(&capture, stdout);
     putchar('\n');
     text_print(stdout, "Capture: %s\n", path);
-    if (options->no_report)
+    if (request->no_report)
         return true;
     AUTO(heap_release)
     char *page = text_ends_with(path, ".lens") ? path_with_extension(path, ".html")
@@ -245,20 +92,23 @@ static bool present(const struct record_options *options, const char *path, stru
 
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    AUTO(record_options_deinit) struct record_options options;
-    if (!record_options_parse(argc, argv, &options, err))
+    AUTO(request_release)
+    struct record_request request = {
+        .recording = {supervisor_options_default(), .max_disk = DEFAULT_MAX_DISK}};
+    if (!parse_request(argc, argv, &request, err))
         return EXIT_USAGE;
-    AUTO(heap_release) char *subject = source_subject(&options.source);
+    AUTO(heap_release) char *subject = selection_name(&request.recording.supervisor.selection);
     AUTO(heap_release)
     char *path =
-        options.output ? xstrdup(options.output) : source_capture_path(NULL, subject, NULL);
-    return record(&options, path, err) && present(&options, path, err) ? EXIT_DONE : EXIT_FAILED;
+        request.output ? xstrdup(request.output) : capture_path_choose(NULL, subject, NULL);
+    bool done = recording_run(&request.recording, path, err) && present(&request, path, err);
+    return done ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command record_command = {
     .name = "record",
     .purpose = "sample every thread for a while; write a capture and a report",
-    .help =
+    .usage =
         "Usage: clrlens record TARGET [--all] [OPTIONS]\n"
         "       clrlens record [OPTIONS] -- COMMAND...\n"
         "       clrlens record TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
@@ -266,18 +116,7 @@ const struct command record_command = {
         "Samples every thread of TARGET, a PID or a name; or launches COMMAND and samples it and\n"
         "its .NET children. With both, COMMAND only drives TARGET, and the recording ends with "
         "it.\n"
-        "Ctrl-C ends a recording and keeps it.\n"
-        "\n"
-        "  --interval 10ms   the time between two samples of a thread\n"
-        "  --duration 10s    how long to record (with COMMAND: until it ends)\n"
-        "  --samples N       or: how many intervals\n"
-        "  --delay 0s        wait this long first\n"
-        "  --event SPEC      record these events too: a provider, requests, status or log;\n"
-        "                    none drops the default ones\n"
-        "  --all             take every process of that name, also those that start later\n"
-        "  --keep            go on after COMMAND has ended\n"
-        "  -o FILE.lens      the capture; the report is written beside it, as FILE.html\n"
-        "  --max-disk 2GB    end before the capture grows past this; none for no limit\n"
-        "  --no-report       write no report\n",
+        "Ctrl-C ends a recording and keeps it.\n",
+    .options = table,
     .run = run,
 };

@@ -1,51 +1,69 @@
-/* `status`, `mark`, `save` and `stop`. watcher_control.c is the other end. */
+/* `status`, `mark`, `save` and `stop`. watch/watcher.c is the other end. */
 #include <jansson.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/watch_options.h"
+#include "cli/cli.h"
+#include "cli/recorder_options.h"
 #include "os/control.h"
 #include "os/output.h"
 
 #define ANSWER_PATIENCE (5 * SECOND)
 #define SAVE_PATIENCE (600 * SECOND)
 
-enum { NAME = 256, JSON, DISCARD, LONGEST_MARK = 4096 };
-
-#define NAME_OPTION                                                                                \
-    {                                                                                              \
-        "name", required_argument, NULL, NAME                                                      \
-    }
-#define FOLDER_OPTION                                                                              \
-    {                                                                                              \
-        "output", required_argument, NULL, 'o'                                                     \
-    }
+enum { LONGEST_MARK = 4096 };
 
 struct remote_options {
     const char *name, *folder, *text;
     bool json, discard;
 };
 
-static bool parse(int argc, char **argv, const struct option *known, bool takes_text,
+#define FIELD(name) offsetof(struct remote_options, name)
+
+// clang-format off
+#define TEXT_OPERAND {OPERAND, "TEXT", FIELD(text), .parse = parse_only_operand}
+#define NAME_OPTION \
+    {"name", "default", FIELD(name), parse_recorder_name, \
+     .help = "the recorder, as named by 'clrlens start'"}
+#define FOLDER_OPTION \
+    {"output", "DIR", FIELD(folder), parse_output_folder, \
+     .help = "write here, not in the recorder's own folder", .letter = 'o'}
+// clang-format on
+
+static const struct option_spec status_options[] = {
+    TEXT_OPERAND,
+    NAME_OPTION,
+    {"json", NULL, FIELD(json), .help = "print one JSON object"},
+    {0},
+};
+
+static const struct option_spec mark_options[] = {
+    TEXT_OPERAND,
+    NAME_OPTION,
+    {0},
+};
+
+static const struct option_spec save_options[] = {
+    TEXT_OPERAND,
+    NAME_OPTION,
+    FOLDER_OPTION,
+    {0},
+};
+
+static const struct option_spec stop_options[] = {
+    TEXT_OPERAND,  NAME_OPTION,
+    FOLDER_OPTION, {"discard", NULL, FIELD(discard), .help = "end it without saving"},
+    {0},
+};
+
+static bool parse(int argc, char **argv, const struct option_spec *table, bool takes_text,
                   struct remote_options *options, struct error *err)
 {
     *options = (struct remote_options){.name = DEFAULT_RECORDER_NAME};
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        if (option == OPTION_BAD ||
-            (option == NAME && !option_recorder_name(&options->name, err)) ||
-            (option == 'o' && !option_folder(&options->folder, err)) ||
-            (option == OPTION_WORD && !option_only_word(&options->text, err)))
-            return false;
-        options->json |= option == JSON;
-        options->discard |= option == DISCARD;
-    }
-    for (; optind < argc; optind++) {
-        optarg = argv[optind];
-        if (!option_only_word(&options->text, err))
-            return false;
-    }
+    if (!options_parse(table, argc, argv, options, NULL, err))
+        return false;
     return takes_text || !options->text ||
            error_set(err, "unexpected argument '%s'; a recorder is chosen with --name",
                      options->text);
@@ -97,8 +115,11 @@ static void print_status(json_t *status)
            duration_format(number_at(ring, "span_ns")).text,
            duration_format(number_at(status, "recorded_ns")).text);
     const char *last = text_at(status, "last_capture");
-    text_print(stdout, "Captures: %llu, %s %s\n", number_at(status, "captures"),
-               *last ? "the last in" : "to go to", *last ? last : text_at(status, "folder"));
+    if (*last)
+        text_print(stdout, "Captures: %llu, the last in %s\n", number_at(status, "captures"), last);
+    else
+        text_print(stdout, "Captures: %llu, to go to %s\n", number_at(status, "captures"),
+                   text_at(status, "folder"));
     EACH_ITEM(item, status, "triggers")
     {
         text_print(stdout, "Trigger:  '%s', fired %llu, ", text_at(item, "trigger"),
@@ -126,9 +147,8 @@ static void print_status(json_t *status)
 
 static enum exit_status run_status(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {NAME_OPTION, {"json", no_argument, NULL, JSON}, {0}};
     struct remote_options options;
-    if (!parse(argc, argv, known, false, &options, err))
+    if (!parse(argc, argv, status_options, false, &options, err))
         return EXIT_USAGE;
     json_auto_t *status = NULL;
     if (!ask(options.name, "status", NULL, ANSWER_PATIENCE, &status, err))
@@ -144,9 +164,8 @@ static enum exit_status run_status(int argc, char **argv, struct error *err)
 
 static enum exit_status run_mark(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {NAME_OPTION, {0}};
     struct remote_options options;
-    if (!parse(argc, argv, known, true, &options, err))
+    if (!parse(argc, argv, mark_options, true, &options, err))
         return EXIT_USAGE;
     if (!options.text || !*options.text)
         return usage_error(err, "say what to mark, as in: clrlens mark 'deploy begins'");
@@ -174,7 +193,7 @@ static bool save(const struct remote_options *options, const char *verb, struct 
     EACH_ITEM(notice, reply, "notices")
     {
         if (json_is_string(notice))
-            cli_warn("%s", json_string_value(notice));
+            warn_user("%s", json_string_value(notice));
     }
     if (done || !reply)
         return done;
@@ -184,64 +203,59 @@ static bool save(const struct remote_options *options, const char *verb, struct 
 
 static enum exit_status run_save(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {NAME_OPTION, FOLDER_OPTION, {0}};
     struct remote_options options;
-    if (!parse(argc, argv, known, false, &options, err))
+    if (!parse(argc, argv, save_options, false, &options, err))
         return EXIT_USAGE;
     return save(&options, "save", err) ? EXIT_DONE : EXIT_FAILED;
 }
 
 static enum exit_status run_stop(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {
-        NAME_OPTION, FOLDER_OPTION, {"discard", no_argument, NULL, DISCARD}, {0}};
     struct remote_options options;
-    if (!parse(argc, argv, known, false, &options, err))
+    if (!parse(argc, argv, stop_options, false, &options, err))
         return EXIT_USAGE;
     if (options.discard && options.folder)
         return usage_error(err, "give --discard or -o, not both");
-    return save(&options, options.discard ? "discard" : "stop", err) ? EXIT_DONE : EXIT_FAILED;
+    const char *verb = options.discard ? "discard" : "stop";
+    return save(&options, verb, err) ? EXIT_DONE : EXIT_FAILED;
 }
-
-#define NAME_HELP "  --name default   the recorder, as named by 'clrlens start'\n"
-#define FOLDER_HELP "  -o DIR           write here, not in the recorder's own folder\n"
 
 const struct command status_command = {
     .name = "status",
     .purpose = "show a recorder's ring, triggers, sources and warnings",
-    .help = "Usage: clrlens status [--json] [--name NAME]\n"
-            "\n"
-            "Shows how a recorder is doing. Fails if there is none of that name.\n"
-            "\n" NAME_HELP "  --json           print one JSON object\n",
+    .usage = "Usage: clrlens status [--json] [--name NAME]\n"
+             "\n"
+             "Shows how a recorder is doing. Fails if there is none of that name.\n",
+    .options = status_options,
     .run = run_status,
 };
 
 const struct command mark_command = {
     .name = "mark",
     .purpose = "put a text on a recorder's timeline",
-    .help = "Usage: clrlens mark TEXT [--name NAME]\n"
-            "\n"
-            "Puts TEXT into a recorder's ring at this moment. Reports show it on the timeline.\n"
-            "\n" NAME_HELP,
+    .usage = "Usage: clrlens mark TEXT [--name NAME]\n"
+             "\n"
+             "Puts TEXT into a recorder's ring at this moment. Reports show it on the timeline.\n",
+    .options = mark_options,
     .run = run_mark,
 };
 
 const struct command save_command = {
     .name = "save",
     .purpose = "write a recorder's ring now, and let it go on",
-    .help = "Usage: clrlens save [-o DIR] [--name NAME]\n"
-            "\n"
-            "Writes a recorder's ring as a capture and a report, and prints their paths.\n"
-            "\n" NAME_HELP FOLDER_HELP,
+    .usage = "Usage: clrlens save [-o DIR] [--name NAME]\n"
+             "\n"
+             "Writes a recorder's ring as a capture and a report, and prints their paths.\n",
+    .options = save_options,
     .run = run_save,
 };
 
 const struct command stop_command = {
     .name = "stop",
     .purpose = "write a recorder's ring, and end it",
-    .help = "Usage: clrlens stop [-o DIR | --discard] [--name NAME]\n"
-            "\n"
-            "Saves as 'clrlens save' does, then ends the recorder. If saving fails, it goes on.\n"
-            "\n" NAME_HELP FOLDER_HELP "  --discard        end it without saving\n",
+    .usage = "Usage: clrlens stop [-o DIR | --discard] [--name NAME]\n"
+             "\n"
+             "Saves as 'clrlens save' does, then ends the recorder. If saving fails, it goes on.\n",
+    .options = stop_options,
     .run = run_stop,
 };

@@ -16,33 +16,27 @@ struct report_options {
     bool text, open;
 };
 
+#define FIELD(name) offsetof(struct report_options, name)
+
+static const struct option_spec table[] = {
+    {OPERAND, "FILE", FIELD(file), .parse = parse_only_operand},
+    {"baseline", "FILE", FIELD(baseline),
+     .help = "compare with an earlier capture: what grew and what shrank"},
+    {"output", "FILE", FIELD(output),
+     .help = "where to write the page; - is stdout (default: beside the\n"
+             "capture, under a name that is not taken)",
+     .letter = 'o'},
+    {"text", NULL, FIELD(text),
+     .help = "print findings, hot methods and folded stacks; writes no page\n"
+             "unless -o or --open is given too"},
+    {"open", NULL, FIELD(open), .help = "open the page in the default browser"},
+    {0},
+};
+
 static bool parse_options(int argc, char **argv, struct report_options *options, struct error *err)
 {
-    enum { BASELINE = 256, TEXT, OPEN };
-    static const struct option known[] = {
-        {"baseline", required_argument, NULL, BASELINE},
-        {"output", required_argument, NULL, 'o'},
-        {"text", no_argument, NULL, TEXT},
-        {"open", no_argument, NULL, OPEN},
-        {0},
-    };
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        if (option == BASELINE)
-            options->baseline = optarg;
-        else if (option == 'o')
-            options->output = optarg;
-        else if (option == TEXT)
-            options->text = true;
-        else if (option == OPEN)
-            options->open = true;
-        else if (option != OPTION_WORD || !option_only_word(&options->file, err))
-            return false;
-    }
-    while (optind < argc) {
-        optarg = argv[optind++];
-        if (!option_only_word(&options->file, err))
-            return false;
-    }
+    if (!options_parse(table, argc, argv, options, NULL, err))
+        return false;
     if (!options->file)
         return error_set(err, "name the capture to report on, as in 'clrlens report app.lens'");
     bool to_stdout = options->output && strcmp(options->output, "-") == 0;
@@ -77,7 +71,7 @@ static void open_in_browser(const char *path)
     int failure = posix_spawnp(&opener, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (failure)
-        cli_warn("cannot run xdg-open: %s; open %s in a browser", strerror(failure), path);
+        warn_user("cannot run xdg-open: %s; open %s in a browser", strerror(failure), path);
 }
 
 static enum exit_status run(int argc, char **argv, struct error *err)
@@ -119,15 +113,9 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 const struct command report_command = {
     .name = "report",
     .purpose = "show a capture as one offline HTML page, or as text",
-    .help = "Usage: clrlens report FILE [--baseline FILE] [-o FILE.html] [--text] [--open]\n"
-            "\n"
-            "Turns a capture (.lens or .nettrace) into one HTML page that works offline.\n"
-            "\n"
-            "  --baseline FILE    compare with an earlier capture: what grew and what shrank\n"
-            "  -o, --output FILE  where to write the page; - is stdout (default: beside the\n"
-            "                     capture, under a name that is not taken)\n"
-            "  --text             print findings, hot methods and folded stacks; writes no page\n"
-            "                     unless -o or --open is given too\n"
-            "  --open             open the page in the default browser\n",
+    .usage = "Usage: clrlens report FILE [--baseline FILE] [-o FILE.html] [--text] [--open]\n"
+             "\n"
+             "Turns a capture (.lens or .nettrace) into one HTML page that works offline.\n",
+    .options = table,
     .run = run,
 };

@@ -6,16 +6,20 @@
 #include "cli/engine_options.h"
 #include "link/agent_file.h"
 
+static const struct option_spec options[] = {
+    ENGINE_OPTIONS(0),
+    {0},
+};
+
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = {ENGINE_OPTIONS, {0}};
     AUTO(engine_setup_release) struct engine_setup setup = {0};
     if (!engine_setup_adopt(&setup, err))
-        cli_warn("%s; that profiler is skipped", err->message);
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;)
-        if (!engine_options_take(&setup, option, err))
-            return EXIT_USAGE;
-    if (optind == argc)
+        warn_user("%s; that profiler is skipped", err->message);
+    char **command;
+    if (!options_parse(options, argc, argv, &setup, &command, err))
+        return EXIT_USAGE;
+    if (!command)
         return usage_error(err, "say what to run: -- and a command");
     engine_options_warn(&setup);
 
@@ -29,21 +33,21 @@ static enum exit_status run(int argc, char **argv, struct error *err)
         char *value = *setting, *name = strsep(&value, "=");
         setenv(name, value, true);
     }
-    execvp(argv[optind], argv + optind);
-    error_errno(err, "cannot run %s", argv[optind]);
+    execvp(command[0], command);
+    error_errno(err, "cannot run %s", command[0]);
     return EXIT_FAILED;
 }
 
 const struct command run_command = {
     .name = "run",
     .purpose = "start a command with several profilers and plug-ins, and room for flow",
-    .help =
+    .usage =
         "Usage: clrlens run [OPTIONS] -- COMMAND...\n"
         "\n"
         "Becomes COMMAND, with clrlens's engine in the profiler slot of each .NET process that it\n"
-        "starts. The engine also hosts a profiler that the environment already names.\n"
-        "\n" ENGINE_OPTIONS_HELP "\n"
-        "MicrosoftInstrumentationEngine_FileLogPath names a file or a folder for the engine's "
-        "log.\n",
+        "starts. The engine also hosts a profiler that the environment already names.\n",
+    .options = options,
+    .notes = "MicrosoftInstrumentationEngine_FileLogPath names a file or a folder for the engine's "
+             "log.\n",
     .run = run,
 };

@@ -1,49 +1,28 @@
-/* The options that `record` and `watch` share: what to follow, and how closely. */
+/* The options that `record`, `watch` and `flow` share: which processes to follow, and how closely.
+ */
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
-
 #include "cli/cli.h"
-#include "events/event_wants.h"
-#include "os/disk.h"
+#include "recorder/supervisor.h"
 
-struct source_options {
-    const char *target; /* NULL if the command is what is recorded */
-    char **command;     /* NULL if there is none */
-    bool all, keep;
-    uint64_t interval_ns, delay_ns;
-    uint64_t max_disk;
-    struct event_wants wants;
-    bool events_chosen; /* with --event */
-    bool spares_target; /* does without the runtime's own sampler, which is costly */
-};
-
-struct source_options source_options_default(void);
-void source_options_deinit(struct source_options *options);
-
-enum { OPTION_INTERVAL = 256, OPTION_EVENT, OPTION_ALL, OPTION_KEEP, OPTION_MAX_DISK, OPTION_OWN };
-
-/* Entries for a command's table of options. Its own values begin at OPTION_OWN. */
+/* Rows for a table whose request has a struct selection at this offset. */
 // clang-format off
-#define SOURCE_OPTIONS                                                                             \
-    {"interval", required_argument, NULL, OPTION_INTERVAL},                                        \
-    {"event", required_argument, NULL, OPTION_EVENT},                                              \
-    {"max-disk", required_argument, NULL, OPTION_MAX_DISK},                                        \
-    {"all", no_argument, NULL, OPTION_ALL},                                                        \
-    {"keep", no_argument, NULL, OPTION_KEEP}
+#define SELECTION_OPTIONS(at)                                                                      \
+    {OPERAND, "TARGET", (at) + offsetof(struct selection, target), .parse = parse_only_operand},   \
+    {"all", NULL, (at) + offsetof(struct selection, all),                                          \
+     .help = "take every process of that name, also those that start later"},                      \
+    {"keep", NULL, (at) + offsetof(struct selection, keep),                                        \
+     .help = "go on after COMMAND has ended"}
 // clang-format on
 
-#define SHORTEST_INTERVAL (100 * MICROSECOND)
+/* Checks a selection that has been parsed, together with its command. */
+bool selection_check(const struct selection *selection, struct error *err);
 
-/* Takes what option_next gave, if the command has no use for it. */
-bool source_options_take(struct source_options *options, int option, struct error *err);
+/* Its `wants` need event_wants_deinit. */
+struct supervisor_options supervisor_options_default(void);
+bool supervisor_options_check(const struct supervisor_options *options, struct error *err);
 
-/* After OPTION_END: takes the command, and checks the whole. */
-bool source_options_finish(struct source_options *options, int argc, char **argv,
-                           struct error *err);
+/* Into a uint64_t: a duration no shorter than the shortest interval. */
+argument_parser parse_interval;
 
-/* Parses `optarg` as the value of --max-disk: a size, or "none" for NO_DISK_LIMIT. */
-bool option_max_disk(uint64_t *bytes, struct error *err);
-
-/* Parses `optarg` as the value of the option `name`. */
-bool option_duration(const char *name, uint64_t least, uint64_t *ns, struct error *err);
+/* Into a struct supervisor_options. */
+argument_parser parse_event;

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/cli.h"
-#include "cli/target.h"
+#include "clr/selection.h"
 #include "export/snapshot_json.h"
 #include "recorder/fallback.h"
 #include "report/snapshot_text.h"
@@ -59,27 +59,35 @@ static void options_release(struct stacks_options *options)
     arrfree(options->folders);
 }
 
+static bool parse_folder(const struct argument *argument, struct error *err)
+{
+    (void)err;
+    const char ***folders = argument->field;
+    arrput(*folders, argument->text);
+    return true;
+}
+
+#define FIELD(name) offsetof(struct stacks_options, name)
+
+static const struct option_spec table[] = {
+    {OPERAND, "TARGET", FIELD(target), .parse = parse_only_operand},
+    {"all", NULL, FIELD(all), .help = "take every process of that name"},
+    {"files", "DIR", FIELD(folders), parse_folder,
+     .help = "seek a dump's assemblies, PDBs and libraries in this folder too"},
+    {"full", NULL, FIELD(style.every_frame),
+     .help = "list every thread and frame; fold no recursion and no unnamed frames"},
+    {"json", NULL, FIELD(json), .help = "one object for each process, on one line"},
+    {0},
+};
+
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
-    enum { JSON = 256, ALL, FULL, FILES };
-    static const struct option known[] = {{"json", no_argument, NULL, JSON},
-                                          {"all", no_argument, NULL, ALL},
-                                          {"full", no_argument, NULL, FULL},
-                                          {"files", required_argument, NULL, FILES},
-                                          {0}};
     AUTO(options_release)
     struct stacks_options options = {.style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
-    for (int option; (option = option_next(argc, argv, known, err)) != OPTION_END;) {
-        if (option == OPTION_BAD ||
-            (option == OPTION_WORD && !option_only_word(&options.target, err)))
-            return EXIT_USAGE;
-        options.json |= option == JSON;
-        options.all |= option == ALL;
-        options.style.every_frame |= option == FULL;
-        if (option == FILES)
-            arrput(options.folders, optarg);
-    }
-    if (!options.target || optind < argc)
+    char **rest;
+    if (!options_parse(table, argc, argv, &options, &rest, err))
+        return EXIT_USAGE;
+    if (!options.target || rest)
         return usage_error(err, TARGET_MISSING);
     if (target_names_dump(options.target))
         return show_dump(&options, err) ? EXIT_DONE : EXIT_FAILED;
@@ -95,7 +103,7 @@ static enum exit_status run(int argc, char **argv, struct error *err)
             continue;
         if (arrlenu(pids) == 1)
             return EXIT_FAILED;
-        cli_warn("%s", err->message);
+        warn_user("%s", err->message);
         error_set(err, "%zu of %zu processes could not be read", ++failures, arrlenu(pids));
     }
     return pids && !failures ? EXIT_DONE : EXIT_FAILED;
@@ -104,17 +112,13 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 const struct command stacks_command = {
     .name = "stacks",
     .purpose = "say why a process is hung or hot, and show every thread's stack",
-    .help =
+    .usage =
         "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
         "       clrlens stacks DUMP [--files DIR]... [--full] [--json]\n"
         "\n"
         "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
         "or a name, or of DUMP, a core file. Threads with the same stack are shown once; '>'\n"
-        "marks the application's own frames.\n"
-        "\n"
-        "  --all        take every process of that name\n"
-        "  --files DIR  seek a dump's assemblies, PDBs and libraries in this folder too\n"
-        "  --full       list every thread and frame; fold no recursion and no unnamed frames\n"
-        "  --json       one object for each process, on one line\n",
+        "marks the application's own frames.\n",
+    .options = table,
     .run = run,
 };

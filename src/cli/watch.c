@@ -2,17 +2,127 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "cli/watcher.h"
+#include "cli/recorder_options.h"
+#include "cli/source_options.h"
 #include "os/interrupt.h"
+#include "watch/saver.h"
+#include "watch/watcher.h"
+
+#define SMALLEST_BUFFER (64 * KILOBYTE)
+
+static bool parse_buffer(const struct argument *argument, struct error *err)
+{
+    uint64_t *size = argument->field;
+    if (!size_parse(argument->text, size, err))
+        return error_wrap(err, "--buffer");
+    return *size >= SMALLEST_BUFFER ||
+           error_set(err, "--buffer: '%s' is too small; the least is %s", argument->text,
+                     size_format(SMALLEST_BUFFER).text);
+}
+
+static bool parse_capture_count(const struct argument *argument, struct error *err)
+{
+    uint64_t *count = argument->field;
+    *count = 0;
+    return strcmp(argument->text, "0") == 0 || count_parse(argument->text, count, err) ||
+           error_set(err, "--count: '%s' is not a whole number, such as 3, or 0 for no limit",
+                     argument->text);
+}
+
+static bool parse_trigger(const struct argument *argument, struct error *err)
+{
+    struct trigger **triggers = argument->field, trigger;
+    if (!trigger_parse(argument->text, &trigger, err))
+        return false;
+    arrput(*triggers, trigger);
+    return true;
+}
+
+static bool clear_flag(const struct argument *argument, struct error *err)
+{
+    (void)err;
+    *(bool *)argument->field = false;
+    return true;
+}
+
+#define FIELD(name) offsetof(struct watch_options, name)
+
+static const struct option_spec table[] = {
+    {"on", "TRIGGER", FIELD(triggers), parse_trigger,
+     .help = "save when this happens; give several for any of them"},
+    {"buffer", "250MB", FIELD(buffer_size), parse_buffer, .help = "the size of the ring"},
+    {"interval", "10ms", FIELD(supervisor.interval_ns), parse_interval,
+     .help = "the time between two samples of a thread"},
+    {"event", "SPEC", FIELD(supervisor), parse_event, .help = "record these events too"},
+    {"after", "5s", FIELD(after_ns), parse_duration,
+     .help = "go on this long after a trigger, then save"},
+    {"for", "3s", FIELD(hold_ns), parse_duration,
+     .help = "how long a level must stay past its limit"},
+    {"cooldown", "30s", FIELD(cooldown_ns), parse_duration,
+     .help = "ignore triggers for this long after a capture"},
+    {"count", "N", FIELD(count), parse_capture_count,
+     .help = "exit after this many triggers' captures; 0 for never. The default\n"
+             "is 1 for watch, and 0 for start"},
+    {"exec", "COMMAND", FIELD(exec),
+     .help = "run it with sh -c after each capture; it is given CLRLENS_CAPTURE,\n"
+             "CLRLENS_REPORT, CLRLENS_TRIGGER and CLRLENS_PID"},
+    SELECTION_OPTIONS(FIELD(supervisor.selection)),
+    {"runtime-sampler", NULL, FIELD(supervisor.spares_target), clear_flag,
+     .help = "where the process cannot be read from outside, let its runtime take\n"
+             "the samples; that can cost it a third of its throughput"},
+    {"max-disk", "2GB", FIELD(max_disk), parse_max_disk,
+     .help = "the most that its files may take. Past it, old captures are deleted,\n"
+             "but never the first of an incident; none for no limit"},
+    {"output", "DIR", FIELD(folder), parse_output_folder,
+     .help = "where captures and reports go (default: here)", .letter = 'o'},
+    {"name", "NAME", FIELD(name), parse_recorder_name,
+     .help = "take 'status', 'mark', 'save' and 'stop' under this name. Without it,\n"
+             "watch takes none, and start is named default"},
+    {0},
+};
+
+/* `options` need watch_options_deinit whatever the result. */
+static bool parse_options(int argc, char **argv, bool in_background, struct watch_options *options,
+                          struct error *err)
+{
+    *options = (struct watch_options){
+        .supervisor = supervisor_options_default(),
+        .max_disk = DEFAULT_MAX_DISK,
+        .buffer_size = 250 * MEGABYTE,
+        .after_ns = 5 * SECOND,
+        .hold_ns = 3 * SECOND,
+        .cooldown_ns = 30 * SECOND,
+        .count = 1,
+        .folder = ".",
+        .in_background = in_background,
+    };
+    options->supervisor.spares_target = true;
+    if (in_background) {
+        options->count = 0;
+        options->name = DEFAULT_RECORDER_NAME;
+    }
+    if (!options_parse(table, argc, argv, options, &options->supervisor.selection.command, err))
+        return false;
+    if (options->max_disk < saver_least_disk())
+        return error_set(
+            err, "--max-disk: %s is too small for a capture and its report; the least is %s",
+            size_format(options->max_disk).text, size_format(saver_least_disk()).text);
+    /* Last, so that `--event none` takes nothing from a trigger. */
+    ARRAY_EACH (trigger, options->triggers)
+        if (!trigger_add_wants(trigger, &options->supervisor.wants, err))
+            return error_wrap(err, "trigger '%s'", trigger->text);
+    return supervisor_options_check(&options->supervisor, err);
+}
 
 static enum exit_status run_watch(int argc, char **argv, struct error *err)
 {
     AUTO(watch_options_deinit) struct watch_options options;
-    if (!watch_options_parse(argc, argv, false, &options, err))
+    if (!parse_options(argc, argv, false, &options, err))
         return EXIT_USAGE;
     return watcher_run(&options, -1, err) ? EXIT_DONE : EXIT_FAILED;
 }
@@ -39,7 +149,7 @@ static enum exit_status await_recorder(pid_t recorder, int ready_pipe, struct er
 static enum exit_status run_start(int argc, char **argv, struct error *err)
 {
     AUTO(watch_options_deinit) struct watch_options options;
-    if (!watch_options_parse(argc, argv, true, &options, err))
+    if (!parse_options(argc, argv, true, &options, err))
         return EXIT_USAGE;
     /* The recorder must not keep its shell's pipes and locks open. */
     closefrom(STDERR_FILENO + 1);
@@ -57,62 +167,42 @@ static enum exit_status run_start(int argc, char **argv, struct error *err)
     return watcher_run(&options, ends[1], err) ? EXIT_DONE : EXIT_FAILED;
 }
 
-#define OPTIONS_HELP                                                                               \
-    "  --on TRIGGER      save when this happens; give several for any of them\n"                   \
-    "  --buffer 250MB    the size of the ring\n"                                                   \
-    "  --interval 10ms   the time between two samples of a thread\n"                               \
-    "  --event SPEC      record these events too\n"                                                \
-    "  --after 5s        go on this long after a trigger, then save\n"                             \
-    "  --for 3s          how long a level must stay past its limit\n"                              \
-    "  --cooldown 30s    ignore triggers for this long after a capture\n"                          \
-    "  --exec COMMAND    run it with sh -c after each capture; it is given CLRLENS_CAPTURE,\n"     \
-    "                    CLRLENS_REPORT, CLRLENS_TRIGGER and CLRLENS_PID\n"                        \
-    "  --all             take every process of that name, also those that start later\n"           \
-    "  --keep            go on after COMMAND has ended\n"                                          \
-    "  --runtime-sampler where the process cannot be read from outside, let its runtime take\n"    \
-    "                    the samples; that can cost it a third of its throughput\n"                \
-    "  --max-disk 2GB    the most that its files may take. Past it, old captures are deleted,\n"   \
-    "                    but never the first of an incident; none for no limit\n"                  \
-    "  -o DIR            where captures and reports go (default: here)\n"
-
-#define TRIGGERS_HELP                                                                              \
-    "\nTriggers (quote them: to a shell, > is a redirection):\n"                                   \
-    "  'exception[:REGEX]'     'crash'               'deadlock'\n"                                 \
-    "  'gc-pause>200ms'        'gc-gen2'\n"                                                        \
-    "  'request>2s[:REGEX]'    'status:500-599'\n"                                                 \
-    "  'cpu>80%'               'rss>2GB'             'threads>500'     (or with <)\n"              \
-    "  'host-cpu>90%'          'host-memory>90%'     'counter:PROVIDER/NAME>N'\n"                  \
-    "  'log:REGEX'             'file:PATH~REGEX'     'journal:REGEX'\n"                            \
-    "  'event:PROVIDER[/EVENT][;level=error][;keywords=0x4][;.FIELD OP VALUE]...[;over=500ms]'\n"
+static const char TRIGGERS_HELP[] =
+    "Triggers (quote them: to a shell, > is a redirection):\n"
+    "  'exception[:REGEX]'     'crash'               'deadlock'\n"
+    "  'gc-pause>200ms'        'gc-gen2'\n"
+    "  'request>2s[:REGEX]'    'status:500-599'\n"
+    "  'cpu>80%'               'rss>2GB'             'threads>500'     (or with <)\n"
+    "  'host-cpu>90%'          'host-memory>90%'     'counter:PROVIDER/NAME>N'\n"
+    "  'log:REGEX'             'file:PATH~REGEX'     'journal:REGEX'\n"
+    "  'event:PROVIDER[/EVENT][;level=error][;keywords=0x4][;.FIELD OP VALUE]...[;over=500ms]'\n";
 
 const struct command watch_command = {
     .name = "watch",
     .purpose = "keep the recent past in a ring; save it when something happens",
-    .help = "Usage: clrlens watch TARGET [--all] [OPTIONS]\n"
-            "       clrlens watch [OPTIONS] -- COMMAND...\n"
-            "       clrlens watch TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
-            "\n"
-            "Records into a ring in memory, and writes a capture and a report when a trigger "
-            "fires.\n"
-            "Says 'armed' once every trigger is live. Ctrl-C ends it and saves the ring.\n"
-            "\n" OPTIONS_HELP
-            "  --count 1         exit after this many triggers' captures; 0 for never\n"
-            "  --name NAME       take 'status', 'mark', 'save' and 'stop' under this "
-            "name\n" TRIGGERS_HELP,
+    .usage =
+        "Usage: clrlens watch TARGET [--all] [OPTIONS]\n"
+        "       clrlens watch [OPTIONS] -- COMMAND...\n"
+        "       clrlens watch TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
+        "\n"
+        "Records into a ring in memory, and writes a capture and a report when a trigger fires.\n"
+        "Says 'armed' once every trigger is live. Ctrl-C ends it and saves the ring.\n",
+    .options = table,
+    .notes = TRIGGERS_HELP,
     .run = run_watch,
 };
 
 const struct command start_command = {
     .name = "start",
     .purpose = "watch, in the background",
-    .help = "Usage: clrlens start TARGET [--all] [OPTIONS]\n"
-            "       clrlens start [OPTIONS] -- COMMAND...\n"
-            "       clrlens start TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
-            "\n"
-            "Starts 'clrlens watch' in the background, and returns once it is recording. Control "
-            "it\nwith 'status', 'mark', 'save' and 'stop'. It prints to DIR/clrlens-NAME.log.\n"
-            "\n" OPTIONS_HELP
-            "  --count 0         exit after this many triggers' captures; 0 for never\n"
-            "  --name default    tells several recorders apart\n" TRIGGERS_HELP,
+    .usage =
+        "Usage: clrlens start TARGET [--all] [OPTIONS]\n"
+        "       clrlens start [OPTIONS] -- COMMAND...\n"
+        "       clrlens start TARGET [--all] [--keep] [OPTIONS] -- COMMAND...\n"
+        "\n"
+        "Starts 'clrlens watch' in the background, and returns once it is recording. Control it\n"
+        "with 'status', 'mark', 'save' and 'stop'. It prints to DIR/clrlens-NAME.log.\n",
+    .options = table,
+    .notes = TRIGGERS_HELP,
     .run = run_start,
 };

@@ -1,7 +1,7 @@
 /* Masks passwords, tokens and keys in text. docs/secrets.md lists what counts as one.
  *
  * Most code needs none of this: tables_add_string masks whatever a record or a snapshot holds, and
- * cli_warn masks messages. Time is linear in the text's length. */
+ * warn_user masks messages. Time is linear in the text's length. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,24 +1,24 @@
-#include "cli/flow_notices.h"
+#include "flow/notices.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
 #include "os/clock.h"
+#include "util/warn.h"
 
 enum { WIDE_FILTER = 10000, NAMES_SHOWN = 5 };
 
 /* Takes `text`. */
 static void tell(struct trace *trace, char *text)
 {
-    cli_warn("%s", text);
+    warn_user("%s", text);
     trace_note(trace, text);
     free(text);
 }
 
 void notice_attach(const struct process *process)
 {
-    cli_warn(
+    warn_user(
         "loading the agent into process %d. It can never be unloaded: it stays, idle, until the "
         "process ends, and no other profiler can be attached meanwhile",
         process->pid);
@@ -26,7 +26,7 @@ void notice_attach(const struct process *process)
 
 void notice_waiting(const struct process *process)
 {
-    cli_warn("waiting for process %d to restore the methods of an earlier run", process->pid);
+    warn_user("waiting for process %d to restore the methods of an earlier run", process->pid);
 }
 
 bool notice_no_match(struct trace *trace, bool is_final)
@@ -66,8 +66,8 @@ static void tell_of_methods(struct trace *trace, const char *const *names, size_
     for (size_t i = 0; i < count; i++) {
         text_append(&text, "%s %s", i ? "," : "", names[i]);
         if (i + 1 == MIN(count, NAMES_SHOWN))
-            cli_warn("%s%s", text,
-                     count > NAMES_SHOWN ? ", and more, which --json and -o list" : "");
+            warn_user("%s%s", text,
+                      count > NAMES_SHOWN ? ", and more, which --json and -o list" : "");
     }
     trace_note(trace, text);
 }
@@ -133,14 +133,14 @@ void notice_gaps(struct trace *trace)
     notice_releases(trace);
     uint64_t code_bytes = trace->assembler.ring->code_bytes;
     if (code_bytes >= MEGABYTE && trace->was_stopped)
-        cli_warn("tracing has so far left about %s of compiled code in process %d, which the "
-                 "runtime cannot free",
-                 size_format(code_bytes).text, trace->process.pid);
+        warn_user("tracing has so far left about %s of compiled code in process %d, which the "
+                  "runtime cannot free",
+                  size_format(code_bytes).text, trace->process.pid);
     if (trace->dropped)
-        cli_warn("%" PRIu64
-                 " calls of process %d were dropped, as they came faster than they could be "
-                 "read. A narrower --filter, --no-values or --summary would help",
-                 trace->dropped, trace->process.pid);
+        warn_user("%" PRIu64
+                  " calls of process %d were dropped, as they came faster than they could be "
+                  "read. A narrower --filter, --no-values or --summary would help",
+                  trace->dropped, trace->process.pid);
 }
 
 bool notice_crash(struct trace *trace, struct child *command)

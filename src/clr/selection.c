@@ -1,4 +1,4 @@
-#include "cli/target.h"
+#include "clr/selection.h"
 
 #include <limits.h>
 #include <string.h>
@@ -76,4 +76,12 @@ pid_t target_resolve_one(const char *target, struct error *err)
 {
     AUTO(array_release) pid_t *pids = resolve(target, "give the PID of one of", err);
     return pids ? pids[0] : 0;
+}
+
+char *selection_name(const struct selection *selection)
+{
+    AUTO(dotnet_process_release) struct dotnet_process process = {0};
+    if (selection->target && dotnet_process_read(target_pid(selection->target), &process))
+        return xstrdup(process.name);
+    return xstrdup(selection->target ? selection->target : selection->command[0]);
 }

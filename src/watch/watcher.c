@@ -1,4 +1,11 @@
-#include "cli/watcher.h"
+/* One thread does everything but write captures. Each turn of its loop samples, passes the new
+ * records to the ring and to the triggers, answers requests, and starts the next capture that the
+ * schedule has made due. The saver then reads the ring on its own thread while the ring goes on
+ * filling. At most one saver runs at a time, and it alone uses `retention` meanwhile.
+ *
+ * Once the recording has ended, the supervisor is gone but the ring stays, until every planned
+ * capture is written. A named recorder whose last capture failed waits to be asked again. */
+#include "watch/watcher.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -9,11 +16,18 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "capture/capture_path.h"
+#include "capture/lens_writer.h"
 #include "os/clock.h"
+#include "os/control.h"
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "os/own_log.h"
-#include "trigger/health.h"
+#include "util/warn.h"
+#include "watch/arming.h"
+#include "watch/hooks.h"
+#include "watch/schedule.h"
+#include "watch/status.h"
 
 #define WATCHER_OF(pointer, member)                                                                \
     ((struct watcher *)((char *)(pointer)-offsetof(struct watcher, member)))
@@ -22,41 +36,66 @@
 #define FLUSH_PERIOD SECOND
 #define LARGEST_PERIOD (256 * KILOBYTE)
 
-/* After SOURCE has ended, its last events and its cause of death are still on their way. */
+/* After the target has ended, its last events and the cause of its end are still on their way. */
 #define SHORTEST_LINGER (250 * MILLISECOND)
 #define LONGEST_LINGER (3 * SECOND)
 
 #define HOOK_PATIENCE (60 * SECOND)
 #define HOOK_PATIENCE_IF_INTERRUPTED (5 * SECOND)
 
-enum { MOST_WARNINGS = 10 };
+/* The events of the moment before a command are still on their way. */
+#define SAVE_DELAY (200 * MILLISECOND)
 
-uint64_t watcher_time(const struct watcher *watcher)
+/* Times are of the monotonic clock. */
+struct watcher {
+    struct supervisor supervisor;
+    const struct watch_options *options;
+    char *folder;  /* absolute */
+    char *subject; /* begins the names of captures */
+    char *log;
+    int ready_pipe; /* to the `start` that waits for us, or -1 */
+
+    struct tables tables;
+    struct sink tap; /* passes each record to the writer and the triggers */
+    struct lens_writer writer;
+    struct ring ring;
+    struct trigger_listener listener;
+    struct triggers triggers;
+    struct schedule schedule;
+    struct hooks hooks;
+    struct control control;
+
+    bool live;  /* no source is still starting */
+    bool armed; /* and every trigger has been live */
+    uint64_t flushed_at, next_tasks, next_health_check;
+    uint64_t selection_ended_at;
+    const char *end_reason; /* NULL while the recording goes on */
+    uint64_t end_ns;        /* from the recording's start */
+    bool stop_requested;
+    uint32_t last_pid;
+    uint64_t troubles_position; /* where the ring last got notes of them */
+
+    bool saving;
+    struct planned_save save; /* the one being written */
+    struct saver saver;
+    struct retention retention; /* the saver's, while one runs */
+    struct error save_failure;  /* empty if the latest capture was written */
+    int stopper;                /* the connection of `stop`, answered once we have ended */
+    char *stop_reply;
+    struct history history;
+};
+
+static uint64_t watcher_time(const struct watcher *watcher)
 {
-    uint64_t start = watcher->source.recorder.start;
+    uint64_t start = watcher->supervisor.recorder.start;
     return watcher->end_reason || !start ? watcher->end_ns : clock_now() - start;
 }
 
-static void warn(struct source *source, const char *text)
+static void warn(struct supervisor *supervisor, const char *text)
 {
-    struct watcher *watcher = WATCHER_OF(source, source);
-    cli_warn("%s", text);
-    if (arrlenu(watcher->warnings) == MOST_WARNINGS) {
-        free(watcher->warnings->text);
-        arrdel(watcher->warnings, 0);
-    }
-    arrput(watcher->warnings, ((struct warning){time(NULL), xstrdup(text)}));
-}
-
-static void count_loss(struct watcher *watcher, const char *source, uint64_t count)
-{
-    ARRAY_EACH (total, watcher->losses) {
-        if (strcmp(total->source, source) == 0) {
-            total->count += count;
-            return;
-        }
-    }
-    arrput(watcher->losses, ((struct loss_total){xstrdup(source), count}));
+    struct watcher *watcher = WATCHER_OF(supervisor, supervisor);
+    warn_user("%s", text);
+    history_add_warning(&watcher->history, text);
 }
 
 static void tap(struct sink *self, const struct record *record)
@@ -68,8 +107,8 @@ static void tap(struct sink *self, const struct record *record)
     if (record->type == RECORD_PROCESS)
         watcher->last_pid = record->process.pid;
     if (record->type == RECORD_LOST)
-        count_loss(watcher, tables_string(&watcher->tables, record->lost.source),
-                   record->lost.count);
+        history_add_loss(&watcher->history, tables_string(&watcher->tables, record->lost.source),
+                         record->lost.count);
     watcher->triggers.sink.put(&watcher->triggers.sink, record);
 }
 
@@ -83,9 +122,9 @@ static void fire(struct trigger_listener *self, const struct occasion *occasion)
 {
     schedule_add_occasion(&WATCHER_OF(self, listener)->schedule, occasion);
     if (occasion->trigger->unasked)
-        cli_warn("saving the ring: %s", occasion->detail);
+        warn_user("saving the ring: %s", occasion->detail);
     else
-        cli_warn("'%s' fired: %s", occasion->trigger->text, occasion->detail);
+        warn_user("'%s' fired: %s", occasion->trigger->text, occasion->detail);
 }
 
 /* A capture should say why events are missing, long after the first note of it was dropped. */
@@ -95,13 +134,13 @@ static void repeat_troubles(struct watcher *watcher)
     if (ring->end - watcher->troubles_position < ring->capacity * 3 / 4)
         return;
     watcher->troubles_position = ring->end;
-    ARRAY_EACH (text, watcher->source.troubles)
-        recorder_note(&watcher->source.recorder, 0, *text);
+    ARRAY_EACH (text, watcher->supervisor.troubles)
+        recorder_note(&watcher->supervisor.recorder, 0, *text);
 }
 
 static void flush(struct watcher *watcher, bool final)
 {
-    struct recorder *recorder = &watcher->source.recorder;
+    struct recorder *recorder = &watcher->supervisor.recorder;
     repeat_troubles(watcher);
     if (watcher->ring.refused)
         SINK_PUT(recorder->sink, RECORD_LOST,
@@ -118,7 +157,7 @@ static void flush(struct watcher *watcher, bool final)
 /* Whether some process has ended, of which it is not yet known whether it crashed. */
 static bool is_ending(const struct watcher *watcher)
 {
-    return exits_are_pending(&watcher->source.recorder.exits);
+    return exits_are_pending(&watcher->supervisor.recorder.exits);
 }
 
 static bool flush_is_due(const struct watcher *watcher)
@@ -132,13 +171,13 @@ static bool flush_is_due(const struct watcher *watcher)
 static void start_saving(struct watcher *watcher)
 {
     const struct planned_save *save = &watcher->save;
-    struct recorder *recorder = &watcher->source.recorder;
+    struct recorder *recorder = &watcher->supervisor.recorder;
     if (!watcher->end_reason)
         flush(watcher, false);
     const char *folder = save->folder ? save->folder : watcher->folder;
     struct error ignored; /* the saver will say what is wrong */
     free(folder_prepare(folder, &ignored));
-    char *path = source_capture_path(folder, watcher->subject, watcher->last_capture);
+    char *path = capture_path_choose(folder, watcher->subject, watcher->history.last_capture);
     const char *reasons[] = {
         [SAVE_TRIGGER] = watcher_time(watcher) < save->due_ns && !watcher->end_reason
                              ? "trigger; cut early, as the ring was filling fast"
@@ -180,25 +219,33 @@ static void announce_capture(struct watcher *watcher)
     if (saver->report_written)
         text_print(stdout, "Report:  %s\n", saver->report_path);
     fflush(stdout);
-    watcher->captures++;
-    free(watcher->last_capture);
-    watcher->last_capture = xstrdup(saver->capture_path);
+    history_add_capture(&watcher->history, saver->capture_path);
     if (first && !watcher->end_reason) {
         AUTO(heap_release)
         char *text = xasprintf("Earlier, '%s' fired, and was saved as %s.", first->trigger->text,
                                path_file_name(saver->capture_path));
-        recorder_note(&watcher->source.recorder, 0, text);
+        recorder_note(&watcher->supervisor.recorder, 0, text);
     }
     const char *command = watcher->save.cause == SAVE_COMMAND ? "save" : "stop";
     struct hook_facts facts = {
-        .capture = saver->capture_path,
-        .report = saver->report_written ? saver->report_path : "",
-        .trigger = first ? first->trigger->text : command,
-        .pid = first && first->pid ? first->pid : watcher->last_pid,
-    };
+        .capture = saver->capture_path, .trigger = command, .pid = watcher->last_pid};
+    facts.report = saver->report_written ? saver->report_path : "";
+    if (first)
+        facts.trigger = first->trigger->text;
+    if (first && first->pid)
+        facts.pid = first->pid;
     struct error failure;
     if (!hooks_run(&watcher->hooks, &facts, &failure))
-        warn(&watcher->source, failure.message);
+        warn(&watcher->supervisor, failure.message);
+}
+
+static char *reply_text(json_t *reply)
+{
+    char *text = json_dumps(reply, JSON_COMPACT);
+    json_decref(reply);
+    if (!text)
+        out_of_memory();
+    return text;
 }
 
 /* Whether someone can still ask for a ring that could not be written at the end. */
@@ -212,7 +259,7 @@ static void finish_saving(struct watcher *watcher)
     struct saver *saver = &watcher->saver;
     struct planned_save *save = &watcher->save;
     ARRAY_EACH (notice, saver->notices)
-        warn(&watcher->source, *notice);
+        warn(&watcher->supervisor, *notice);
     if (saver->capture_written)
         announce_capture(watcher);
     watcher->save_failure = saver->report_written ? (struct error){0} : saver->error;
@@ -221,10 +268,10 @@ static void finish_saving(struct watcher *watcher)
         char *text = xasprintf("%s. The ring is kept%s", saver->error.message,
                                watcher->end_reason ? ", until 'clrlens save' or 'clrlens stop'"
                                                    : ", and watching goes on");
-        warn(&watcher->source, text);
+        warn(&watcher->supervisor, text);
     }
     schedule_settle(&watcher->schedule, save, saver->report_written, watcher_time(watcher));
-    char *reply = watcher_describe_save(saver);
+    char *reply = reply_text(status_describe_save(saver));
     if (save->cause == SAVE_STOP && saver->report_written && !watcher->stop_requested) {
         watcher->stop_requested = true;
         watcher->stopper = save->caller;
@@ -242,15 +289,115 @@ static void finish_saving(struct watcher *watcher)
 static void collect_hooks(struct watcher *watcher)
 {
     for (struct error failure; !hooks_collect(&watcher->hooks, &failure);)
-        warn(&watcher->source, failure.message);
+        warn(&watcher->supervisor, failure.message);
 }
 
-static void do_chores(struct watcher *watcher)
+static json_t *refusal(const char *text)
 {
-    if (clock_now() < watcher->next_chores)
+    return json_pack("{ss}", "error", text);
+}
+
+static const char *state_of(const struct watcher *watcher)
+{
+    const struct recorder *recorder = &watcher->supervisor.recorder;
+    if (watcher->saving || arrlenu(watcher->schedule.planned))
+        return "saving";
+    if (watcher->end_reason)
+        return "ended";
+    if (!arrlenu(recorder->processes) && !arrlenu(recorder->fallbacks))
+        return "waiting";
+    return watcher->armed && !supervisor_is_starting(&watcher->supervisor) ? "armed" : "starting";
+}
+
+static json_t *describe(const struct watcher *watcher)
+{
+    return status_describe(&(struct status){.name = watcher->options->name,
+                                            .state = state_of(watcher),
+                                            .folder = watcher->folder,
+                                            .log = watcher->log,
+                                            .recorded_ns = watcher_time(watcher),
+                                            .ring = &watcher->ring,
+                                            .recorder = &watcher->supervisor.recorder,
+                                            .triggers = &watcher->triggers,
+                                            .history = &watcher->history});
+}
+
+static json_t *mark(struct watcher *watcher, const char *text)
+{
+    if (!watcher->supervisor.recorder.start || watcher->end_reason)
+        return refusal("nothing is being recorded at the moment");
+    SINK_PUT(&watcher->tap, RECORD_MARK,
+             .mark = {watcher_time(watcher), 0, tables_add_string(&watcher->tables, text)});
+    return json_object();
+}
+
+/* These two return NULL if they have taken the connection, to answer it later. */
+
+static json_t *discard(struct watcher *watcher, int caller)
+{
+    if (watcher->stop_requested)
+        return json_object();
+    watcher->stop_requested = true;
+    watcher->save_failure.message[0] = 0;
+    watcher->stopper = caller;
+    watcher->stop_reply = reply_text(json_object());
+    return NULL;
+}
+
+static json_t *plan_save(struct watcher *watcher, enum save_cause cause, const char *folder,
+                         int caller)
+{
+    if (!watcher->supervisor.recorder.start)
+        return cause == SAVE_STOP ? discard(watcher, caller)
+                                  : refusal("nothing has been recorded yet");
+    struct planned_save save = {.cause = cause,
+                                .due_ns = watcher_time(watcher) + SAVE_DELAY,
+                                .folder = *folder ? xstrdup(folder) : NULL,
+                                .caller = caller};
+    if (schedule_add(&watcher->schedule, save))
+        return NULL;
+    free(save.folder);
+    return refusal("too many captures are waiting to be written; try again later");
+}
+
+/* A request is a verb, a space and its argument. */
+static json_t *answer(struct watcher *watcher, char *request, int caller)
+{
+    char *argument = request + strcspn(request, " ");
+    if (*argument)
+        *argument++ = 0;
+    if (strcmp(request, "status") == 0)
+        return describe(watcher);
+    if (strcmp(request, "mark") == 0)
+        return mark(watcher, argument);
+    if (strcmp(request, "save") == 0)
+        return plan_save(watcher, SAVE_COMMAND, argument, caller);
+    if (strcmp(request, "stop") == 0)
+        return plan_save(watcher, SAVE_STOP, argument, caller);
+    if (strcmp(request, "discard") == 0)
+        return discard(watcher, caller);
+    return refusal("the recorder is of an earlier release, which does not know this command");
+}
+
+static void serve_requests(struct watcher *watcher)
+{
+    enum { MOST_AT_ONCE = 8 };
+    char request[CONTROL_LONGEST_REQUEST + 1];
+    for (int i = 0, caller;
+         i < MOST_AT_ONCE && (caller = control_take(&watcher->control, request)) >= 0; i++) {
+        json_t *reply = answer(watcher, request, caller);
+        AUTO(heap_release) char *text = reply ? reply_text(reply) : NULL;
+        if (text)
+            control_answer(&caller, text);
+    }
+}
+
+static void run_periodic_tasks(struct watcher *watcher)
+{
+    if (clock_now() < watcher->next_tasks)
         return;
-    watcher->next_chores = clock_now() + TRIGGER_POLL_PERIOD * 3 / 4;
-    watcher_serve(watcher);
+    watcher->next_tasks = clock_now() + TRIGGER_POLL_PERIOD * 3 / 4;
+    serve_requests(watcher);
     collect_hooks(watcher);
     if (watcher->saving && saver_has_finished(&watcher->saver))
         finish_saving(watcher);
@@ -282,51 +429,23 @@ static bool leave_terminal(struct watcher *watcher, struct error *err)
     return write(ready, "", 1) == 1 || error_set(err, "'clrlens start' ended before we were live");
 }
 
-/* Warns of each trigger that cannot fire. It is an error only if none can, and no process that
- * starts later could change that. */
-static bool check_triggers_can_fire(struct watcher *watcher, struct error *err)
-{
-    bool any_can = watcher->source.awaits_start;
-    ARRAY_EACH (armed, watcher->triggers.all)
-        any_can |= trigger_health(&watcher->triggers, armed).state != SOURCE_OFF;
-    ARRAY_EACH (armed, watcher->triggers.all) {
-        struct trigger_health health = trigger_health(&watcher->triggers, armed);
-        if (health.state != SOURCE_OFF)
-            continue;
-        struct error problem;
-        error_set(any_can ? &problem : err, "'%s' can never fire: %s", armed->trigger->text,
-                  health.detail);
-        if (!any_can)
-            return false;
-        warn(&watcher->source, problem.message);
-        armed->warned_of = true;
-    }
-    return true;
-}
-
 static bool check_arming(struct watcher *watcher, struct error *err)
 {
-    if (watcher->armed || (!watcher->live && source_is_starting(&watcher->source)))
+    if (watcher->armed || (!watcher->live && supervisor_is_starting(&watcher->supervisor)))
         return true;
-    if (!watcher->live && !is_ending(watcher) && !check_triggers_can_fire(watcher, err))
+    if (!watcher->live && !is_ending(watcher) &&
+        !arming_check(&watcher->triggers, &watcher->supervisor, err))
         return false;
-    bool all_live = true, any_live = !watcher->triggers.all;
-    ARRAY_EACH (armed, watcher->triggers.all) {
-        enum source_state state = trigger_health(&watcher->triggers, armed).state;
-        bool is_live = state == SOURCE_LIVE || state == SOURCE_SILENT;
-        all_live &= is_live || state == SOURCE_OFF;
-        any_live |= is_live;
-    }
-    all_live &= any_live;
-    source_warn_of_events(&watcher->source);
+    bool all_live = arming_is_complete(&watcher->triggers);
+    supervisor_warn_of_events(&watcher->supervisor);
     if (!watcher->live && !watcher->options->triggers)
-        cli_warn("no trigger is set (--on), so the ring is saved on %s, and when the target ends",
-                 watcher->options->in_background ? "'clrlens save' or 'clrlens stop'" : "Ctrl-C");
+        warn_user("no trigger is set (--on), so the ring is saved on %s, and when the target ends",
+                  watcher->options->in_background ? "'clrlens save' or 'clrlens stop'" : "Ctrl-C");
     watcher->armed = all_live;
     if (all_live)
         fputs("armed\n", stderr);
     watcher->live = true;
-    return source_drive(&watcher->source, err) && leave_terminal(watcher, err);
+    return supervisor_drive(&watcher->supervisor, err) && leave_terminal(watcher, err);
 }
 
 static void check_health(struct watcher *watcher)
@@ -336,32 +455,21 @@ static void check_health(struct watcher *watcher)
     watcher->next_health_check = clock_now() + SECOND / 2;
     if (watcher->log)
         own_log_trim(watcher->retention.log_limit);
-    source_warn_of_events(&watcher->source);
-    ARRAY_EACH (armed, watcher->triggers.all) {
-        if (trigger_source(armed->trigger))
-            continue;
-        struct trigger_health health = trigger_health(&watcher->triggers, armed);
-        bool troubled = health.state != SOURCE_LIVE && health.state != SOURCE_STARTING;
-        if (troubled && !armed->warned_of) {
-            AUTO(heap_release)
-            char *text = xasprintf("'%s': %s", armed->trigger->text, health.detail);
-            warn(&watcher->source, text);
-        }
-        armed->warned_of = troubled;
-    }
+    supervisor_warn_of_events(&watcher->supervisor);
+    arming_warn_of_changes(&watcher->triggers, &watcher->supervisor);
 }
 
 static void record_a_moment(struct watcher *watcher)
 {
-    struct source *source = &watcher->source;
+    struct supervisor *supervisor = &watcher->supervisor;
     uint64_t latest = clock_now() + TRIGGER_POLL_PERIOD;
-    if (source->recorder.wake_at <= latest) {
-        recorder_step(&source->recorder, UINT64_MAX);
+    if (supervisor->recorder.wake_at <= latest) {
+        recorder_step(&supervisor->recorder, UINT64_MAX);
     } else {
         clock_sleep_until(latest);
-        recorder_poll(&source->recorder);
+        recorder_poll(&supervisor->recorder);
     }
-    source_follow(source);
+    supervisor_follow(supervisor);
     if (flush_is_due(watcher))
         flush(watcher, false);
 }
@@ -371,13 +479,13 @@ static const char *reason_to_end(struct watcher *watcher)
 {
     if (watcher->stop_requested || schedule_is_complete(&watcher->schedule))
         return "stopped";
-    const char *reason = source_end(&watcher->source);
+    const char *reason = supervisor_end(&watcher->supervisor);
     if (!reason || interrupt_seen())
         return reason;
-    if (!watcher->source_ended_at)
-        watcher->source_ended_at = clock_now();
+    if (!watcher->selection_ended_at)
+        watcher->selection_ended_at = clock_now();
     uint64_t linger = is_ending(watcher) ? LONGEST_LINGER : SHORTEST_LINGER;
-    return clock_now() > watcher->source_ended_at + linger ? reason : NULL;
+    return clock_now() > watcher->selection_ended_at + linger ? reason : NULL;
 }
 
 /* The ring is kept if the user ended the recording, or if there is no trigger to ask for it. */
@@ -388,34 +496,35 @@ static void end_recording(struct watcher *watcher, const char *reason)
     watcher->end_ns = watcher_time(watcher);
     watcher->end_reason = reason;
     if (by_itself)
-        source_report_command(&watcher->source);
-    if (watcher->source.recorder.start)
+        supervisor_report_command(&watcher->supervisor);
+    if (watcher->supervisor.recorder.start)
         flush(watcher, true);
     bool covered = arrlenu(schedule->planned) || (watcher->saving && watcher->save.occasions);
     if (by_itself && !covered && (interrupt_seen() || !watcher->options->triggers))
         schedule_add(schedule, (struct planned_save){.cause = SAVE_END, .caller = -1});
     else if (by_itself && !covered)
-        cli_warn("%s%s", reason,
-                 watcher->captures ? "" : "; no trigger fired, so nothing is saved");
+        warn_user("%s%s", reason,
+                  watcher->history.captures ? "" : "; no trigger fired, so nothing is saved");
     if (!watcher->saving)
         watcher->save_failure.message[0] = 0;
-    source_deinit(&watcher->source);
+    supervisor_deinit(&watcher->supervisor);
 }
 
 static bool watch(struct watcher *watcher, struct error *err)
 {
-    struct source *source = &watcher->source;
-    if (!source_open(source, err) || (source->awaits_start && !leave_terminal(watcher, err)))
+    struct supervisor *supervisor = &watcher->supervisor;
+    if (!supervisor_open(supervisor, err) ||
+        (supervisor->awaits_start && !leave_terminal(watcher, err)))
         return false;
-    while (!source->recorder.start && !watcher->stop_requested) {
-        if (!source_await(source, err))
+    while (!supervisor->recorder.start && !watcher->stop_requested) {
+        if (!supervisor_await(supervisor, err))
             return false;
-        do_chores(watcher);
+        run_periodic_tasks(watcher);
     }
     watcher->flushed_at = clock_now();
     const char *reason;
     while (!(reason = reason_to_end(watcher))) {
-        do_chores(watcher);
+        run_periodic_tasks(watcher);
         triggers_poll(&watcher->triggers);
         if (!check_arming(watcher, err))
             return false;
@@ -423,8 +532,8 @@ static bool watch(struct watcher *watcher, struct error *err)
         record_a_moment(watcher);
     }
     end_recording(watcher, reason);
-    for (;; clock_sleep_until(watcher->next_chores)) {
-        do_chores(watcher);
+    for (;; clock_sleep_until(watcher->next_tasks)) {
+        run_periodic_tasks(watcher);
         bool failed = watcher->save_failure.message[0];
         if (!watcher->saving && !arrlenu(watcher->schedule.planned) &&
             !(failed && can_keep_ring(watcher)))
@@ -442,7 +551,7 @@ static void await_hooks(struct watcher *watcher)
         collect_hooks(watcher);
     }
     ARRAY_EACH (hook, watcher->hooks.running)
-        cli_warn("--exec is still running, as process %d", hook->child.pid);
+        warn_user("--exec is still running, as process %d", hook->child.pid);
 }
 
 static void watcher_deinit(struct watcher *watcher)
@@ -453,7 +562,7 @@ static void watcher_deinit(struct watcher *watcher)
         finish_saving(watcher);
     triggers_deinit(&watcher->triggers);
     if (!watcher->end_reason)
-        source_deinit(&watcher->source);
+        supervisor_deinit(&watcher->supervisor);
     lens_writer_deinit(&watcher->writer);
     tables_deinit(&watcher->tables);
     ring_deinit(&watcher->ring);
@@ -464,14 +573,8 @@ static void watcher_deinit(struct watcher *watcher)
     await_hooks(watcher);
     hooks_deinit(&watcher->hooks);
     retention_deinit(&watcher->retention);
-    ARRAY_EACH (total, watcher->losses)
-        free(total->source);
-    arrfree(watcher->losses);
-    ARRAY_EACH (warning, watcher->warnings)
-        free(warning->text);
-    arrfree(watcher->warnings);
+    history_deinit(&watcher->history);
     free(watcher->stop_reply);
-    free(watcher->last_capture);
     free(watcher->log);
     free(watcher->subject);
     free(watcher->folder);
@@ -484,7 +587,7 @@ bool watcher_run(const struct watch_options *options, int ready_pipe, struct err
     AUTO(watcher_deinit)
     struct watcher watcher = {
         .options = options,
-        .subject = source_subject(&options->source),
+        .subject = selection_name(&options->supervisor.selection),
         .ready_pipe = ready_pipe,
         .tap = {tap},
         .listener = {accepts, fire},
@@ -499,12 +602,12 @@ bool watcher_run(const struct watch_options *options, int ready_pipe, struct err
     watcher.retention = watch_options_retention(options, watcher.subject);
     interrupt_watch();
     tables_init(&watcher.tables);
-    source_init(&watcher.source, &options->source, &watcher.tables, &watcher.tap, warn);
+    supervisor_init(&watcher.supervisor, &options->supervisor, &watcher.tables, &watcher.tap, warn);
     if (!ring_init(&watcher.ring, options->buffer_size, err))
         return error_wrap(err, "--buffer");
     lens_writer_init_ring(&watcher.writer, &watcher.tables, &watcher.ring);
     return (!options->name || control_listen(&watcher.control, options->name, err)) &&
            triggers_init(&watcher.triggers, options->triggers, options->hold_ns,
-                         &watcher.source.recorder, &watcher.listener, err) &&
+                         &watcher.supervisor.recorder, &watcher.listener, err) &&
            (watcher.folder = folder_prepare(options->folder, err)) && watch(&watcher, err);
 }

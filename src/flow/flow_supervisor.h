@@ -1,14 +1,14 @@
-/* SOURCE on the command line of `flow`: keeps a trace for each process that it means. */
+/* Keeps a trace for each process that the user has selected. */
 #pragma once
-#include "cli/source_options.h"
+#include "clr/selection.h"
 #include "flow/trace.h"
 #include "flow/views.h"
 #include "link/link.h"
 #include "os/child.h"
 
 /* Zero it but for the first four. */
-struct flow_source {
-    const struct source_options *options;
+struct flow_supervisor {
+    const struct selection *selection;
     struct trace_setup setup;
     struct flow_view *last_calls;
     int command_output; /* as child_setup has it */
@@ -22,13 +22,13 @@ struct flow_source {
 };
 
 /* Traces TARGET, then starts the command. */
-bool flow_source_open(struct flow_source *source, struct error *err);
+bool flow_supervisor_open(struct flow_supervisor *supervisor, struct error *err);
 
 /* Takes up new processes, reads calls, and lets ended processes go. False if it was idle. */
-bool flow_source_step(struct flow_source *source);
+bool flow_supervisor_step(struct flow_supervisor *supervisor);
 
 /* Whether no process is traced, and none can come. */
-bool flow_source_is_exhausted(const struct flow_source *source);
+bool flow_supervisor_is_exhausted(const struct flow_supervisor *supervisor);
 
 /* Has the methods restored, reads the rest, and frees all but `child`. */
-void flow_source_close(struct flow_source *source);
+void flow_supervisor_close(struct flow_supervisor *supervisor);

@@ -1,6 +1,17 @@
-/* TARGET on the command line: a PID, or the name of a process or of its entry assembly. */
+/* Which processes the user means. A target is a PID, or the name of a process or of its entry
+ * assembly. */
 #pragma once
 #include "clr/clr.h"
+
+struct selection {
+    const char *target; /* NULL if the command and its children are meant */
+    char **command;     /* NULL if there is none; beside a target, it only drives that */
+    bool all;           /* every process of the name, also those that start later */
+    bool keep;          /* go on after the command has ended */
+};
+
+/* A heap text: the name of the process or of the command. */
+char *selection_name(const struct selection *selection);
 
 /* 0 if `target` is a name. */
 pid_t target_pid(const char *target);

@@ -1,0 +1,219 @@
+#include "recorder/recording.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "capture/lens_writer.h"
+#include "os/clock.h"
+#include "os/interrupt.h"
+#include "os/output.h"
+#include "util/warn.h"
+
+/* At most a second may be lost, and both the tick and the write can be late. */
+#define FLUSH_PERIOD (900 * MILLISECOND)
+
+/* More than a chunk takes that holds nothing but the end of the recording. */
+enum { ENDING_SIZE = 128 };
+
+struct recording {
+    struct supervisor supervisor;
+    const struct record_options *options;
+    struct output output;
+    struct tables tables;
+    struct lens_writer writer;
+    uint64_t next_flush, next_progress;
+
+    /* The writer's chunks wait in memory until it is known that the file may take them. */
+    FILE *pending;
+    char *pending_bytes;
+    size_t pending_size, largest_write;
+    uint64_t written_ns;  /* the moment of the recording up to which the file reaches */
+    bool has_dropped;     /* chunks did not fit, so nothing but the end may follow */
+    enum growth growth;   /* anything but GROWTH_ALLOWED ends the recording */
+    struct error refusal; /* and this says why */
+};
+
+static void recording_deinit(struct recording *recording)
+{
+    supervisor_deinit(&recording->supervisor);
+    lens_writer_deinit(&recording->writer);
+    tables_deinit(&recording->tables);
+    file_release(&recording->pending);
+    free(recording->pending_bytes);
+    output_release(&recording->output);
+}
+
+static void draw_progress(struct recording *recording)
+{
+    enum { WIDTH = 24 };
+    const struct recorder *recorder = &recording->supervisor.recorder;
+    uint64_t limit = recording->options->slot_limit;
+    if (clock_now() < recording->next_progress)
+        return;
+    recording->next_progress = clock_now() + 200 * MILLISECOND;
+    size_t threads = 0;
+    ARRAY_EACH (process, recorder->processes)
+        threads += hmlenu(process->sampler->threads);
+    ARRAY_EACH (fallback, recorder->fallbacks)
+        threads += (size_t)MAX(process_status_number(&(*fallback)->process, "Threads"), 0);
+    char bar[WIDTH + 4] = "";
+    int filled = (int)(recorder->slots_done * WIDTH / limit);
+    if (limit != UINT64_MAX)
+        snprintf(bar, sizeof bar, "[%-*.*s] ", WIDTH, filled, "########################");
+    fprintf(stderr, "\r\033[KRecording %s%.1f s, %zu threads (Ctrl-C ends it)", bar,
+            (double)recorder_time(recorder) / SECOND, threads);
+}
+
+static void erase_progress(const struct recording *recording)
+{
+    if (recording->next_progress && recording->next_progress != UINT64_MAX)
+        fputs("\r\033[K", stderr);
+}
+
+static void warn(struct supervisor *supervisor, const char *text)
+{
+    erase_progress((struct recording *)supervisor);
+    warn_user("%s", text);
+}
+
+static bool has_room(struct recording *recording, uint64_t bytes)
+{
+    enum growth growth = output_may_grow(&recording->output, bytes + ENDING_SIZE,
+                                         recording->options->max_disk, &recording->refusal);
+    if (growth != GROWTH_ALLOWED)
+        recording->growth = growth;
+    return growth == GROWTH_ALLOWED;
+}
+
+/* Ends the open chunk, and returns how many bytes wait at `pending_bytes`. The writer's next chunk
+ * takes their place. */
+static size_t take_pending(struct recording *recording)
+{
+    lens_writer_flush(&recording->writer);
+    if (fflush(recording->pending) != 0 || ferror(recording->pending))
+        out_of_memory();
+    size_t size = recording->pending_size;
+    if (fseek(recording->pending, 0, SEEK_SET) != 0)
+        out_of_memory();
+    return size;
+}
+
+/* Chunks that do not fit are dropped whole, so the file stays a sound capture. That is rare, since
+ * the recording ends while there is still room for twice the largest write so far. */
+static bool write_chunks(struct recording *recording, bool final, struct error *err)
+{
+    struct recorder *recorder = &recording->supervisor.recorder;
+    recorder_flush(recorder, final);
+    size_t size = take_pending(recording);
+    recorder_trim_tables(recorder);
+    recording->has_dropped = !has_room(recording, size);
+    if (recording->has_dropped)
+        return recording->largest_write || error_set(err, "%s", recording->refusal.message);
+    if (!output_write(&recording->output, recording->pending_bytes, size, err))
+        return false;
+    recording->written_ns = recorder_time(recorder);
+    recording->largest_write = MAX(recording->largest_write, size);
+    if (!final)
+        has_room(recording, 2 * recording->largest_write);
+    return output_publish(&recording->output, err);
+}
+
+static bool write_ending(struct recording *recording, const char *reason, struct error *err)
+{
+    SINK_PUT(&recording->writer.sink, RECORD_END,
+             .end = {recording->written_ns, 0, tables_add_string(&recording->tables, reason)});
+    size_t size = take_pending(recording);
+    return output_write(&recording->output, recording->pending_bytes, size, err);
+}
+
+/* NULL while the recording goes on. */
+static const char *reason_to_end(struct recording *recording)
+{
+    if (recording->growth != GROWTH_ALLOWED)
+        return recording->growth == GROWTH_PAST_CAP ? "disk limit" : "disk full";
+    bool time_is_up = recording->supervisor.recorder.slots_done >= recording->options->slot_limit;
+    return time_is_up && !interrupt_seen() ? "time limit" : supervisor_end(&recording->supervisor);
+}
+
+static bool fail_midway(const struct recording *recording, struct error *err)
+{
+    erase_progress(recording);
+    if (recording->output.temporary)
+        return error_wrap(err, "nothing was recorded");
+    return error_wrap(err, "the recording ends here, and what was written is kept");
+}
+
+static bool finish(struct recording *recording, const char *reason, struct error *err)
+{
+    erase_progress(recording);
+    supervisor_report_command(&recording->supervisor);
+    if (!recording->has_dropped && !write_chunks(recording, true, err))
+        return fail_midway(recording, err);
+    if (recording->growth != GROWTH_ALLOWED)
+        reason = reason_to_end(recording);
+    if (!write_ending(recording, reason, err))
+        return fail_midway(recording, err);
+    if (recording->growth == GROWTH_PAST_RESERVE) {
+        *err = recording->refusal;
+        return fail_midway(recording, err);
+    }
+    if (recording->growth == GROWTH_PAST_CAP)
+        warn_user("the recording ends here: %s", recording->refusal.message);
+    return true;
+}
+
+static bool sample_until_end(struct recording *recording, struct error *err)
+{
+    struct recorder *recorder = &recording->supervisor.recorder;
+    if (!recorder->probes.perf && recorder->processes) {
+        AUTO(heap_release)
+        char *text = xasprintf("Sampled with ptrace, which stops each running thread for some "
+                               "microseconds, because perf is not available (%s).",
+                               recorder->perf_failure.message);
+        recorder_note(recorder, 0, text);
+    }
+    if (!isatty(STDERR_FILENO))
+        recording->next_progress = UINT64_MAX;
+    recording->next_flush = clock_now() + 200 * MILLISECOND;
+    const char *reason;
+    while (!(reason = reason_to_end(recording))) {
+        recorder_step(recorder, recording->options->slot_limit);
+        supervisor_follow(&recording->supervisor);
+        draw_progress(recording);
+        if (clock_now() < recording->next_flush)
+            continue;
+        recording->next_flush = clock_now() + FLUSH_PERIOD - MIN(recorder->interval_ns, SECOND / 2);
+        if (recording->options->supervisor.events_chosen)
+            supervisor_warn_of_events(&recording->supervisor);
+        if (!write_chunks(recording, false, err))
+            return fail_midway(recording, err);
+    }
+    return finish(recording, reason, err);
+}
+
+bool recording_run(const struct record_options *options, const char *path, struct error *err)
+{
+    AUTO(recording_deinit) struct recording recording = {.options = options};
+    struct supervisor *supervisor = &recording.supervisor;
+    tables_init(&recording.tables);
+    if (!output_open(&recording.output, path, err))
+        return false;
+    /* A full disk is told before a command is started. */
+    if (!has_room(&recording, 0))
+        return error_set(err, "%s", recording.refusal.message);
+    recording.pending = open_memstream(&recording.pending_bytes, &recording.pending_size);
+    if (!recording.pending)
+        out_of_memory();
+    lens_writer_init(&recording.writer, &recording.tables, recording.pending);
+    interrupt_watch();
+    supervisor_init(supervisor, &options->supervisor, &recording.tables, &recording.writer.sink,
+                    warn);
+    bool opened = supervisor_open(supervisor, err);
+    while (opened && !supervisor->recorder.start)
+        opened = supervisor_await(supervisor, err);
+    /* Or the events of the command's first request would be missed. */
+    while (opened && options->supervisor.selection.command && !supervisor->child.pid &&
+           supervisor_is_starting(supervisor) && !reason_to_end(&recording))
+        recorder_step(&supervisor->recorder, options->slot_limit);
+    return opened && supervisor_drive(supervisor, err) && sample_until_end(&recording, err);
+}

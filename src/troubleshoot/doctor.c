@@ -1,0 +1,191 @@
+#include "troubleshoot/doctor.h"
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/text.h"
+#include "clr/discover.h"
+#include "engine/inspect.h"
+#include "engine/setup.h"
+#include "link/link.h"
+#include "os/rights.h"
+#include "settings/agent_names.h"
+#include "settings/config.h"
+#include "settings/engine_names.h"
+#include "wire/socket.h"
+
+enum { PATIENCE_MS = 2000, MOST_CLIENTS = 1024 };
+
+static const char *const KEYS[ROSTER_FIELDS] = {"kind", "guid", "name", "path", "status", "detail"};
+
+struct examination {
+    struct process process;
+    struct maps maps;
+    char **environment;
+    json_t *clients;
+};
+
+static void examination_release(struct examination *examination)
+{
+    process_close(&examination->process);
+    maps_release(&examination->maps);
+    strings_release(&examination->environment);
+    json_decref(examination->clients);
+}
+
+static void add_client(struct examination *examination, const char *const fields[ROSTER_FIELDS])
+{
+    json_t *client = json_object();
+    for (size_t i = 0; i < ROSTER_FIELDS; i++) {
+        AUTO(heap_release)
+        char *text = xasprintf(i == ROSTER_GUID && *fields[i] ? "{%s}" : "%s", fields[i]);
+        text_repair(text);
+        json_object_set_new(client, KEYS[i], json_string(text));
+    }
+    json_array_append_new(examination->clients, client);
+}
+
+static bool ask_engine(struct examination *examination, struct error *err)
+{
+    AUTO(fd_release)
+    int connection = link_connect(&examination->process, ROSTER_SERVICE, NULL, err);
+    char message[16384];
+    for (ssize_t size;
+         connection >= 0 && json_array_size(examination->clients) < MOST_CLIENTS &&
+         (size = socket_receive(connection, message, sizeof message, NULL, PATIENCE_MS)) > 0;) {
+        struct cursor in = cursor_over(message, (size_t)size);
+        const char *fields[ROSTER_FIELDS];
+        for (size_t i = 0; i < ROSTER_FIELDS; i++)
+            fields[i] = cursor_string(&in);
+        add_client(examination, fields);
+    }
+    return connection >= 0;
+}
+
+/* `obstacle` is why the runtime has not tried to load it, or NULL. */
+static void examine(struct examination *examination, const char *kind, const char *class_text,
+                    const char *name, const char *path, const char *obstacle)
+{
+    struct guid class;
+    char guid[GUID_TEXT_SIZE] = "";
+    struct error cause = {""};
+    const char *status = STATUS_WRONG_CLSID;
+    if (guid_parse(class_text, &class)) {
+        guid_format(&class, guid);
+        status = inspect_library(&examination->process, &examination->maps, path, guid, &cause);
+    } else {
+        error_set(&cause, "the CLSID '%s' is not a GUID", class_text);
+    }
+    const char *detail = cause.message;
+    if (strcmp(status, STATUS_LOADED) == 0) {
+        detail = "";
+    } else if (obstacle) {
+        status = STATUS_IGNORED;
+        detail = obstacle;
+    }
+    add_client(examination, (const char *[]){kind, guid, name ? name : path_file_name(path), path,
+                                             status, detail});
+}
+
+static const char *main_obstacle(char *const *environment)
+{
+    const char *enabled = environment_value(environment, "CORECLR_ENABLE_PROFILING");
+    const char *all = environment_value(environment, "DOTNET_EnableDiagnostics");
+    const char *profilers = environment_value(environment, "DOTNET_EnableDiagnostics_Profiler");
+    if (!enabled || !strtoul(enabled, NULL, 16))
+        return "CORECLR_ENABLE_PROFILING is not 1";
+    if (all && strcmp(all, "0") == 0)
+        return "DOTNET_EnableDiagnostics is 0";
+    if (profilers && strcmp(profilers, "0") == 0)
+        return "DOTNET_EnableDiagnostics_Profiler is 0";
+    return NULL;
+}
+
+static void examine_main_profiler(struct examination *examination)
+{
+    char *const *environment = examination->environment;
+    const char *class = environment_value(environment, "CORECLR_PROFILER");
+    const char *path = environment_value(environment, "CORECLR_PROFILER_PATH_64");
+    path = path && *path ? path : environment_value(environment, "CORECLR_PROFILER_PATH");
+    if (!class && !path)
+        return;
+    class = class ? class : "";
+    examine(examination, "profiler", class, NULL, path ? path : "", main_obstacle(environment));
+}
+
+/* Entries are PATH={CLSID} for notification profilers, and {CLSID}=PATH for ours. */
+static void examine_list(struct examination *examination, const char *variable,
+                         const char *obstacle)
+{
+    const char *value = environment_value(examination->environment, variable);
+    AUTO(heap_release) char *list = xstrdup(value ? value : "");
+    for (char *rest = list, *second;
+         (second = strsep(&rest, ";")) && json_array_size(examination->clients) < MOST_CLIENTS;) {
+        const char *first = strsep(&second, "=");
+        if (second && *first == '{')
+            examine(examination, "profiler", first, NULL, second, obstacle);
+        else if (second)
+            examine(examination, "profiler", second, NULL, first, obstacle);
+    }
+}
+
+static void examine_plugins(struct examination *examination)
+{
+    bool has_clrie = maps_find_code(&examination->maps, "libInstrumentationEngine.so");
+    AUTO(strings_release)
+    char **paths = config_paths(examination->environment, arrlenu(examination->environment),
+                                CLRIE_CONFIG_PREFIX);
+    for (size_t i = 0; i < arrlenu(paths) && json_array_size(examination->clients) < MOST_CLIENTS;
+         i++) {
+        AUTO(configs_release) struct plugin_config *plugins = NULL;
+        struct error err;
+        if (!config_read(inspect_open(&examination->process, paths[i]), paths[i], &plugins, &err))
+            add_client(examination,
+                       (const char *[]){"configuration", "", path_file_name(paths[i]), paths[i],
+                                        STATUS_BAD_CONFIGURATION, err.message});
+        ARRAY_EACH (plugin, plugins)
+            examine(examination, "plug-in", plugin->guid, plugin->name, plugin->path,
+                    has_clrie ? NULL : "no engine was loaded at the process's start");
+    }
+}
+
+bool doctor_examine(pid_t pid, struct diagnosis *diagnosis, struct error *err)
+{
+    AUTO(dotnet_process_release) struct dotnet_process facts;
+    if (!dotnet_process_read(pid, &facts))
+        return error_set(err, "process %d is not a running .NET process; 'clrlens ps' lists them",
+                         pid);
+    AUTO(examination_release) struct examination examination = {.clients = json_array()};
+    if (!process_open(&examination.process, pid) ||
+        !maps_load(&examination.maps, &examination.process))
+        return rights_explain(&examination.process, err);
+    examination.environment = process_strings(&examination.process, "environ");
+    const char *class = environment_value(examination.environment, "CORECLR_PROFILER");
+    bool is_ours = class && strcasecmp(class, AGENT_CLSID_TEXT) == 0;
+    bool has_engine = ask_engine(&examination, err);
+    ARRAY_EACH (mapping, examination.maps.all)
+        if (!has_engine && mapping->executable && strstr(mapping->path, "libclrlens"))
+            return error_wrap(err, "process %d has the engine, which cannot be asked", pid);
+    /* An engine that `flow` attached has loaded no clients. */
+    if (!has_engine || !is_ours) {
+        examine_main_profiler(&examination);
+        examine_list(&examination, AGENT_PROFILERS_VARIABLE,
+                     "no engine was loaded at the process's start");
+        examine_plugins(&examination);
+    }
+    const char *notifies =
+        environment_value(examination.environment, "CORECLR_ENABLE_NOTIFICATION_PROFILERS");
+    examine_list(&examination, "CORECLR_NOTIFICATION_PROFILERS",
+                 notifies && strtoul(notifies, NULL, 16)
+                     ? NULL
+                     : "CORECLR_ENABLE_NOTIFICATION_PROFILERS is not 1");
+    *diagnosis = (struct diagnosis){xstrdup(facts.name), xstrdup(facts.identity.version),
+                                    has_engine, json_incref(examination.clients)};
+    return true;
+}
+
+void diagnosis_release(struct diagnosis *diagnosis)
+{
+    free(diagnosis->name);
+    free(diagnosis->runtime);
+    json_decref(diagnosis->clients);
+}

@@ -1,0 +1,20 @@
+#pragma once
+#include "recorder/supervisor.h"
+#include "trigger/trigger.h"
+#include "watch/retention.h"
+
+struct watch_options {
+    struct supervisor_options supervisor;
+    struct trigger *triggers; /* a growing array */
+    uint64_t buffer_size, max_disk, after_ns, hold_ns, cooldown_ns;
+    uint64_t count;   /* 0 for no limit */
+    const char *exec; /* or NULL */
+    const char *folder;
+    const char *name; /* NULL if it takes no commands */
+    bool in_background;
+};
+
+void watch_options_deinit(struct watch_options *options);
+
+/* The rules by which a recorder of `subject` keeps its files. Deinit them. */
+struct retention watch_options_retention(const struct watch_options *options, const char *subject);
