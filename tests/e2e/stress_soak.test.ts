@@ -1,53 +1,86 @@
-// `watch` beside a target that churns threads, dynamic methods and collectible assemblies.
+// `watch` beside a target that churns threads, dynamic methods and collectible assemblies. A short
+// run cannot show a leak by its total, so growth is bounded for each job that the target does.
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
-import { clrlens, sleep, startScenario } from "./harness.ts";
+import { clrlens, launch, sleep, startScenario } from "./harness.ts";
 import { IS_LONG } from "./stress.ts";
 import { memoryOf, on, startWatch } from "./watching.ts";
 
-const SECONDS = IS_LONG ? 3600 : 18;
-const READINGS = 180;
+const SECONDS = IS_LONG ? 3600 : 30;
+const READINGS = 300;
 
-const descriptorsOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
-const megabytesOf = (pid) => memoryOf(pid, "VmRSS") / 2 ** 20;
+// What a job may leave behind, in bytes. The target does about 20 jobs a second. Two bounded stores
+// are still filling in a short run: clrlens's names take about 2,200 bytes for each job, and the
+// runtime's session about 700 for each thread. In a long run, both are emptied many times.
+const WATCH_BYTES = IS_LONG ? 200 : 4096;
+const TARGET_BYTES = IS_LONG ? 400 : 2048;
+const DESCRIPTORS = 0.01;
+
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
-test(`memory and descriptors stay flat for ${SECONDS} s`, async (t) => {
+const read = (pid, jobs) => ({
+  jobs,
+  bytes: memoryOf(pid, "RssAnon"),
+  descriptors: readdirSync(`/proc/${pid}/fd`).length,
+});
+
+/** Growth for each job, after a third of the run. It is the median over all pairs of readings. */
+function slope(readings, field) {
+  const warm = readings.slice(readings.length / 3);
+  const slopes = warm.flatMap((first) =>
+    warm
+      .filter((later) => later.jobs > first.jobs)
+      .map((later) => (later[field] - first[field]) / (later.jobs - first.jobs)),
+  );
+  return median(slopes);
+}
+
+/** A process that leaks on demand: `tail` keeps a line in memory until that ends. */
+function startLeaker(t, bytesForEachJob) {
+  const { child, done } = launch(["tail", "-n1"], { timeout: 0 });
+  t.after(() => child.kill() && done);
+  let leaked = 0;
+  const leakUpTo = (jobs) => {
+    child.stdin.write(Buffer.alloc((jobs - leaked) * bytesForEachJob, "x"));
+    leaked = jobs;
+  };
+  return { pid: child.pid, leakUpTo };
+}
+
+test(`memory and descriptors do not grow with the work of ${SECONDS} s`, async (t) => {
   const options = { timeout: (SECONDS + 600) * 1000 };
   // The runtime grows by itself; the twin, which nobody watches, shows by how much.
   const [target, twin] = await Promise.all(
     [0, 1].map(() => startScenario(t, 10, ["Turnover"], options)),
   );
   const triggers = on("exception:never", "gc-pause>1h", "deadlock", "crash");
-  // AddressSanitizer's hoard of freed memory would count as growth.
-  const env = { ASAN_OPTIONS: "exitcode=99:quarantine_size_mb=1" };
-  const watch = await startWatch(t, [target.pid, "--buffer", "2MB", ...triggers], {
-    ...options,
-    env,
-  });
-  const pids = { watch: watch.child.pid, target: target.pid, twin: twin.pid };
-  const readings = [];
-  while (readings.length < READINGS) {
+  const watch = await startWatch(t, [target.pid, "--buffer", "64KB", ...triggers], options);
+  const leaker = startLeaker(t, 1.25 * WATCH_BYTES);
+
+  const readings = { watch: [], target: [], twin: [], leaker: [] };
+  while (readings.watch.length < READINGS) {
     await sleep((SECONDS * 1000) / READINGS);
-    readings.push(Object.values(pids).map((pid) => [megabytesOf(pid), descriptorsOf(pid)]));
+    const jobs = Number(await target.ask(""));
+    readings.watch.push(read(watch.child.pid, jobs));
+    readings.target.push(read(target.pid, jobs));
+    readings.twin.push(read(twin.pid, Number(await twin.ask(""))));
+    readings.leaker.push(read(leaker.pid, jobs));
+    leaker.leakUpTo(jobs);
   }
-  const [watcher, watched, unwatched] = Object.keys(pids).map((name, who) =>
-    ["MB", "descriptors"].map((unit, what) => {
-      const sixths = [0, 1, 2, 3, 4, 5].map((part) =>
-        median(readings.slice(30 * part, 30 * part + 30).map((reading) => reading[who][what])),
-      );
-      t.diagnostic(
-        `${name}, ${unit} in each sixth: ${sixths.map((value) => value.toFixed(1)).join(" ")}`,
-      );
-      return sixths[5] - sixths[2];
-    }),
-  );
-  const jobs = Number(await target.ask(""));
-  t.diagnostic(`${jobs} jobs`);
+  const bytes = (name) => slope(readings[name], "bytes");
+  const { jobs } = readings.target.at(-1);
+  for (const [name, list] of Object.entries(readings)) {
+    const megabytes = (list.at(-1).bytes / 2 ** 20).toFixed(1);
+    t.diagnostic(`${name}: ${bytes(name).toFixed(0)} bytes a job, ${megabytes} MB after ${jobs}`);
+  }
+
   assert.ok(jobs > SECONDS * 5);
-  assert.ok(watcher[0] < 8 && watcher[1] < 8, `watch grew by ${watcher}`);
-  assert.ok(watched[0] - unwatched[0] < 16 && watched[1] < 8, `the target grew by ${watched}`);
+  assert.ok(bytes("leaker") > WATCH_BYTES, "a leak just past the limit went unnoticed");
+  assert.ok(bytes("watch") <= WATCH_BYTES, "watch leaks memory");
+  assert.ok(bytes("target") - bytes("twin") <= TARGET_BYTES, "the target leaks memory");
+  for (const name of ["watch", "target"])
+    assert.ok(slope(readings[name], "descriptors") <= DESCRIPTORS, `${name} leaks descriptors`);
   const stacks = await clrlens("export", await watch.save(), "--format", "collapsed");
   assert.ok(/Scenarios\.Turnover\.Invoke;.*Emitted\.Type(\d+)\.Invoke;.*Job_\1;/.test(stacks));
 });
