@@ -39,6 +39,16 @@ async function timeOver(target: Target, twin: Target): Promise<number> {
   return median(ratios);
 }
 
+/** The median times of a call and of two rdtsc, over batches that take turns. */
+async function typicalCall(target: Target): Promise<number[]> {
+  const batches: number[][] = [];
+  while (batches.length < 501) {
+    const times = await target.ask(`TimeAgainstClock 1 ${CLOCK_LIBRARY}`);
+    batches.push(times.split(" ").map(Number));
+  }
+  return [0, 1].map((column) => median(batches.map((times) => times[column])));
+}
+
 for (const runtime of RUNTIMES) {
   for (const values of [false, true]) {
     const title = `flow, a call with${values ? " 3 values" : "out values"}, .NET ${runtime}`;
@@ -46,8 +56,7 @@ for (const runtime of RUNTIMES) {
       const view = values ? ["-o", "/dev/null"] : ["--no-values"];
       const flow = await startFlow(scope, [target.pid, ...HOT, "--json", "--summary", ...view]);
       await target.ask("Warm");
-      const times = await target.ask(`TimeAgainstClock 1000 ${CLOCK_LIBRARY}`);
-      const [traced, clock] = times.split(" ").map(Number);
+      const [traced, clock] = await typicalCall(target);
       const { lost } = readFlow(await flow.stop());
       if (lost) throw new Error("calls were dropped, and those cost less");
       const figure = `${traced.toFixed(1)} ns; two rdtsc ${clock.toFixed(1)} ns: ${(traced / clock).toFixed(2)} times`;
@@ -73,6 +82,21 @@ for (const runtime of RUNTIMES) {
       printRow(title, figure, "1%", change <= 1);
     },
   );
+}
+
+// A run's first calls also pay for compiling the method, and for touching the ring's pages.
+for (const values of [false, true]) {
+  const title = `flow, a first burst with${values ? " 3 values" : "out values"}`;
+  await measure(title, 10, async (scope, target) => {
+    const view = values ? ["-o", "/dev/null"] : ["--no-values"];
+    const times: number[] = [];
+    while (times.length < 7) {
+      const flow = await startFlow(scope, [target.pid, ...HOT, "--summary", ...view]);
+      times.push(Number(await target.ask("Time 1 100000 0")));
+      await flow.stop();
+    }
+    console.log(`${title.padEnd(44)} ${median(times).toFixed(1)} ns for each of 100,000 calls`);
+  });
 }
 
 for (const runtime of RUNTIMES) {
