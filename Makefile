@@ -6,7 +6,7 @@ export DOTNET_NOLOGO := 1
 NODE_TEST := node --import tsx --test --test-concurrency=1 --test-reporter=spec
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized fuzzers programs test stress fuzz install packages test-systemd test-load demo bench bench-load lint format clean
+.PHONY: all sanitized fuzzers programs test test-all stress fuzz install packages test-systemd test-load demo bench bench-load lint format clean
 
 all:
 	@scripts/setup build
@@ -30,15 +30,35 @@ programs: all sanitized
 	@cmake --build build/sanitized --target test-programs
 	@$(MAKE) -f tests/dotnet.mk
 
-# `make test ONLY=stacks` runs tests/e2e/stacks*.test.ts alone.
-test: programs fuzzers
+# `make test` runs these files of tests/e2e. They need no root, and must take under five minutes in
+# all. Every other file, and so every new one, belongs to `make test-all`.
+QUICK := cli damage docs events findings flow_calls flow_values format interface names record report \
+         report_events run stacks top watch_ring watch_secrets
+
+# These do not run again under the sanitizers. They test no C code, or repeat what other files do.
+PLAIN_ONLY := docs guides service stress_crash stress_harm stress_soak
+
+e2e = $(patsubst %,tests/e2e/%.test.ts,$1)
+ALL_E2E := $(sort $(wildcard $(call e2e,$(ONLY)*)))
+QUICK_E2E := $(if $(ONLY),$(ALL_E2E),$(call e2e,$(QUICK)))
+OTHER_E2E := $(filter-out $(QUICK_E2E),$(ALL_E2E))
+SANITIZED_E2E := $(filter-out $(call e2e,$(PLAIN_ONLY)),$(ALL_E2E))
+
+# `make test ONLY=stacks` runs tests/e2e/stacks*.test.ts in place of the quick files.
+test: programs
+	$(if $(QUICK_E2E),,$(error No file of tests/e2e begins with $(ONLY)))
 	cd build && ctest --output-on-failure
 	cd build/sanitized && ctest --output-on-failure
-	scripts/e2e build/clrlens $(ONLY)
-	scripts/e2e build/sanitized/clrlens $(ONLY)
+	scripts/e2e build/clrlens $(QUICK_E2E)
+
+# All that `make test` leaves out. It needs root. With ONLY, it is the sanitized run of those files.
+test-all: programs fuzzers
+	$(if $(ALL_E2E),,$(error No file of tests/e2e begins with $(ONLY)))
+	$(if $(OTHER_E2E),scripts/e2e build/clrlens $(OTHER_E2E))
+	$(if $(SANITIZED_E2E),scripts/e2e build/sanitized/clrlens $(SANITIZED_E2E))
 	$(if $(ONLY),,$(NODE_TEST) tests/fuzz/fuzz.test.ts tests/install/packages.test.ts)
 
-# The long forms of what `make test` runs briefly. SEED=N varies their choices.
+# The long forms of what `make test-all` runs briefly. SEED=N varies their choices.
 stress: programs
 	STRESS=long scripts/e2e build/clrlens stress$(ONLY)
 
@@ -71,7 +91,7 @@ bench: programs
 	@$(MAKE) -f tests/dotnet.mk peers
 	@for bench in bench/$(ONLY)*.ts; do echo; echo "== $$bench"; node --import tsx $$bench || exit; done
 
-# These two saturate Kestrel with wrk. Read docs/performance.md before you run them.
+# These two saturate Kestrel with wrk. Read docs/contributing.md before you run them.
 test-load: programs
 	@scripts/setup load
 	$(NODE_TEST) tests/load/kestrel.test.ts
@@ -87,6 +107,7 @@ lint: all
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet
+	node scripts/check-includes.js
 	npx tsc --strict
 	npx eslint --max-warnings 0 .
 	npx prettier --check --log-level warn .
