@@ -120,3 +120,28 @@ enum secret_kind secret_kind_of_name(const char *text, size_t length)
     }
     return SECRET_NONE;
 }
+
+bool secret_is_named_by(const char *name, size_t length)
+{
+    enum secret_kind kind = secret_kind_of_name(name, length);
+    return kind != SECRET_NONE && kind != SECRET_IN_QUERY;
+}
+
+bool ascii_is_one_name(const char *word, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        char c = word[i];
+        if (!ascii_is_alphanumeric(c) && c != '-' && c != '_' && c != '.' && c != ':')
+            return false;
+    }
+    return true;
+}
+
+bool secret_follows_option(const char *word, size_t length)
+{
+    static const char negation[] = "--no-";
+    bool is_option = length && *word == '-';
+    bool is_negated = length >= strlen(negation) && memcmp(word, negation, strlen(negation)) == 0;
+    return is_option && !is_negated && secret_is_named_by(word, length) &&
+           ascii_is_one_name(word, length);
+}

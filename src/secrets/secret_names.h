@@ -16,6 +16,15 @@ enum secret_kind {
  * PasswordLength does not. Reads a bounded number of bytes. */
 enum secret_kind secret_kind_of_name(const char *text, size_t length);
 
+/* Whether the name means a secret wherever it stands. */
+bool secret_is_named_by(const char *name, size_t length);
+
+/* Whether a word of a command line, such as --password, says that the next word is a secret. */
+bool secret_follows_option(const char *word, size_t length);
+
+/* Whether it is one name, rather than a sentence, a path or an assignment. */
+bool ascii_is_one_name(const char *word, size_t length);
+
 /* These take only ASCII, whatever the locale, and are fast enough to run on every byte. */
 
 static inline bool ascii_is_upper(char c)

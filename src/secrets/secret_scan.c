@@ -346,7 +346,7 @@ static bool is_noun(struct slice word)
 static enum separator judge_space(const struct assignment *found)
 {
     if (*found->name.start == '-' &&
-        secrets_follow_option(found->name.start, slice_length(found->name)))
+        secret_follows_option(found->name.start, slice_length(found->name)))
         return SEPARATOR_OPTION;
     bool is_quoted = skip_quote(found->value, found->text.end) > found->value;
     bool is_type = ascii_is_upper(*found->name.start) && !is_quoted;

@@ -25,24 +25,17 @@ bool secrets_are_shown(void)
 
 static bool names_secret(struct slice name)
 {
-    enum secret_kind kind = secret_kind_of_name(name.start, slice_length(name));
-    return kind != SECRET_NONE && kind != SECRET_IN_QUERY;
+    return secret_is_named_by(name.start, slice_length(name));
 }
 
-/* Whether it is one name, rather than a sentence, a path or an assignment. */
 static bool is_name(struct slice word)
 {
-    for (const char *at = word.start; at < word.end; at++)
-        if (!ascii_is_alphanumeric(*at) && *at != '-' && *at != '_' && *at != '.' && *at != ':')
-            return false;
-    return true;
+    return ascii_is_one_name(word.start, slice_length(word));
 }
 
 bool secrets_follow_option(const char *word, size_t length)
 {
-    struct slice option = {word, word + length};
-    return !are_shown && starts_with(word, option.end, "-") &&
-           !starts_with(word, option.end, "--no-") && names_secret(option) && is_name(option);
+    return !are_shown && secret_follows_option(word, length);
 }
 
 static void find_in(const char *origin, struct slice text, unsigned depth,

@@ -3,8 +3,7 @@
  * Most code needs none of this: tables_add_string masks whatever a record or a snapshot holds, and
  * warn_user masks messages. Time is linear in the text's length. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
+#include "secrets/secret_span.h"
 
 #define SECRET_MASK "***"
 
@@ -26,11 +25,6 @@ void secrets_mask_command(char **words);
 
 /* Whether a word of a command line, such as --password, says that the next word is a secret. */
 bool secrets_follow_option(const char *word, size_t length);
-
-struct secret_span {
-    size_t start, end;
-    bool is_json_number; /* its mask needs quotes, if the text is to stay JSON */
-};
 
 /* For callers that write the text themselves: a growing array of the secrets in it, in order and
  * apart, or NULL. The text may hold NULs, and need not end with one. */
