@@ -238,7 +238,9 @@ static void finish_thread(struct capture *capture, struct capture_thread *thread
 
 void capture_finish(struct capture *capture)
 {
-    capture_merge_repeats(capture);
+    repeats_merge_requests(&capture->requests);
+    repeats_merge_pairs(&capture->events);
+    repeats_merge_pauses(&capture->gc_pauses, gc_pause_blur(capture->info.interval_ns));
     ARRAY_SORT(capture->processes, by_pid);
     ARRAY_SORT(capture->threads, by_pid_and_tid);
     ARRAY_EACH (thread, capture->threads)

@@ -22,25 +22,31 @@
 static int by_request(const void *left, const void *right)
 {
     const struct request *a = left, *b = right;
-    return a->pid != b->pid ? ORDER(a->pid, b->pid)
-           : a->id != b->id ? ORDER(a->id, b->id)
-                            : BY_PROGRESS(a, b);
+    if (a->pid != b->pid)
+        return ORDER(a->pid, b->pid);
+    if (a->id != b->id)
+        return ORDER(a->id, b->id);
+    return BY_PROGRESS(a, b);
 }
 
 static int by_pair(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
-    return a->pid != b->pid     ? ORDER(a->pid, b->pid)
-           : a->pair != b->pair ? ORDER(a->pair, b->pair)
-                                : BY_PROGRESS(a, b);
+    if (a->pid != b->pid)
+        return ORDER(a->pid, b->pid);
+    if (a->pair != b->pair)
+        return ORDER(a->pair, b->pair);
+    return BY_PROGRESS(a, b);
 }
 
 static int by_pause(const void *left, const void *right)
 {
     const struct gc_pause *a = left, *b = right;
-    return a->pid != b->pid           ? ORDER(a->pid, b->pid)
-           : a->time_ns != b->time_ns ? ORDER(a->time_ns, b->time_ns)
-                                      : BY_PROGRESS(a, b);
+    if (a->pid != b->pid)
+        return ORDER(a->pid, b->pid);
+    if (a->time_ns != b->time_ns)
+        return ORDER(a->time_ns, b->time_ns);
+    return BY_PROGRESS(a, b);
 }
 
 static uint64_t end_of(const struct gc_pause *pause)
@@ -61,7 +67,7 @@ static bool give_way(struct gc_pause *polled, struct gc_pause *exact, uint64_t b
     return polled->duration_ns >= blur_ns;
 }
 
-static void merge_pauses(struct gc_pause **pauses, uint64_t blur_ns)
+void repeats_merge_pauses(struct gc_pause **pauses, uint64_t blur_ns)
 {
     AUTO(array_release) struct gc_pause *polled = NULL;
     struct gc_pause *exact = NULL;
@@ -85,9 +91,12 @@ static void merge_pauses(struct gc_pause **pauses, uint64_t blur_ns)
     *pauses = exact;
 }
 
-void capture_merge_repeats(struct capture *capture)
+void repeats_merge_requests(struct request **requests)
 {
-    KEEP_LAST(capture->requests, by_request, id);
-    KEEP_LAST(capture->events, by_pair, pair);
-    merge_pauses(&capture->gc_pauses, gc_pause_blur(capture->info.interval_ns));
+    KEEP_LAST(*requests, by_request, id);
+}
+
+void repeats_merge_pairs(struct event **events)
+{
+    KEEP_LAST(*events, by_pair, pair);
 }
