@@ -2,38 +2,31 @@
 
 #include "base/alloc.h"
 
-void feeds_add(struct recorder *recorder, struct feed_target target)
+void feeds_pump(struct event_feed *const *feeds)
 {
-    if (recorder->wants)
-        arrput(recorder->feeds, event_feed_start(recorder->wants, &target, recorder->tables,
-                                                 recorder->sink, recorder->start));
-}
-
-void feeds_pump(struct recorder *recorder)
-{
-    ARRAY_EACH (feed, recorder->feeds)
+    ARRAY_EACH (feed, feeds)
         event_feed_pump(*feed);
 }
 
-uint64_t feeds_pump_period(const struct recorder *recorder)
+uint64_t feeds_pump_period(struct event_feed *const *feeds)
 {
     uint64_t period = UINT64_MAX;
-    ARRAY_EACH (feed, recorder->feeds)
+    ARRAY_EACH (feed, feeds)
         period = MIN(period, event_feed_pump_period(*feed));
     return period;
 }
 
-bool feeds_tell_gcs(const struct recorder *recorder, pid_t pid)
+bool feeds_tell_gcs(struct event_feed *const *feeds, pid_t pid)
 {
-    ARRAY_EACH (feed, recorder->feeds)
+    ARRAY_EACH (feed, feeds)
         if (event_feed_pid(*feed) == pid && event_feed_tells_gcs(*feed))
             return true;
     return false;
 }
 
-void feeds_end(struct recorder *recorder, pid_t pid)
+void feeds_end(struct event_feed *const *feeds, pid_t pid)
 {
-    ARRAY_EACH (feed, recorder->feeds) {
+    ARRAY_EACH (feed, feeds) {
         if (event_feed_pid(*feed) != pid)
             continue;
         event_feed_stop(*feed, UINT64_MAX);
@@ -41,32 +34,34 @@ void feeds_end(struct recorder *recorder, pid_t pid)
     }
 }
 
-void feeds_drop_ended(struct recorder *recorder)
+void feeds_drop_ended(struct event_feed ***feeds)
 {
-    for (size_t i = arrlenu(recorder->feeds); i-- > 0;) {
-        if (!event_feed_is_finished(recorder->feeds[i]))
+    for (size_t i = arrlenu(*feeds); i-- > 0;) {
+        if (!event_feed_is_finished((*feeds)[i]))
             continue;
-        event_feed_destroy(recorder->feeds[i]);
-        arrdel(recorder->feeds, i);
+        event_feed_destroy((*feeds)[i]);
+        arrdel(*feeds, i);
     }
 }
 
-void feeds_flush(struct recorder *recorder, bool final)
+void feeds_flush(struct event_feed *const *feeds)
 {
-    ARRAY_EACH (feed, recorder->feeds) {
-        if (final)
-            event_feed_stop(*feed, recorder_time(recorder));
-        else
-            event_feed_flush(*feed);
-    }
-    ARRAY_EACH (feed, recorder->feeds)
-        if (final)
-            event_feed_finish(*feed);
+    ARRAY_EACH (feed, feeds)
+        event_feed_flush(*feed);
 }
 
-void feeds_deinit(struct recorder *recorder)
+void feeds_finish(struct event_feed *const *feeds, uint64_t end_ns)
 {
-    ARRAY_EACH (feed, recorder->feeds)
+    /* All are asked first, so that their runtimes end the sessions side by side. */
+    ARRAY_EACH (feed, feeds)
+        event_feed_stop(*feed, end_ns);
+    ARRAY_EACH (feed, feeds)
+        event_feed_finish(*feed);
+}
+
+void feeds_deinit(struct event_feed ***feeds)
+{
+    ARRAY_EACH (feed, *feeds)
         event_feed_destroy(*feed);
-    arrfree(recorder->feeds);
+    arrfree(*feeds);
 }

@@ -1,21 +1,22 @@
-/* The recorder's event feeds, one for each process. Without `wants` these do nothing. */
+/* What the recorder does to all of its event feeds at once. `feeds` is a growing array. */
 #pragma once
-#include "recorder/recorder.h"
+#include "events/event_feed.h"
 
-void feeds_add(struct recorder *recorder, struct feed_target target);
-void feeds_pump(struct recorder *recorder);
+void feeds_pump(struct event_feed *const *feeds);
 
 /* The longest that the recorder may sleep between two pumps. */
-uint64_t feeds_pump_period(const struct recorder *recorder);
+uint64_t feeds_pump_period(struct event_feed *const *feeds);
 
-bool feeds_tell_gcs(const struct recorder *recorder, pid_t pid);
+bool feeds_tell_gcs(struct event_feed *const *feeds, pid_t pid);
 
 /* Takes the last events of a process that is about to be dropped. Its feed can still be asked how
  * it ended, until the next feeds_drop_ended. */
-void feeds_end(struct recorder *recorder, pid_t pid);
-void feeds_drop_ended(struct recorder *recorder);
+void feeds_end(struct event_feed *const *feeds, pid_t pid);
+void feeds_drop_ended(struct event_feed ***feeds);
 
-/* If `final`, waits for the events that are on their way. */
-void feeds_flush(struct recorder *recorder, bool final);
+void feeds_flush(struct event_feed *const *feeds);
 
-void feeds_deinit(struct recorder *recorder);
+/* Ends the feeds at `end_ns` of the capture, and waits for the events that are on their way. */
+void feeds_finish(struct event_feed *const *feeds, uint64_t end_ns);
+
+void feeds_deinit(struct event_feed ***feeds);

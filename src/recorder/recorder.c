@@ -68,7 +68,7 @@ static void release_process(struct recorded_process *process)
 
 void recorder_deinit(struct recorder *recorder)
 {
-    feeds_deinit(recorder);
+    feeds_deinit(&recorder->feeds);
     exits_deinit(&recorder->exits);
     if (recorder->probes.tracer)
         tracer_destroy(recorder->probes.tracer);
@@ -135,11 +135,18 @@ static void follow_exit(struct recorder *recorder, pid_t pid, const char *name,
 
 static void take_last_events(struct recorder *recorder, pid_t pid)
 {
-    feeds_end(recorder, pid);
+    feeds_end(recorder->feeds, pid);
     bool ended_cleanly = false;
     ARRAY_EACH (feed, recorder->feeds)
         ended_cleanly |= event_feed_pid(*feed) == pid && event_feed_ended_cleanly(*feed);
     exits_drop(&recorder->exits, pid, ended_cleanly);
+}
+
+static void add_feed(struct recorder *recorder, struct feed_target target)
+{
+    if (recorder->wants)
+        arrput(recorder->feeds, event_feed_start(recorder->wants, &target, recorder->tables,
+                                                 recorder->sink, recorder->start));
 }
 
 bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err)
@@ -152,7 +159,7 @@ bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *e
     arrput(recorder->fallbacks, fallback);
     start_clock(recorder);
     follow_exit(recorder, pid, fallback->facts.name, NULL);
-    feeds_add(recorder, (struct feed_target){&fallback->process, NULL, &fallback->facts.identity});
+    add_feed(recorder, (struct feed_target){&fallback->process, NULL, &fallback->facts.identity});
     return true;
 }
 
@@ -201,8 +208,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
     follow_exit(recorder, pid, process.name, &process.sampler->context.walker);
-    feeds_add(recorder, (struct feed_target){live_target_process(clr->target),
-                                             &process.sampler->context.walker, &clr->identity});
+    add_feed(recorder, (struct feed_target){live_target_process(clr->target),
+                                            &process.sampler->context.walker, &clr->identity});
     return true;
 }
 
@@ -238,7 +245,7 @@ static void collect_copies(struct recorder *recorder)
 void recorder_poll(struct recorder *recorder)
 {
     collect_copies(recorder);
-    feeds_pump(recorder);
+    feeds_pump(recorder->feeds);
 }
 
 void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
@@ -317,7 +324,7 @@ static bool sleep_until_tick(struct recorder *recorder)
     }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : SECOND;
-        longest = MIN(longest, feeds_pump_period(recorder));
+        longest = MIN(longest, feeds_pump_period(recorder->feeds));
         if (arrlenu(recorder->exits.all))
             longest = MIN(longest, EXIT_POLL_PERIOD);
         uint64_t until =
@@ -347,7 +354,7 @@ static void look_for_findings(const struct recorder *recorder, struct recorded_p
 static bool tick_process(struct recorder *recorder, struct recorded_process *process, uint64_t slot)
 {
     struct sampler *sampler = process->sampler;
-    bool exact = feeds_tell_gcs(recorder, sampler->clr->target->pid);
+    bool exact = feeds_tell_gcs(recorder->feeds, sampler->clr->target->pid);
     sampler->gc.shortest = exact ? gc_pause_blur(recorder->interval_ns) : 0;
     gc_watch_poll(&sampler->gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
     if (!sampler_tick(sampler, slot))
@@ -360,7 +367,7 @@ static bool tick_process(struct recorder *recorder, struct recorded_process *pro
 
 void recorder_step(struct recorder *recorder, uint64_t slot_limit)
 {
-    feeds_drop_ended(recorder);
+    feeds_drop_ended(&recorder->feeds);
     if (!sleep_until_tick(recorder))
         return;
     uint64_t slot = MIN((clock_now() - recorder->start) / recorder->interval_ns, slot_limit - 1);
@@ -383,7 +390,7 @@ void recorder_step(struct recorder *recorder, uint64_t slot_limit)
         usage_track_poll(&(*fallback)->usage, &(*fallback)->process, recorder_time(recorder),
                          recorder->tables, recorder->sink);
     submit_traces(recorder);
-    feeds_pump(recorder);
+    feeds_pump(recorder->feeds);
     schedule_tick(recorder);
 }
 
@@ -416,7 +423,10 @@ void recorder_flush(struct recorder *recorder, bool final)
         fallback_flush(*fallback, recorder->tables, recorder->sink);
     }
     submit_traces(recorder);
-    feeds_flush(recorder, final);
+    if (final)
+        feeds_finish(recorder->feeds, recorder_time(recorder));
+    else
+        feeds_flush(recorder->feeds);
     if (final)
         exits_finish(&recorder->exits);
     if (recorder->perf_lost)
