@@ -210,8 +210,8 @@ static uint64_t read_session(struct channel *channel, uint64_t now, bool all, bo
         session_guard_add(session);
     }
     advance(channel, now);
-    uint64_t lost = session->trace.events_lost - channel->lost_in_session;
-    channel->lost_in_session = session->trace.events_lost;
+    uint64_t lost = session->trace.blocks.events_lost - channel->lost_in_session;
+    channel->lost_in_session = session->trace.blocks.events_lost;
     channel->lost += lost;
     channel_count_dropped(channel);
     channel->lost_at = lost ? now : channel->lost_at;

@@ -1,12 +1,19 @@
+/* A feed runs one channel for each session that is wanted. Each pump reads what has arrived, opens
+ * the sessions that are waiting, arms again any bridge that another client has changed, and sends
+ * the records that no later event can alter.
+ *
+ * No session is opened or renewed while the runtime is suspended for a GC, and none is opened once
+ * the runtime has begun to exit. A bridge's session waits until the runtime's own has been
+ * answered, because that one leads to the table in which other clients' sessions can be seen. */
 #include "events/event_feed.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "events/feed_state.h"
+#include "events/feed_health.h"
 #include "ipc/session_guard.h"
 #include "os/clock.h"
+#include "os/stream.h"
 
 #define QUIET_PUMP_PERIOD (20 * MILLISECOND)
 #define BUSY_PUMP_PERIOD (3 * MILLISECOND)
@@ -21,11 +28,28 @@
 /* The runtime ends one session at a time, and takes up to 100 ms for each. */
 #define STOP_WITHIN (400 * MILLISECOND)
 
-#define EACH_CHANNEL(own, feed)                                                                    \
-    for (struct feed_channel *own = (feed)->channels; own < (feed)->channels + SESSION_COUNT; own++)
+struct event_feed {
+    struct event_output output; /* first, so that a channel's output leads to its feed */
+    const struct event_wants *wants;
+    const struct process *process;
+    unsigned runtime_major;
+    struct diagnostics diagnostics;
+    struct feed_channel channels[SESSION_COUNT];
+    struct feed_readers readers;
+    struct session_table table;
+    bool table_sought;
+    bool exiting;          /* the runtime has ended a session of its own accord */
+    bool ending, finished; /* by event_feed_stop and event_feed_finish */
+};
+
+static void on_event(struct channel *channel, const struct nettrace_event *event)
+{
+    struct event_feed *feed = (struct event_feed *)channel->output;
+    feed_readers_add(&feed->readers, (struct feed_channel *)channel, event);
+}
 
 /* Older runtimes can crash in a session that follows one from which they dropped events. */
-static bool bears_renewal(const struct feed_target *target)
+static bool can_be_renewed(const struct feed_target *target)
 {
     return target->runtime->major && strverscmp(target->runtime->version, "6.0.11") >= 0;
 }
@@ -47,41 +71,34 @@ struct event_feed *event_feed_start(const struct event_wants *wants,
     feed->wants = wants;
     feed->process = target->process;
     feed->runtime_major = target->runtime->major;
-    spec_events_init(&feed->specs, wants->specs);
-    counter_events_init(&feed->counters, wants);
-    feed->requests.awaits_status = wants->sources[SOURCE_STATUS];
-    for (enum bridge_kind kind = BRIDGE_STATUS; kind <= BRIDGE_METERS; kind++)
-        feed->bridges[kind].kind = kind;
+    feed_readers_init(&feed->readers, wants);
 
     struct error failure = {""};
     bool reachable = diagnostics_open(&feed->diagnostics, target->process, &failure);
-    EACH_CHANNEL (own, feed) {
-        own->feed = feed;
+    EACH_CHANNEL (own, feed->channels) {
         own->session = (enum feed_session)(own - feed->channels);
-        channel_init(&own->channel, &feed->output, feed_session_on_event);
+        if (feed_session_has_bridge(own->session))
+            own->bridge.kind = feed_session_bridge_kind(own->session);
+        channel_init(&own->channel, &feed->output, on_event);
         own->channel.failure = failure;
         if (feed_session_is_wanted(wants, own->session))
             own->channel.state = reachable ? CHANNEL_WAITING : CHANNEL_FAILED;
     }
     /* An EventSource runs code of its own whenever a session starts or stops. */
-    feed->channels[SESSION_RUNTIME].channel.renewable = bears_renewal(target);
+    feed->channels[SESSION_RUNTIME].channel.renewable = can_be_renewed(target);
     event_feed_pump(feed);
     return feed;
 }
 
 void event_feed_destroy(struct event_feed *feed)
 {
-    EACH_CHANNEL (own, feed) {
+    EACH_CHANNEL (own, feed->channels) {
         channel_stop(&own->channel);
         channel_close(&own->channel);
         free(own->remark);
+        bridge_deinit(&own->bridge);
     }
-    for (size_t i = 0; i < BRIDGE_COUNT; i++)
-        bridge_deinit(&feed->bridges[i]);
-    gc_events_deinit(&feed->gcs);
-    request_events_deinit(&feed->requests);
-    spec_events_deinit(&feed->specs);
-    counter_events_deinit(&feed->counters);
+    feed_readers_deinit(&feed->readers);
     diagnostics_close(&feed->diagnostics);
     free(feed);
 }
@@ -98,45 +115,44 @@ bool event_feed_tells_gcs(const struct event_feed *feed)
            clock_now() > runtime->lost_at + LOSSY_SPAN;
 }
 
-/* What began by `until_ns` may have ended unseen. */
-static void doubt(struct feed_channel *own, uint64_t until_ns)
+/* Events were lost, so whatever began by `until_ns` may have ended unseen. */
+static void mark_gap(struct event_feed *feed, struct feed_channel *own, uint64_t until_ns)
 {
-    struct event_feed *feed = own->feed;
     if (own->session == SESSION_RUNTIME)
-        gc_events_forget_pause(&feed->gcs);
+        gc_events_forget_pause(&feed->readers.gcs);
     else if (own->session == SESSION_REQUESTS)
-        request_events_doubt(&feed->requests, until_ns);
+        request_events_doubt(&feed->readers.requests, until_ns);
     else if (own->session == SESSION_SPECS)
-        feed->specs.whole_since_ns = until_ns;
+        feed->readers.specs.whole_since_ns = until_ns;
 }
 
-static void read_channel(struct feed_channel *own, bool all)
+static void read_channel(struct event_feed *feed, struct feed_channel *own, bool all)
 {
-    struct event_feed *feed = own->feed;
     struct channel *channel = &own->channel;
     bool was_live = channel->state == CHANNEL_LIVE;
     uint64_t overflowed_before = channel->overflowed_at;
     if (channel_read(channel, all) || channel->overflowed_at != overflowed_before)
-        doubt(own, channel->latest_ns);
+        mark_gap(feed, own, channel->latest_ns);
     feed_note_overflow(own);
     if (was_live && channel->state == CHANNEL_WAITING) {
         feed->exiting |= channel->ended_cleanly;
         own->reopen_at = clock_now() + REOPEN_AFTER;
     }
-    if (own->session == SESSION_REQUESTS && !feed->requests.whole_since_ns)
-        feed->requests.whole_since_ns = channel->session.requested_ns -
-                                        MIN(channel->session.requested_ns, feed->output.origin_ns);
+    if (own->session == SESSION_REQUESTS && !feed->readers.requests.whole_since_ns)
+        feed->readers.requests.whole_since_ns =
+            channel->session.requested_ns -
+            MIN(channel->session.requested_ns, feed->output.origin_ns);
 }
 
 static void settle(struct event_feed *feed, bool final)
 {
     const struct channel *runtime = &feed->channels[SESSION_RUNTIME].channel;
-    gc_events_settle(&feed->gcs, &feed->output, final ? UINT64_MAX : runtime->ordered_ns,
+    gc_events_settle(&feed->readers.gcs, &feed->output, final ? UINT64_MAX : runtime->ordered_ns,
                      runtime->known_ns, false);
-    request_events_settle(&feed->requests, &feed->output,
+    request_events_settle(&feed->readers.requests, &feed->output,
                           feed->channels[SESSION_REQUESTS].channel.known_ns, final);
     channel_count_dropped(&feed->channels[SESSION_REQUESTS].channel);
-    spec_events_settle(&feed->specs, feed->channels[SESSION_SPECS].channel.known_ns);
+    spec_events_settle(&feed->readers.specs, feed->channels[SESSION_SPECS].channel.known_ns);
 }
 
 /* A command that meets a stuck GC would block the socket for every other tool, dumps included. */
@@ -145,9 +161,25 @@ static bool is_suspended(struct event_feed *feed)
     return feed->output.walker && managed_threads_suspender(&feed->output.walker->managed);
 }
 
-static void open_channel(struct feed_channel *own)
+/* Opens the session, or replaces it if it is live. */
+static void send_request(struct event_feed *feed, struct feed_channel *own)
 {
-    struct event_feed *feed = own->feed;
+    AUTO(session_request_release)
+    struct session_request request = feed_session_request(feed->wants, own->session, &own->bridge);
+    if (own->session == SESSION_METERS)
+        feed->readers.counters.meter_period = bridge_meter_period(&own->bridge);
+    bool stacks = request.uses_stacks && feed->output.walker;
+    struct session_options options = {request.providers, arrlenu(request.providers),
+                                      request.buffer_mb,
+                                      .no_stacks = !stacks && feed->runtime_major >= 9};
+    if (own->channel.state == CHANNEL_LIVE)
+        channel_renew(&own->channel, options);
+    else
+        channel_open(&own->channel, &feed->diagnostics, options);
+}
+
+static void open_channel(struct event_feed *feed, struct feed_channel *own)
+{
     if (feed->exiting || clock_now() < own->reopen_at || is_suspended(feed))
         return;
     if (own->reopen_at) {
@@ -158,10 +190,10 @@ static void open_channel(struct feed_channel *own)
         char *text = xasprintf("The session for '%s' ended, as it does when clrlens is kept from "
                                "reading, and begins again here; its events in between are missing.",
                                feed_session_name(own->session));
-        feed_note(feed, text);
-        doubt(own, clock_now() - feed->output.origin_ns);
+        output_note(&feed->output, text);
+        mark_gap(feed, own, clock_now() - feed->output.origin_ns);
     }
-    feed_session_open(own);
+    send_request(feed, own);
 }
 
 static void look_at_other_sessions(struct event_feed *feed)
@@ -174,18 +206,17 @@ static void look_at_other_sessions(struct event_feed *feed)
                                PROVIDER_ANCHOR);
     }
     if (session_table_refresh(&feed->table))
-        EACH_CHANNEL (own, feed)
+        EACH_CHANNEL (own, feed->channels)
             own->table_changed = true;
 }
 
-static void tend_bridge(struct feed_channel *own)
+static void update_bridge(struct event_feed *feed, struct feed_channel *own)
 {
-    struct event_feed *feed = own->feed;
     struct channel *channel = &own->channel;
-    struct bridge *bridge = &feed->bridges[own->session - SESSION_STATUS];
+    struct bridge *bridge = &own->bridge;
     const char *name = feed_session_name(own->session);
     /* While we hold the Meters, some clients cannot have them. */
-    if (bridge->kind == BRIDGE_METERS && !counter_events_need_meters(&feed->counters)) {
+    if (bridge->kind == BRIDGE_METERS && !counter_events_need_meters(&feed->readers.counters)) {
         channel_stop(channel);
         channel->state = channel->state == CHANNEL_WAITING ? CHANNEL_UNUSED : channel->state;
         return;
@@ -219,7 +250,7 @@ static void tend_bridge(struct feed_channel *own)
                     "Another tracing client has the process's Meters to itself: their values are "
                     "missing until it stops.");
     else
-        open_channel(own);
+        open_channel(feed, own);
 }
 
 void event_feed_pump(struct event_feed *feed)
@@ -228,23 +259,24 @@ void event_feed_pump(struct event_feed *feed)
         return;
     session_guard_reassure();
     bool bridged = false;
-    EACH_CHANNEL (own, feed) {
-        read_channel(own, false);
-        if (own->session >= SESSION_STATUS)
+    EACH_CHANNEL (own, feed->channels) {
+        read_channel(feed, own, false);
+        if (feed_session_has_bridge(own->session))
             bridged |= own->channel.state != CHANNEL_UNUSED;
         else if (own->channel.state == CHANNEL_WAITING)
-            open_channel(own);
+            open_channel(feed, own);
         else if (channel_needs_renewal(&own->channel) && !is_suspended(feed))
-            feed_session_open(own);
+            send_request(feed, own);
     }
     if (bridged)
         look_at_other_sessions(feed);
-    EACH_CHANNEL (own, feed)
-        if (own->session >= SESSION_STATUS && own->channel.state != CHANNEL_UNUSED)
-            tend_bridge(own);
+    EACH_CHANNEL (own, feed->channels)
+        if (feed_session_has_bridge(own->session) && own->channel.state != CHANNEL_UNUSED)
+            update_bridge(feed, own);
     settle(feed, false);
     if (!feed->exiting)
-        feed_check_health(feed);
+        EACH_CHANNEL (own, feed->channels)
+            feed_note_failure(own, &feed->diagnostics);
 }
 
 uint64_t event_feed_pump_period(const struct event_feed *feed)
@@ -259,12 +291,23 @@ uint64_t event_feed_pump_period(const struct event_feed *feed)
     return period;
 }
 
+static struct feed_progress progress_of(const struct event_feed *feed)
+{
+    return (struct feed_progress){feed->wants, feed->channels, &feed->readers, feed->ending};
+}
+
+struct source_health *event_feed_health(const struct event_feed *feed)
+{
+    struct feed_progress progress = progress_of(feed);
+    return feed_health(&progress);
+}
+
 void event_feed_in_flight(struct event_feed *feed, uint64_t least_ns, struct sink *sink)
 {
     if (feed->finished)
         return;
-    request_events_in_flight(&feed->requests, &feed->output, least_ns, sink);
-    spec_events_in_flight(&feed->specs, &feed->output, least_ns, sink);
+    request_events_in_flight(&feed->readers.requests, &feed->output, least_ns, sink);
+    spec_events_in_flight(&feed->readers.specs, &feed->output, least_ns, sink);
     feed->output.dropped = 0; /* these are sent again */
 }
 
@@ -274,9 +317,9 @@ void event_feed_flush(struct event_feed *feed)
         return;
     const struct channel *runtime = &feed->channels[SESSION_RUNTIME].channel;
     struct event_output *output = &feed->output;
-    gc_events_settle(&feed->gcs, output, runtime->ordered_ns, runtime->known_ns, true);
+    gc_events_settle(&feed->readers.gcs, output, runtime->ordered_ns, runtime->known_ns, true);
     event_feed_in_flight(feed, 0, output->sink);
-    EACH_CHANNEL (own, feed) {
+    EACH_CHANNEL (own, feed->channels) {
         const struct channel *channel = &own->channel;
         if (channel->lost > own->lost_sent)
             SINK_PUT(output->sink, RECORD_LOST,
@@ -293,14 +336,14 @@ void event_feed_stop(struct event_feed *feed, uint64_t end_ns)
     feed->ending = true;
     feed->output.end_ns = end_ns;
     bool alive = process_alive(feed->process);
-    EACH_CHANNEL (own, feed) {
-        if (alive && own->session >= SESSION_STATUS && own->session != SESSION_METERS &&
-            arrlenu(feed->bridges[own->session - SESSION_STATUS].others))
+    EACH_CHANNEL (own, feed->channels) {
+        if (alive && feed_session_has_bridge(own->session) && own->session != SESSION_METERS &&
+            arrlenu(own->bridge.others))
             feed_notice(own, NOTICE_DISARMED,
                         "As clrlens stops, the runtime switches the bridge for '%s' off for the "
                         "other tracing client too; restart that client to get those events again.",
                         feed_session_name(own->session));
-        read_channel(own, !alive);
+        read_channel(feed, own, !alive);
         if (alive)
             channel_stop(&own->channel);
     }
@@ -309,12 +352,13 @@ void event_feed_stop(struct event_feed *feed, uint64_t end_ns)
 /* False if nothing is left to wait for, or nothing came in time. */
 static bool await_bytes(struct event_feed *feed, uint64_t deadline)
 {
-    struct pollfd streams[SESSION_COUNT];
-    nfds_t count = 0;
-    EACH_CHANNEL (own, feed)
+    int streams[SESSION_COUNT];
+    size_t count = 0;
+    EACH_CHANNEL (own, feed->channels)
         if (own->channel.session.stream >= 0)
-            streams[count++] = (struct pollfd){own->channel.session.stream, POLLIN, 0};
-    return count && clock_now() < deadline && poll(streams, count, STOP_WITHIN / MILLISECOND) > 0;
+            streams[count++] = own->channel.session.stream;
+    return count && clock_now() < deadline &&
+           streams_wait(streams, count, STOP_WITHIN) == STREAMS_READY;
 }
 
 void event_feed_finish(struct event_feed *feed)
@@ -324,16 +368,17 @@ void event_feed_finish(struct event_feed *feed)
     for (uint64_t deadline = clock_now() + SESSION_COUNT * STOP_WITHIN;
          await_bytes(feed, deadline);) {
         session_guard_reassure();
-        EACH_CHANNEL (own, feed)
-            read_channel(own, true);
+        EACH_CHANNEL (own, feed->channels)
+            read_channel(feed, own, true);
     }
-    EACH_CHANNEL (own, feed)
+    EACH_CHANNEL (own, feed->channels)
         if (own->channel.ended_cleanly)
             own->channel.known_ns = MIN(clock_now() - feed->output.origin_ns, feed->output.end_ns);
     settle(feed, true);
     event_feed_flush(feed);
-    feed_note_silence(feed);
-    EACH_CHANNEL (own, feed)
+    struct feed_progress progress = progress_of(feed);
+    feed_note_silence(&progress, &feed->output);
+    EACH_CHANNEL (own, feed->channels)
         if (own->channel.session.stream >= 0)
             channel_close(&own->channel);
     feed->finished = true;
@@ -351,7 +396,7 @@ bool event_feed_ended_cleanly(const struct event_feed *feed)
 
 void event_feed_forget_ids(struct event_feed *feed)
 {
-    EACH_CHANNEL (own, feed)
-        ARRAY_EACH (stack, own->channel.session.trace.stacks)
+    EACH_CHANNEL (own, feed->channels)
+        ARRAY_EACH (stack, own->channel.session.trace.blocks.stacks)
             stack->tag = 0;
 }

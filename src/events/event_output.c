@@ -98,3 +98,10 @@ uint32_t output_event_stack(struct event_output *output, const struct nettrace_e
     event->stack->tag = lasting ? stack : 0;
     return stack;
 }
+
+void output_note(struct event_output *output, const char *text)
+{
+    SINK_PUT(output->sink, RECORD_NOTE,
+             .note = {MIN(clock_now() - output->origin_ns, output->end_ns), output->pid,
+                      output_string(output, text)});
+}

@@ -38,3 +38,6 @@ uint32_t output_stack(struct event_output *output, struct cursor addresses, uint
 
 /* The same, looked up only once for all the events that share it. */
 uint32_t output_event_stack(struct event_output *output, const struct nettrace_event *event);
+
+/* Sends a note for this moment. */
+void output_note(struct event_output *output, const char *text);

@@ -1,12 +1,10 @@
-#include <stdarg.h>
+#include "events/feed_health.h"
 
 #include "base/alloc.h"
-#include "events/feed_state.h"
 #include "os/clock.h"
 
 #define ANSWER_WITHIN (3 * SECOND)
 #define REPORT_WITHIN (3 * SECOND)
-#define BETWEEN_OVERFLOW_NOTES (10 * SECOND)
 
 #define SILENT_PROVIDER                                                                            \
     "its provider has sent nothing: it may be idle or not loaded yet, or its name may be "         \
@@ -15,43 +13,10 @@
     "no EventCounter or Meter of that name has reported: it may not exist yet, or its name may "   \
     "be misspelled (letter case counts)"
 
-const char *source_state_name(enum source_state state)
-{
-    static const char *const names[] = {"starting", "unanswered", "live",
-                                        "silent",   "disarmed",   "off"};
-    return names[state];
-}
-
-void feed_note(struct event_feed *feed, const char *text)
-{
-    struct event_output *output = &feed->output;
-    SINK_PUT(output->sink, RECORD_NOTE,
-             .note = {MIN(clock_now() - output->origin_ns, output->end_ns), output->pid,
-                      output_string(output, text)});
-}
-
-void feed_notice(struct feed_channel *channel, enum feed_notice notice, const char *format, ...)
-{
-    if (channel->notices & notice)
-        return;
-    channel->notices |= notice;
-    free(channel->remark);
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&channel->remark, format, arguments) < 0)
-        out_of_memory();
-    va_end(arguments);
-    /* When all sessions fail, it is for one reason. */
-    for (const struct feed_channel *other = channel->feed->channels; other < channel; other++)
-        if (other->remark && strcmp(other->remark, channel->remark) == 0)
-            return;
-    feed_note(channel->feed, channel->remark);
-}
-
 static bool is_taken(const struct feed_channel *channel)
 {
     return channel->session == SESSION_METERS && channel->channel.state == CHANNEL_WAITING &&
-           bridge_is_taken(&channel->feed->bridges[BRIDGE_METERS]);
+           bridge_is_taken(&channel->bridge);
 }
 
 static bool is_unanswered(const struct feed_channel *own)
@@ -61,41 +26,27 @@ static bool is_unanswered(const struct feed_channel *own)
            !is_taken(own) && clock_now() > channel->waiting_since + ANSWER_WITHIN;
 }
 
-void feed_note_overflow(struct feed_channel *own)
+void feed_note_failure(struct feed_channel *own, const struct diagnostics *diagnostics)
 {
-    uint64_t overflowed_at = own->channel.overflowed_at;
-    if (overflowed_at <= own->overflow_noted_at + BETWEEN_OVERFLOW_NOTES)
-        return;
-    own->overflow_noted_at = overflowed_at;
-    feed_note(own->feed, "Some exceptions and GCs may be missing around here: the runtime's "
-                         "buffers were full, and it does not count all that it drops while "
-                         "threads come and go.");
-}
-
-void feed_check_health(struct event_feed *feed)
-{
-    for (struct feed_channel *own = feed->channels; own < feed->channels + SESSION_COUNT; own++) {
-        struct channel *channel = &own->channel;
-        if (channel->state == CHANNEL_FAILED) {
-            feed_notice(own, NOTICE_FAILED, "Events of process %u cannot be recorded: %s.",
-                        feed->output.pid, channel->failure.message);
-        } else if (is_unanswered(own) && !(own->notices & NOTICE_UNANSWERED)) {
-            diagnostics_unanswered(&feed->diagnostics, ANSWER_WITHIN, &channel->failure);
-            feed_notice(own, NOTICE_UNANSWERED, "Events of process %u are missing for now: %s.",
-                        feed->output.pid, channel->failure.message);
-        }
+    struct channel *channel = &own->channel;
+    if (channel->state == CHANNEL_FAILED) {
+        feed_notice(own, NOTICE_FAILED, "Events of process %u cannot be recorded: %s.",
+                    channel->output->pid, channel->failure.message);
+    } else if (is_unanswered(own) && !(own->notices & NOTICE_UNANSWERED)) {
+        diagnostics_unanswered(diagnostics, ANSWER_WITHIN, &channel->failure);
+        feed_notice(own, NOTICE_UNANSWERED, "Events of process %u are missing for now: %s.",
+                    channel->output->pid, channel->failure.message);
     }
 }
 
-static struct source_health health_of(const struct event_feed *feed, enum feed_session session,
+static struct source_health health_of(const struct feed_progress *feed, enum feed_session session,
                                       const char *name, uint64_t reported)
 {
     const struct feed_channel *own = &feed->channels[session];
     const struct channel *channel = &own->channel;
     struct source_health health = {name, SOURCE_LIVE, "", reported, channel->lost};
-    bool disarmed =
-        session >= SESSION_STATUS && channel->first_live_at &&
-        (channel->state != CHANNEL_LIVE || feed->bridges[session - SESSION_STATUS].disarmed_until);
+    bool disarmed = feed_session_has_bridge(session) && channel->first_live_at &&
+                    (channel->state != CHANNEL_LIVE || own->bridge.disarmed_until);
     if (channel->state == CHANNEL_FAILED || is_unanswered(own)) {
         health.state = channel->state == CHANNEL_FAILED ? SOURCE_OFF : SOURCE_UNANSWERED;
         health.detail = channel->failure.message;
@@ -120,11 +71,12 @@ static struct source_health worse(struct source_health first, struct source_heal
 }
 
 static struct source_health unless_silent(struct source_health health,
-                                          const struct feed_channel *channel, uint64_t seen,
+                                          const struct feed_progress *feed,
+                                          enum feed_session session, uint64_t seen,
                                           const char *explanation)
 {
     bool overdue =
-        channel->feed->ending || clock_now() > channel->channel.first_live_at + REPORT_WITHIN;
+        feed->ending || clock_now() > feed->channels[session].channel.first_live_at + REPORT_WITHIN;
     if (health.state == SOURCE_LIVE && !seen && overdue) {
         health.state = SOURCE_SILENT;
         health.detail = explanation;
@@ -132,18 +84,19 @@ static struct source_health unless_silent(struct source_health health,
     return health;
 }
 
-static struct source_health source_health(const struct event_feed *feed, enum event_source source)
+static struct source_health source_health(const struct feed_progress *feed,
+                                          enum event_source source)
 {
     const struct {
         enum feed_session session;
         uint64_t reported;
     } sources[SOURCE_COUNT] = {
-        [SOURCE_GC] = {SESSION_RUNTIME, feed->gcs.reported},
-        [SOURCE_EXCEPTIONS] = {SESSION_RUNTIME, feed->exceptions},
-        [SOURCE_COUNTERS] = {SESSION_COUNTERS, feed->counters.runtime_reported},
-        [SOURCE_REQUESTS] = {SESSION_REQUESTS, feed->requests.reported},
-        [SOURCE_STATUS] = {SESSION_STATUS, feed->requests.with_status},
-        [SOURCE_LOG] = {SESSION_LOG, feed->log_messages},
+        [SOURCE_GC] = {SESSION_RUNTIME, feed->readers->gcs.reported},
+        [SOURCE_EXCEPTIONS] = {SESSION_RUNTIME, feed->readers->exceptions},
+        [SOURCE_COUNTERS] = {SESSION_COUNTERS, feed->readers->counters.runtime_reported},
+        [SOURCE_REQUESTS] = {SESSION_REQUESTS, feed->readers->requests.reported},
+        [SOURCE_STATUS] = {SESSION_STATUS, feed->readers->requests.with_status},
+        [SOURCE_LOG] = {SESSION_LOG, feed->readers->log_messages},
     };
     const char *name = event_source_name(source);
     uint64_t reported = sources[source].reported;
@@ -151,13 +104,13 @@ static struct source_health source_health(const struct event_feed *feed, enum ev
     if (source == SOURCE_STATUS)
         return worse(health_of(feed, SESSION_REQUESTS, name, reported), health);
     if (source == SOURCE_LOG)
-        return unless_silent(health, &feed->channels[SESSION_LOG], reported,
+        return unless_silent(health, feed, SESSION_LOG, reported,
                              "nothing has been logged, or the application has removed the "
                              "EventSource logger, as ClearProviders does");
     return health;
 }
 
-struct source_health *event_feed_health(const struct event_feed *feed)
+struct source_health *feed_health(const struct feed_progress *feed)
 {
     const struct event_wants *wants = feed->wants;
     struct source_health *all = NULL;
@@ -165,31 +118,31 @@ struct source_health *event_feed_health(const struct event_feed *feed)
         if (wants->sources[source])
             arrput(all, source_health(feed, source));
     for (size_t i = 0; i < arrlenu(wants->specs); i++) {
-        struct spec_counts counts = feed->specs.counts[i];
+        struct spec_counts counts = feed->readers->specs.counts[i];
         arrput(all,
                unless_silent(health_of(feed, SESSION_SPECS, wants->specs[i].text, counts.reported),
-                             &feed->channels[SESSION_SPECS], counts.seen, SILENT_PROVIDER));
+                             feed, SESSION_SPECS, counts.seen, SILENT_PROVIDER));
     }
     for (size_t i = 0; i < arrlenu(wants->counters); i++) {
-        uint64_t reported = feed->counters.reported[i];
+        uint64_t reported = feed->readers->counters.reported[i];
         struct source_health plain =
             health_of(feed, SESSION_COUNTERS, wants->counters[i], reported);
         struct source_health meter = health_of(feed, SESSION_METERS, wants->counters[i], reported);
-        struct source_health health = feed->counters.plain >> i & 1 ? plain : worse(plain, meter);
-        arrput(all,
-               unless_silent(health, &feed->channels[SESSION_COUNTERS], reported, SILENT_COUNTER));
+        struct source_health health =
+            feed->readers->counters.plain >> i & 1 ? plain : worse(plain, meter);
+        arrput(all, unless_silent(health, feed, SESSION_COUNTERS, reported, SILENT_COUNTER));
     }
     return all;
 }
 
-void feed_note_silence(struct event_feed *feed)
+void feed_note_silence(const struct feed_progress *feed, struct event_output *output)
 {
-    AUTO(array_release) struct source_health *all = event_feed_health(feed);
+    AUTO(array_release) struct source_health *all = feed_health(feed);
     ARRAY_EACH (health, all) {
         if (health->state != SOURCE_SILENT)
             continue;
         AUTO(heap_release)
         char *text = xasprintf("Nothing came for '%s': %s.", health->name, health->detail);
-        feed_note(feed, text);
+        output_note(output, text);
     }
 }

@@ -1,7 +1,8 @@
+#include "events/feed_sessions.h"
+
 #include "base/alloc.h"
-#include "base/text.h"
-#include "base/utf16.h"
-#include "events/feed_state.h"
+#include "events/counter_events.h"
+#include "events/request_events.h"
 #include "nettrace/runtime_events.h"
 
 /* What the target may hold for all of our sessions together, in a flood: see renewal.h. */
@@ -103,131 +104,29 @@ static void add_counters(struct event_provider **providers, const struct event_w
                                                         "EventCounterIntervalSec=1"});
 }
 
-void feed_session_open(struct feed_channel *channel)
+struct session_request feed_session_request(const struct event_wants *wants,
+                                            enum feed_session session, struct bridge *bridge)
 {
-    struct event_feed *feed = channel->feed;
-    const struct event_wants *wants = feed->wants;
-    AUTO(array_release) struct event_provider *providers = NULL;
-    AUTO(array_release) char **names = NULL;
-    if (channel->session == SESSION_RUNTIME)
-        add_runtime(&providers, wants->sources);
-    else if (channel->session == SESSION_SPECS)
-        add_specs(&providers, wants->specs);
-    else if (channel->session == SESSION_REQUESTS)
-        add_provider(&providers,
+    struct session_request request = {.buffer_mb = buffer_mb(wants, session),
+                                      .uses_stacks = sessions[session].stacks};
+    if (session == SESSION_RUNTIME)
+        add_runtime(&request.providers, wants->sources);
+    else if (session == SESSION_SPECS)
+        add_specs(&request.providers, wants->specs);
+    else if (session == SESSION_REQUESTS)
+        add_provider(&request.providers,
                      (struct event_provider){PROVIDER_KESTREL, 0, LEVEL_INFORMATIONAL, NULL});
-    else if (channel->session == SESSION_COUNTERS)
-        add_counters(&providers, wants, &names);
+    else if (session == SESSION_COUNTERS)
+        add_counters(&request.providers, wants, &request.names);
     else
-        add_provider(&providers, bridge_arm(&feed->bridges[channel->session - SESSION_STATUS],
-                                            wants->counters));
-    if (channel->session == SESSION_METERS)
-        feed->counters.meter_period = bridge_meter_period(&feed->bridges[BRIDGE_METERS]);
+        add_provider(&request.providers, bridge_arm(bridge, wants->counters));
+    return request;
+}
 
-    bool stacks = sessions[channel->session].stacks && feed->output.walker;
-    struct session_options options = {providers, arrlenu(providers),
-                                      buffer_mb(wants, channel->session),
-                                      .no_stacks = !stacks && feed->runtime_major >= 9};
-    if (channel->channel.state == CHANNEL_LIVE)
-        channel_renew(&channel->channel, options);
-    else
-        channel_open(&channel->channel, &feed->diagnostics, options);
-    ARRAY_EACH (name, names)
+void session_request_release(struct session_request *request)
+{
+    ARRAY_EACH (name, request->names)
         free(*name);
-}
-
-static void send_exception(struct event_feed *feed, const struct nettrace_event *event)
-{
-    struct event_output *output = &feed->output;
-    if (!output_has_room(output))
-        return;
-    struct cursor in = event->payload;
-    struct exception exception = {event->time_ns, output->pid,
-                                  .tid = output_tid(output, event->tid)};
-    exception.type = output_utf16(output, &in);
-    exception.message = output_utf16(output, &in);
-    exception.stack = output_event_stack(output, event);
-    SINK_PUT(output->sink, RECORD_EXCEPTION, .exception = exception);
-    feed->exceptions++;
-}
-
-/* level:4 factory:4 category id:4 name message */
-static void send_log_message(struct event_feed *feed, const struct nettrace_event *event)
-{
-    static const char *const levels[] = {"trace",   "debug", "information",
-                                         "warning", "error", "critical"};
-    struct event_output *output = &feed->output;
-    if (strcmp(event->type->name, "FormattedMessage") != 0 || !output_has_room(output))
-        return;
-    struct cursor in = event->payload;
-    uint32_t level = cursor_u32(&in);
-    struct log_message log = {event->time_ns, output->pid, .tid = output_tid(output, event->tid)};
-    log.level = output_string(output, levels[MIN(level, COUNT_OF(levels) - 1)]);
-    cursor_u32(&in);
-    log.category = output_utf16(output, &in);
-    cursor_u32(&in);
-    cursor_utf16(&in);
-    log.message = output_utf16(output, &in);
-    log.stack = output_event_stack(output, event);
-    SINK_PUT(output->sink, RECORD_LOG, .log = log);
-    feed->log_messages++;
-}
-
-static void on_meter_event(struct feed_channel *channel, const struct nettrace_event *event)
-{
-    const char *name = event->type->name;
-    struct cursor in = event->payload;
-    bool exclusive = strcmp(name, "MultipleSessionsNotSupportedError") == 0;
-    AUTO(heap_release) char *holder = exclusive ? cursor_utf16_text(&in) : NULL;
-    if (holder && strcmp(holder, "SHARED") != 0)
-        bridge_refuse(&channel->feed->bridges[BRIDGE_METERS]);
-    else if (text_starts_with(name, "MultipleSessions"))
-        feed_notice(
-            channel, NOTICE_REFUSED_OTHER,
-            "The runtime refused Meters to another tracing client while clrlens had them. "
-            "A client must be able to share them, as 'dotnet-counters monitor' is and "
-            "'dotnet-counters collect' is not, and must keep its default period and limits.");
-    else if (text_ends_with(name, "LimitReached"))
-        feed_notice(channel, NOTICE_LIMIT,
-                    "Some series of Meters are missing: the runtime follows a limited number, by "
-                    "default 1000, of which 10 may be histograms.");
-    counter_events_add_meter(&channel->feed->counters, &channel->feed->output, event);
-}
-
-void feed_session_on_event(struct channel *channel, const struct nettrace_event *event)
-{
-    struct feed_channel *own = (struct feed_channel *)channel;
-    struct event_feed *feed = own->feed;
-    struct event_output *output = &feed->output;
-    switch (own->session) {
-    case SESSION_RUNTIME:
-        if (strcmp(event->type->provider, PROVIDER_RUNTIME) != 0)
-            break;
-        if (event->type->id == RUNTIME_EXCEPTION)
-            send_exception(feed, event);
-        else
-            gc_events_add(&feed->gcs, output, event);
-        break;
-    case SESSION_SPECS:
-        spec_events_add(&feed->specs, output, event);
-        break;
-    case SESSION_REQUESTS:
-        request_events_add(&feed->requests, output, event);
-        break;
-    case SESSION_COUNTERS:
-        counter_events_add(&feed->counters, output, event);
-        break;
-    case SESSION_STATUS:
-        if (strcmp(event->type->name, "Event") == 0)
-            request_events_add_status(&feed->requests, output, event);
-        break;
-    case SESSION_LOG:
-        send_log_message(feed, event);
-        break;
-    case SESSION_METERS:
-        on_meter_event(own, event);
-        break;
-    case SESSION_COUNT:
-        break;
-    }
+    arrfree(request->names);
+    arrfree(request->providers);
 }

@@ -80,7 +80,7 @@ static void on_rundown_event(struct nettrace_listener *self, const struct nettra
 
 static void end_rundown(struct runtime_sampler *sampler)
 {
-    sampler->code.complete &= !sampler->rundown.trace.events_lost;
+    sampler->code.complete &= !sampler->rundown.trace.blocks.events_lost;
     sampler->rundown_failed = !sampler->code.complete;
     sampler->listed_bytes = traced_code_bytes(&sampler->code);
     sampler->rundown_deadline = 0;
@@ -248,7 +248,7 @@ void runtime_sampler_flush(struct runtime_sampler *sampler, struct tables *table
                   "The runtime did not finish listing its code, so some frames are unknown.");
     sampler->rundown_failed = false;
 
-    uint64_t events_lost = sampler->sampling.trace.events_lost;
+    uint64_t events_lost = sampler->sampling.trace.blocks.events_lost;
     /* What was lost may have announced code, and without it a neighbour's name would be taken. */
     sampler->code.complete &= events_lost == sampler->events_lost_sent;
     struct held_samples *held = &sampler->held;

@@ -110,7 +110,7 @@ static int by_value(const void *left, const void *right)
  * unevenly. Their mean distance makes a thread's samples add up to its time. */
 static uint64_t true_interval(struct import *import)
 {
-    uint64_t intended = import->trace.info.sampling_interval_ns;
+    uint64_t intended = import->trace.blocks.info.sampling_interval_ns;
     ARRAY_SORT(import->gaps, by_value);
     uint64_t median = import->gaps ? import->gaps[arrlenu(import->gaps) / 2] : intended;
     if (!median || median > 3600 * SECOND)
@@ -132,7 +132,7 @@ static uint32_t stack_of(struct import *import, const struct nettrace_event *eve
     bool may_remember = arrlenu(import->processes) == 1;
     if (may_remember && event->stack->tag)
         return event->stack->tag;
-    uint32_t pointer_size = import->trace.info.pointer_size;
+    uint32_t pointer_size = import->trace.blocks.info.pointer_size;
     size_t limit = RUNTIME_STACK_LIMIT * pointer_size;
     struct traced_stack stack = {
         .addresses = event->addresses,
@@ -215,7 +215,7 @@ static void send_summary(struct import *import)
     ARRAY_EACH (lane, import->lanes)
         send_run(import, &lane->run);
     ARRAY_EACH (process, import->processes)
-        if (process->sampler || process->pid == trace->info.pid)
+        if (process->sampler || process->pid == trace->blocks.info.pid)
             SINK_PUT(import->sink, RECORD_PROCESS, .process = *process);
     if (import->runtime_samples)
         send_note(import, RUNTIME_SAMPLER_LIMITS " CPU time is estimated from the samples.");
@@ -227,9 +227,9 @@ static void send_summary(struct import *import)
     if (import->runtime_samples && !trace->ended)
         send_note(import, "The runtime names its code at the end of a trace, so frames of one that "
                           "is cut short may be unknown.");
-    if (trace->events_lost)
+    if (trace->blocks.events_lost)
         SINK_PUT(import->sink, RECORD_LOST,
-                 .lost = {import->end_ns, trace->events_lost, trace->info.pid,
+                 .lost = {import->end_ns, trace->blocks.events_lost, trace->blocks.info.pid,
                           tables_add_string(import->tables, "events")});
     if (trace->ended)
         SINK_PUT(import->sink, RECORD_END, .end = {.time_ns = import->end_ns});
@@ -273,7 +273,7 @@ bool nettrace_read(const uint8_t *data, size_t size, struct tables *tables, stru
     nettrace_init(&import.trace, &import.listener);
     if (!feed(&import, data, size, err))
         return false;
-    struct nettrace_info info = import.trace.info;
+    struct nettrace_info info = import.trace.blocks.info;
     if (!info.version)
         return error_set(err, "it is cut short inside its header, and holds no samples");
     import.interval_ns = true_interval(&import);

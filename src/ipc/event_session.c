@@ -96,7 +96,7 @@ bool event_session_read(struct event_session *session, struct error *err)
 uint64_t event_session_time(const struct event_session *session, const struct nettrace_event *event)
 {
     /* The runtime's clock is ours, unless it has a time namespace of its own. */
-    uint64_t start = session->trace.info.start_ticks;
+    uint64_t start = session->trace.blocks.info.start_ticks;
     return MIN(MAX(start, session->requested_ns), session->accepted_ns) + event->time_ns;
 }
 

@@ -2,7 +2,6 @@
 #include "nettrace/nettrace.h"
 
 #include "base/alloc.h"
-#include "nettrace/nettrace_blocks.h"
 
 enum {
     MAGIC_SIZE = sizeof NETTRACE_MAGIC - 1,
@@ -32,12 +31,8 @@ bool nettrace_recognise(const uint8_t *data, size_t size)
 
 void nettrace_init(struct nettrace *trace, struct nettrace_listener *listener)
 {
-    *trace = (struct nettrace){
-        .listener = listener,
-        .type_ids.key_size = sizeof(uint32_t),
-        .stack_ids.key_size = sizeof(uint32_t),
-        .thread_ids.key_size = sizeof(uint64_t),
-    };
+    *trace = (struct nettrace){0};
+    nettrace_blocks_init(&trace->blocks, listener);
 }
 
 void nettrace_expect_version_3(struct nettrace *trace)
@@ -47,7 +42,7 @@ void nettrace_expect_version_3(struct nettrace *trace)
 
 void nettrace_deinit(struct nettrace *trace)
 {
-    nettrace_forget_all(trace);
+    nettrace_blocks_deinit(&trace->blocks);
     arrfree(trace->pending);
 }
 
@@ -67,7 +62,7 @@ static enum step read_version_3_header(struct nettrace *trace, struct cursor *in
         return STEP_NEEDS_MORE;
     if (size != SERIALIZER_SIZE || memcmp(serializer, NETTRACE_SERIALIZER, SERIALIZER_SIZE) != 0)
         return STEP_DAMAGED;
-    trace->stream_version = 3;
+    trace->blocks.stream_version = 3;
     return STEP_DONE;
 }
 
@@ -83,23 +78,24 @@ static enum step read_header(struct nettrace *trace, struct cursor *in, struct e
     if (!nettrace_recognise(magic, MAGIC_SIZE))
         return STEP_DAMAGED;
     if (serializer_size) {
-        trace->stream_version = OLDEST_VERSION;
+        trace->blocks.stream_version = OLDEST_VERSION;
         bool known = serializer_size == SERIALIZER_SIZE &&
                      memcmp(rest.data, NETTRACE_SERIALIZER, SERIALIZER_SIZE) == 0;
         return known ? STEP_DONE : STEP_DAMAGED;
     }
-    trace->stream_version = cursor_u32(&rest);
-    if (trace->stream_version > NEWEST_VERSION)
-        return refuse_version(trace->stream_version, err);
-    return trace->stream_version == NEWEST_VERSION ? STEP_DONE : STEP_DAMAGED;
+    trace->blocks.stream_version = cursor_u32(&rest);
+    if (trace->blocks.stream_version > NEWEST_VERSION)
+        return refuse_version(trace->blocks.stream_version, err);
+    return trace->blocks.stream_version == NEWEST_VERSION ? STEP_DONE : STEP_DAMAGED;
 }
 
 static enum step deliver(struct nettrace *trace, enum block_kind kind, struct cursor block)
 {
-    if (!trace->info.version)
-        return kind == BLOCK_TRACE && nettrace_read_block(trace, kind, block) ? STEP_DONE
-                                                                              : STEP_DAMAGED;
-    if (kind == BLOCK_TRACE || !nettrace_read_block(trace, kind, block))
+    if (!trace->blocks.info.version)
+        return kind == BLOCK_TRACE && nettrace_blocks_read(&trace->blocks, kind, block)
+                   ? STEP_DONE
+                   : STEP_DAMAGED;
+    if (kind == BLOCK_TRACE || !nettrace_blocks_read(&trace->blocks, kind, block))
         trace->blocks_skipped++;
     return STEP_DONE;
 }
@@ -117,7 +113,8 @@ static enum block_kind object_kind(struct cursor name)
 /* Versions 3 to 5. The cursor starts at trace->offset in the stream. */
 static enum step read_object(struct nettrace *trace, struct cursor *in, struct error *err)
 {
-    if (in->data[0] == TAG_NULL && in->size == 1 && trace->info.version && !trace->searching) {
+    if (in->data[0] == TAG_NULL && in->size == 1 && trace->blocks.info.version &&
+        !trace->searching) {
         trace->ended = true;
         cursor_u8(in);
         return STEP_DONE;
@@ -138,8 +135,8 @@ static enum step read_object(struct nettrace *trace, struct cursor *in, struct e
         return STEP_DAMAGED;
     if (kind != BLOCK_TRACE)
         cursor_bytes(in, -(trace->offset + in->offset) % 4);
-    else if (!trace->info.version &&
-             (version < trace->stream_version || oldest_reader >= NEWEST_VERSION))
+    else if (!trace->blocks.info.version &&
+             (version < trace->blocks.stream_version || oldest_reader >= NEWEST_VERSION))
         return refuse_version(version, err);
     struct cursor block = cursor_take(in, size);
     uint8_t end = cursor_u8(in);
@@ -162,12 +159,21 @@ static enum step read_sized_block(struct nettrace *trace, struct cursor *in)
     return deliver(trace, header >> 24, block);
 }
 
+static enum step read_next(struct nettrace *trace, struct cursor *in, struct error *err)
+{
+    if (!trace->blocks.stream_version)
+        return read_header(trace, in, err);
+    if (trace->blocks.stream_version == NEWEST_VERSION)
+        return read_sized_block(trace, in);
+    return read_object(trace, in, err);
+}
+
 /* Returns how many bytes to pass over. */
 static size_t skip_damage(struct nettrace *trace, const uint8_t *data, size_t size)
 {
     trace->blocks_skipped += !trace->searching;
     /* A sequence point may be among what is skipped, and then stack ids mean something new. */
-    nettrace_forget_stacks(trace);
+    nettrace_blocks_forget_stacks(&trace->blocks);
     const uint8_t *next = memmem(data + 1, size - 1, object_start(trace), OBJECT_START_SIZE);
     return next ? (size_t)(next - data) : size - (OBJECT_START_SIZE - 1);
 }
@@ -177,14 +183,12 @@ static bool read_blocks(struct nettrace *trace, struct cursor *rest, struct erro
 {
     while (cursor_left(rest) && !trace->ended) {
         struct cursor in = cursor_over(rest->data + rest->offset, cursor_left(rest));
-        enum step step = !trace->stream_version                    ? read_header(trace, &in, err)
-                         : trace->stream_version == NEWEST_VERSION ? read_sized_block(trace, &in)
-                                                                   : read_object(trace, &in, err);
+        enum step step = read_next(trace, &in, err);
         if (step == STEP_NEEDS_MORE)
             break;
         if (step == STEP_REFUSED)
             return false;
-        if (step == STEP_DAMAGED && !trace->info.version)
+        if (step == STEP_DAMAGED && !trace->blocks.info.version)
             return error_set(err, "its nettrace header is damaged");
         size_t used = step == STEP_DONE ? in.offset : skip_damage(trace, in.data, in.size);
         trace->searching = step == STEP_DAMAGED;

@@ -33,43 +33,53 @@ struct event_header {
     const uint8_t *activity;
 };
 
-static bool is_version_6(const struct nettrace *trace)
+static bool is_version_6(const struct nettrace_blocks *blocks)
 {
-    return trace->stream_version >= 6;
+    return blocks->stream_version >= 6;
 }
 
-static void forget_types(struct nettrace *trace)
+static void forget_types(struct nettrace_blocks *blocks)
 {
-    ARRAY_EACH (type, trace->types) {
+    ARRAY_EACH (type, blocks->types) {
         free(type->provider);
         free(type->name);
         arrfree(type->fields);
         arrfree(type->plan);
     }
-    arrfree(trace->types);
-    interner_deinit(&trace->type_ids);
+    arrfree(blocks->types);
+    interner_deinit(&blocks->type_ids);
 }
 
-static void forget_threads(struct nettrace *trace)
+static void forget_threads(struct nettrace_blocks *blocks)
 {
-    ARRAY_EACH (thread, trace->threads)
+    ARRAY_EACH (thread, blocks->threads)
         free(thread->name);
-    arrfree(trace->threads);
-    interner_deinit(&trace->thread_ids);
+    arrfree(blocks->threads);
+    interner_deinit(&blocks->thread_ids);
 }
 
-void nettrace_forget_stacks(struct nettrace *trace)
+void nettrace_blocks_forget_stacks(struct nettrace_blocks *blocks)
 {
-    arrfree(trace->stacks);
-    arrfree(trace->stack_bytes);
-    interner_deinit(&trace->stack_ids);
+    arrfree(blocks->stacks);
+    arrfree(blocks->stack_bytes);
+    interner_deinit(&blocks->stack_ids);
 }
 
-void nettrace_forget_all(struct nettrace *trace)
+void nettrace_blocks_init(struct nettrace_blocks *blocks, struct nettrace_listener *listener)
 {
-    forget_types(trace);
-    forget_threads(trace);
-    nettrace_forget_stacks(trace);
+    *blocks = (struct nettrace_blocks){
+        .listener = listener,
+        .type_ids.key_size = sizeof(uint32_t),
+        .stack_ids.key_size = sizeof(uint32_t),
+        .thread_ids.key_size = sizeof(uint64_t),
+    };
+}
+
+void nettrace_blocks_deinit(struct nettrace_blocks *blocks)
+{
+    forget_types(blocks);
+    forget_threads(blocks);
+    nettrace_blocks_forget_stacks(blocks);
 }
 
 /* Events come in runs of one type, thread and stack, so the latest index is tried first. */
@@ -82,34 +92,34 @@ static inline uint32_t index_of(struct interner *ids, const void *key, size_t si
 }
 
 /* Valid until the next call. `key` is a thread id, or from version 6 an index. */
-static struct event_thread *thread_of(struct nettrace *trace, uint64_t key)
+static struct event_thread *thread_of(struct nettrace_blocks *blocks, uint64_t key)
 {
-    uint32_t index = index_of(&trace->thread_ids, &key, sizeof key, &trace->latest_thread);
-    if (index == arrlenu(trace->threads))
-        arrput(trace->threads, ((struct event_thread){trace->info.pid, (uint32_t)key, 0, NULL}));
-    return &trace->threads[index];
+    uint32_t index = index_of(&blocks->thread_ids, &key, sizeof key, &blocks->latest_thread);
+    if (index == arrlenu(blocks->threads))
+        arrput(blocks->threads, ((struct event_thread){blocks->info.pid, (uint32_t)key, 0, NULL}));
+    return &blocks->threads[index];
 }
 
-static struct event_type *type_of(struct nettrace *trace, uint32_t id)
+static struct event_type *type_of(struct nettrace_blocks *blocks, uint32_t id)
 {
-    uint32_t index = index_of(&trace->type_ids, &id, sizeof id, &trace->latest_type);
-    if (index == arrlenu(trace->types))
-        arrput(trace->types, (struct event_type){0});
-    return &trace->types[index];
+    uint32_t index = index_of(&blocks->type_ids, &id, sizeof id, &blocks->latest_type);
+    if (index == arrlenu(blocks->types))
+        arrput(blocks->types, (struct event_type){0});
+    return &blocks->types[index];
 }
 
-static struct event_stack *stack_of(struct nettrace *trace, uint32_t id)
+static struct event_stack *stack_of(struct nettrace_blocks *blocks, uint32_t id)
 {
-    uint32_t index = index_of(&trace->stack_ids, &id, sizeof id, &trace->latest_stack);
-    if (index == arrlenu(trace->stacks))
-        arrput(trace->stacks, (struct event_stack){0});
-    return &trace->stacks[index];
+    uint32_t index = index_of(&blocks->stack_ids, &id, sizeof id, &blocks->latest_stack);
+    if (index == arrlenu(blocks->stacks))
+        arrput(blocks->stacks, (struct event_stack){0});
+    return &blocks->stacks[index];
 }
 
-static bool within_limits(const struct nettrace *trace)
+static bool within_limits(const struct nettrace_blocks *blocks)
 {
-    return arrlenu(trace->types) < MOST_TYPES && arrlenu(trace->threads) < MOST_THREADS &&
-           arrlenu(trace->stack_bytes) + arrlenu(trace->stacks) * 32 < MOST_STACK_BYTES;
+    return arrlenu(blocks->types) < MOST_TYPES && arrlenu(blocks->threads) < MOST_THREADS &&
+           arrlenu(blocks->stack_bytes) + arrlenu(blocks->stacks) * 32 < MOST_STACK_BYTES;
 }
 
 /* A string of version 6, on the heap. */
@@ -147,13 +157,13 @@ static void read_trace_properties(struct nettrace_info *info, struct cursor *in)
     }
 }
 
-static bool read_trace(struct nettrace *trace, struct cursor *in)
+static bool read_trace(struct nettrace_blocks *blocks, struct cursor *in)
 {
-    struct nettrace_info info = {.version = trace->stream_version, .start_utc_ns = read_utc(in)};
+    struct nettrace_info info = {.version = blocks->stream_version, .start_utc_ns = read_utc(in)};
     info.start_ticks = cursor_u64(in);
     info.ticks_per_second = cursor_u64(in);
     info.pointer_size = cursor_u32(in);
-    if (is_version_6(trace)) {
+    if (is_version_6(blocks)) {
         read_trace_properties(&info, in);
     } else {
         info.pid = cursor_u32(in);
@@ -162,14 +172,14 @@ static bool read_trace(struct nettrace *trace, struct cursor *in)
     }
     if (in->failed || !info.ticks_per_second || (info.pointer_size != 4 && info.pointer_size != 8))
         return false;
-    trace->info = info;
+    blocks->info = info;
     return true;
 }
 
-static void define_type(struct nettrace *trace, struct cursor *in)
+static void define_type(struct nettrace_blocks *blocks, struct cursor *in)
 {
-    bool modern = is_version_6(trace);
-    struct event_type *type = type_of(trace, modern ? (uint32_t)cursor_uleb(in) : cursor_u32(in));
+    bool modern = is_version_6(blocks);
+    struct event_type *type = type_of(blocks, modern ? (uint32_t)cursor_uleb(in) : cursor_u32(in));
     free(type->provider);
     free(type->name);
     type->provider = modern ? read_string(in) : cursor_utf16_text(in);
@@ -186,25 +196,26 @@ static void define_type(struct nettrace *trace, struct cursor *in)
     type->level = cursor_u32(&rest);
     arrfree(type->fields);
     size_t size = cursor_left(&rest);
-    if (trace->description_bytes + size > MOST_DESCRIPTION_BYTES)
+    if (blocks->description_bytes + size > MOST_DESCRIPTION_BYTES)
         return;
-    trace->description_bytes += size;
+    blocks->description_bytes += size;
     bytes_append(&type->fields, cursor_bytes(&rest, size), size);
 }
 
 /* Notes that a thread has numbered its events up to `sequence`, of which `seen` are new to us. */
-static void count_lost(struct nettrace *trace, uint64_t writer, uint32_t sequence, uint32_t seen)
+static void count_lost(struct nettrace_blocks *blocks, uint64_t writer, uint32_t sequence,
+                       uint32_t seen)
 {
-    struct event_thread *thread = thread_of(trace, writer);
+    struct event_thread *thread = thread_of(blocks, writer);
     /* A step back is a new thread with the id of an old one. */
     int32_t gap = (int32_t)(sequence - thread->sequence - seen);
     if (gap > 0)
-        trace->events_lost += (uint32_t)gap;
+        blocks->events_lost += (uint32_t)gap;
     if (seen || gap > 0)
         thread->sequence = sequence;
 }
 
-static void read_compressed_header(const struct nettrace *trace, struct cursor *in,
+static void read_compressed_header(const struct nettrace_blocks *blocks, struct cursor *in,
                                    struct event_header *header)
 {
     uint8_t flags = cursor_u8(in);
@@ -221,18 +232,18 @@ static void read_compressed_header(const struct nettrace *trace, struct cursor *
     if (flags & HAS_STACK)
         header->stack = (uint32_t)cursor_uleb(in);
     header->ticks += cursor_uleb(in);
-    if (flags & HAS_ACTIVITY && is_version_6(trace))
+    if (flags & HAS_ACTIVITY && is_version_6(blocks))
         cursor_uleb(in);
     else if (flags & HAS_ACTIVITY)
         header->activity = cursor_bytes(in, GUID_SIZE);
-    if (flags & HAS_RELATED_ACTIVITY && !is_version_6(trace))
+    if (flags & HAS_RELATED_ACTIVITY && !is_version_6(blocks))
         cursor_bytes(in, GUID_SIZE);
     header->sorted = flags & IS_SORTED;
     if (flags & HAS_PAYLOAD_SIZE)
         header->payload_size = (uint32_t)cursor_uleb(in);
 }
 
-static void read_plain_header(const struct nettrace *trace, struct cursor *in,
+static void read_plain_header(const struct nettrace_blocks *blocks, struct cursor *in,
                               struct event_header *header)
 {
     cursor_u32(in); /* size */
@@ -245,7 +256,7 @@ static void read_plain_header(const struct nettrace *trace, struct cursor *in,
     cursor_u32(in); /* processor */
     header->stack = cursor_u32(in);
     header->ticks = cursor_u64(in);
-    cursor_bytes(in, is_version_6(trace) ? 4 : 2 * GUID_SIZE);
+    cursor_bytes(in, is_version_6(blocks) ? 4 : 2 * GUID_SIZE);
     header->payload_size = cursor_u32(in);
 }
 
@@ -257,17 +268,17 @@ static uint64_t since_start(const struct nettrace_info *info, uint64_t ticks)
     return (uint64_t)((unsigned __int128)ticks * SECOND / info->ticks_per_second);
 }
 
-static bool deliver_event(struct nettrace *trace, const struct event_header *header,
+static bool deliver_event(struct nettrace_blocks *blocks, const struct event_header *header,
                           struct cursor payload)
 {
-    struct event_type *type = type_of(trace, header->type);
+    struct event_type *type = type_of(blocks, header->type);
     if (!type->provider)
         return false;
-    count_lost(trace, header->writer, header->sequence, 1);
-    const struct event_thread *thread = thread_of(trace, header->thread);
+    count_lost(blocks, header->writer, header->sequence, 1);
+    const struct event_thread *thread = thread_of(blocks, header->thread);
     struct nettrace_event event = {
         .type = type,
-        .time_ns = since_start(&trace->info, header->ticks),
+        .time_ns = since_start(&blocks->info, header->ticks),
         .pid = thread->pid,
         .tid = thread->tid,
         .thread_name = thread->name,
@@ -275,17 +286,17 @@ static bool deliver_event(struct nettrace *trace, const struct event_header *hea
         .activity = header->activity,
         .payload = payload,
     };
-    struct event_stack *stack = header->stack ? stack_of(trace, header->stack) : NULL;
+    struct event_stack *stack = header->stack ? stack_of(blocks, header->stack) : NULL;
     if (stack && stack->size) {
         event.stack = stack;
-        event.addresses = cursor_over(trace->stack_bytes + stack->offset, stack->size);
+        event.addresses = cursor_over(blocks->stack_bytes + stack->offset, stack->size);
     }
-    trace->listener->on_event(trace->listener, &event);
+    blocks->listener->on_event(blocks->listener, &event);
     return true;
 }
 
 /* Before version 6, types too are defined by events. */
-static bool read_events(struct nettrace *trace, struct cursor *in, bool defines_types)
+static bool read_events(struct nettrace_blocks *blocks, struct cursor *in, bool defines_types)
 {
     uint16_t header_size = cursor_u16(in);
     bool compressed = cursor_u16(in) & EVENT_BLOCK_COMPRESSED;
@@ -294,56 +305,56 @@ static bool read_events(struct nettrace *trace, struct cursor *in, bool defines_
     bool whole = header_size >= EVENT_BLOCK_HEADER_SIZE;
     while (whole && cursor_left(in)) {
         if (compressed)
-            read_compressed_header(trace, in, &header);
+            read_compressed_header(blocks, in, &header);
         else
-            read_plain_header(trace, in, &header);
+            read_plain_header(blocks, in, &header);
         struct cursor payload = cursor_take(in, header.payload_size);
-        if (in->failed || !within_limits(trace))
+        if (in->failed || !within_limits(blocks))
             return false;
-        if (!compressed && !is_version_6(trace))
+        if (!compressed && !is_version_6(blocks))
             cursor_bytes(in, MIN(-in->offset % 4, cursor_left(in)));
         if (defines_types)
-            define_type(trace, &payload);
-        whole = defines_types ? !payload.failed : deliver_event(trace, &header, payload);
+            define_type(blocks, &payload);
+        whole = defines_types ? !payload.failed : deliver_event(blocks, &header, payload);
     }
     return whole && !in->failed;
 }
 
 /* An event is  size:4 type:4 thread:4 ticks:8 activity:16 related:16 size:4 payload size:4 stack,
  * padded to 4 bytes. One of type 0 defines a type. */
-static bool read_version_3_events(struct nettrace *trace, struct cursor *in)
+static bool read_version_3_events(struct nettrace_blocks *blocks, struct cursor *in)
 {
     while (cursor_left(in)) {
         struct cursor row = cursor_take(in, cursor_u32(in));
         uint32_t type = cursor_u32(&row);
-        struct nettrace_event event = {.pid = trace->info.pid, .sorted = true};
+        struct nettrace_event event = {.pid = blocks->info.pid, .sorted = true};
         event.tid = cursor_u32(&row);
-        event.time_ns = since_start(&trace->info, cursor_u64(&row));
+        event.time_ns = since_start(&blocks->info, cursor_u64(&row));
         event.activity = cursor_bytes(&row, GUID_SIZE);
         cursor_bytes(&row, GUID_SIZE);
         event.payload = cursor_take(&row, cursor_u32(&row));
         event.addresses = cursor_take(&row, cursor_u32(&row));
-        if (in->failed || row.failed || event.addresses.size % trace->info.pointer_size ||
-            !within_limits(trace))
+        if (in->failed || row.failed || event.addresses.size % blocks->info.pointer_size ||
+            !within_limits(blocks))
             return false;
         if (!type) {
-            define_type(trace, &event.payload);
+            define_type(blocks, &event.payload);
             continue;
         }
-        event.type = type_of(trace, type);
+        event.type = type_of(blocks, type);
         if (!event.type->provider)
             return false;
         struct event_stack stack = {.size = (uint32_t)event.addresses.size};
         event.stack = stack.size ? &stack : NULL;
-        trace->listener->on_event(trace->listener, &event);
+        blocks->listener->on_event(blocks->listener, &event);
     }
     return true;
 }
 
-static void define_thread(struct nettrace *trace, struct cursor *row)
+static void define_thread(struct nettrace_blocks *blocks, struct cursor *row)
 {
     enum { NAME = 1, PROCESS_ID, THREAD_ID, KEY_AND_VALUE };
-    struct event_thread *thread = thread_of(trace, cursor_uleb(row));
+    struct event_thread *thread = thread_of(blocks, cursor_uleb(row));
     while (cursor_left(row)) {
         switch (cursor_u8(row)) {
         case NAME:
@@ -367,94 +378,95 @@ static void define_thread(struct nettrace *trace, struct cursor *row)
 }
 
 /* The rows of version 6, each after its size. */
-static bool read_rows(struct nettrace *trace, struct cursor *in,
-                      void (*define)(struct nettrace *trace, struct cursor *row))
+static bool read_rows(struct nettrace_blocks *blocks, struct cursor *in,
+                      void (*define)(struct nettrace_blocks *blocks, struct cursor *row))
 {
     while (cursor_left(in)) {
         struct cursor row = cursor_take(in, cursor_u16(in));
-        if (row.failed || !within_limits(trace))
+        if (row.failed || !within_limits(blocks))
             return false;
-        define(trace, &row);
+        define(blocks, &row);
         if (row.failed)
             return false;
     }
     return !in->failed;
 }
 
-static bool read_stacks(struct nettrace *trace, struct cursor *in)
+static bool read_stacks(struct nettrace_blocks *blocks, struct cursor *in)
 {
     uint32_t id = cursor_u32(in);
     for (uint32_t count = cursor_u32(in); count; count--, id++) {
         struct cursor addresses = cursor_take(in, cursor_u32(in));
-        if (in->failed || addresses.size % trace->info.pointer_size || !within_limits(trace))
+        if (in->failed || addresses.size % blocks->info.pointer_size || !within_limits(blocks))
             return false;
-        *stack_of(trace, id) = (struct event_stack){(uint32_t)arrlenu(trace->stack_bytes),
-                                                    (uint32_t)addresses.size, 0};
-        bytes_append(&trace->stack_bytes, addresses.data, addresses.size);
+        *stack_of(blocks, id) = (struct event_stack){(uint32_t)arrlenu(blocks->stack_bytes),
+                                                     (uint32_t)addresses.size, 0};
+        bytes_append(&blocks->stack_bytes, addresses.data, addresses.size);
     }
     return !in->failed;
 }
 
-static bool read_sequence_point(struct nettrace *trace, struct cursor *in)
+static bool read_sequence_point(struct nettrace_blocks *blocks, struct cursor *in)
 {
     enum { FORGET_THREADS = 1, FORGET_TYPES = 2 };
-    bool modern = is_version_6(trace), renewing = !modern && arrlenu(trace->threads) > MANY_THREADS;
-    nettrace_forget_stacks(trace);
+    bool modern = is_version_6(blocks),
+         renewing = !modern && arrlenu(blocks->threads) > MANY_THREADS;
+    nettrace_blocks_forget_stacks(blocks);
     if (renewing)
-        forget_threads(trace);
+        forget_threads(blocks);
     cursor_u64(in); /* time */
     uint32_t flags = modern ? cursor_u32(in) : 0;
     for (uint32_t count = cursor_u32(in); count; count--) {
         uint64_t thread = modern ? cursor_uleb(in) : cursor_u64(in);
         uint32_t sequence = modern ? (uint32_t)cursor_uleb(in) : cursor_u32(in);
-        if (in->failed || !within_limits(trace))
+        if (in->failed || !within_limits(blocks))
             return false;
-        count_lost(trace, thread, sequence, renewing ? sequence : 0);
+        count_lost(blocks, thread, sequence, renewing ? sequence : 0);
     }
     if (flags & FORGET_THREADS)
-        forget_threads(trace);
+        forget_threads(blocks);
     if (flags & FORGET_TYPES)
-        forget_types(trace);
+        forget_types(blocks);
     return !in->failed;
 }
 
-static bool read_removed_threads(struct nettrace *trace, struct cursor *in)
+static bool read_removed_threads(struct nettrace_blocks *blocks, struct cursor *in)
 {
     while (cursor_left(in)) {
         uint64_t index = cursor_uleb(in);
         uint32_t sequence = (uint32_t)cursor_uleb(in);
-        if (in->failed || !within_limits(trace))
+        if (in->failed || !within_limits(blocks))
             return false;
-        count_lost(trace, index, sequence, 0);
-        struct event_thread *thread = thread_of(trace, index);
+        count_lost(blocks, index, sequence, 0);
+        struct event_thread *thread = thread_of(blocks, index);
         free(thread->name);
-        *thread = (struct event_thread){.pid = trace->info.pid};
+        *thread = (struct event_thread){.pid = blocks->info.pid};
     }
     return true;
 }
 
-bool nettrace_read_block(struct nettrace *trace, enum block_kind kind, struct cursor block)
+bool nettrace_blocks_read(struct nettrace_blocks *blocks, enum block_kind kind, struct cursor block)
 {
     switch (kind) {
     case BLOCK_TRACE:
-        return read_trace(trace, &block);
+        return read_trace(blocks, &block);
     case BLOCK_EVENTS:
-        if (trace->stream_version == 3)
-            return read_version_3_events(trace, &block);
-        return read_events(trace, &block, false);
+        if (blocks->stream_version == 3)
+            return read_version_3_events(blocks, &block);
+        return read_events(blocks, &block, false);
     case BLOCK_METADATA:
-        if (!is_version_6(trace))
-            return read_events(trace, &block, true);
+        if (!is_version_6(blocks))
+            return read_events(blocks, &block, true);
         cursor_bytes(&block, cursor_u16(&block));
-        return read_rows(trace, &block, define_type);
+        return read_rows(blocks, &block, define_type);
     case BLOCK_SEQUENCE_POINT:
-        return read_sequence_point(trace, &block);
+        return read_sequence_point(blocks, &block);
     case BLOCK_STACKS:
-        return read_stacks(trace, &block);
+        return read_stacks(blocks, &block);
     case BLOCK_THREADS:
-        return read_rows(trace, &block, define_thread);
+        return read_rows(blocks, &block, define_thread);
     case BLOCK_REMOVE_THREADS:
-        return read_removed_threads(trace, &block);
+        return read_removed_threads(blocks, &block);
     default:
         return true;
     }

@@ -57,7 +57,7 @@ TEST(pieces_of_any_size_decode_alike)
         }
         assert_true(trace.ended);
         assert_int_equal(counting.samples, SAMPLES);
-        assert_int_equal(trace.blocks_skipped + trace.events_lost, 0);
+        assert_int_equal(trace.blocks_skipped + trace.blocks.events_lost, 0);
     }
 }
 
