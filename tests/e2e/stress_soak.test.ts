@@ -25,14 +25,16 @@ const read = (pid, jobs) => ({
   descriptors: readdirSync(`/proc/${pid}/fd`).length,
 });
 
-/** Growth for each job, after a third of the run. It is the median over all pairs of readings. */
+/**
+ * Growth for each job, after a third of the run. It is the median over all windows of a tenth of
+ * the run, so that a single step, as when the runtime compiles something, does not count.
+ */
 function slope(readings, field) {
-  const warm = readings.slice(readings.length / 3);
-  const slopes = warm.flatMap((first) =>
-    warm
-      .filter((later) => later.jobs > first.jobs)
-      .map((later) => (later[field] - first[field]) / (later.jobs - first.jobs)),
-  );
+  const warm = readings.slice(READINGS / 3);
+  const slopes = warm.slice(READINGS / 10).map((last, start) => {
+    const first = warm[start];
+    return (last[field] - first[field]) / (last.jobs - first.jobs);
+  });
   return median(slopes);
 }
 
