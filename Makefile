@@ -32,8 +32,8 @@ programs: all sanitized
 
 # `make test` runs these files of tests/e2e. They need no root, and must take under five minutes in
 # all. Every other file, and so every new one, belongs to `make test-all`.
-QUICK := cli damage docs events findings flow_calls flow_values format interface names record report \
-         report_events run stacks top watch_ring watch_secrets
+QUICK := cli damage docs export findings flow_calls flow_values format interface names report \
+         report_events run stacks watch_ring watch_secrets
 
 # These do not run again under the sanitizers. They test no C code, or repeat what other files do.
 PLAIN_ONLY := docs guides service stress_crash stress_harm stress_soak
