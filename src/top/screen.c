@@ -56,9 +56,10 @@ void screen_line(struct screen *screen, enum style style, const char *format, ..
         [STYLE_ALARM] = ";1;31", [STYLE_HEADING] = ";1;4", [STYLE_SELECTED] = ";7",
     };
     bool filled = style == STYLE_HEADING || style == STYLE_SELECTED;
+    if (style == STYLE_ALARM && !screen->colour)
+        style = STYLE_STRONG;
     char *line = NULL;
-    text_append(&line, "\033[0m\033[K\033[0%sm%*s",
-                codes[style == STYLE_ALARM && !screen->colour ? STYLE_STRONG : style],
+    text_append(&line, "\033[0m\033[K\033[0%sm%*s", codes[style],
                 filled ? (int)screen->terminal->columns : 0, "");
     arrput(screen->lines, line);
     va_list arguments;

@@ -257,9 +257,8 @@ static int by_heat(const void *left, const void *right, void *context)
 
 static void draw_methods_heading(const struct painter *painter, const char *what)
 {
-    bool total = painter->view->methods_by_total;
-    screen_line(painter->screen, STYLE_HEADING, "%7s %7s    %s", total ? "SELF%" : "*SELF%",
-                total ? "*TOTAL%" : "TOTAL%", what);
+    const char *columns = painter->view->methods_by_total ? "  SELF% *TOTAL%" : " *SELF%  TOTAL%";
+    screen_line(painter->screen, STYLE_HEADING, "%s    %s", columns, what);
 }
 
 static void draw_methods(struct painter *painter, uint32_t tid, size_t most)
@@ -271,11 +270,13 @@ static void draw_methods(struct painter *painter, uint32_t tid, size_t most)
         return;
     }
     qsort_r(methods, arrlenu(methods), sizeof *methods, by_heat, painter);
-    for (const struct hot_method *at = methods; at < methods + MIN(most, arrlenu(methods)); at++)
+    for (const struct hot_method *at = methods; at < methods + MIN(most, arrlenu(methods)); at++) {
+        char mark = at->application ? '>' : ' ';
         screen_line(painter->screen, at->application ? STYLE_STRONG : STYLE_PLAIN,
                     "%7.1f %7.1f  %c %s", activity_percent(activity, at->self_ns),
-                    activity_percent(activity, at->total_ns), at->application ? '>' : ' ',
+                    activity_percent(activity, at->total_ns), mark,
                     tables_string(painter->tables, at->name));
+    }
 }
 
 static size_t rows_left(const struct painter *painter)

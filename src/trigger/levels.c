@@ -43,8 +43,7 @@ static struct hold *find_hold(struct armed_trigger *armed, const struct reading 
     return NULL;
 }
 
-static void take_reading(struct triggers *triggers, struct armed_trigger *armed,
-                         struct reading reading, const char *what)
+static void take_reading(struct armed_trigger *armed, struct reading reading, const char *what)
 {
     const struct trigger *trigger = armed->trigger;
     struct hold *hold = find_hold(armed, &reading);
@@ -60,91 +59,99 @@ static void take_reading(struct triggers *triggers, struct armed_trigger *armed,
         *hold = (struct hold){.series = reading.series, .since = reading.from};
     }
     hold->last = reading.time_ns;
-    if (reading.time_ns + JITTER < hold->since + triggers->hold_ns ||
-        !triggers_accept(triggers, armed, reading.time_ns))
+    if (reading.time_ns + JITTER < hold->since + armed->hold_ns ||
+        !armed_accepts(armed, reading.time_ns))
         return;
-    triggers_fire(triggers, armed, reading.time_ns, reading.pid, 0,
-                  "%s is %s, and has been past the limit for %s", what,
-                  format_value(trigger->kind, reading.value).text,
-                  duration_format(reading.time_ns - MIN(hold->since, reading.time_ns)).text);
+    armed_fire(armed, reading.time_ns, reading.pid, 0,
+               "%s is %s, and has been past the limit for %s", what,
+               format_value(trigger->kind, reading.value).text,
+               duration_format(reading.time_ns - MIN(hold->since, reading.time_ns)).text);
     hold->since = reading.time_ns;
 }
 
-void levels_take_counter(struct triggers *triggers, struct armed_trigger *armed,
+void levels_take_counter(const struct tables *tables, struct armed_trigger *armed,
                          const struct counter *counter)
 {
-    const char *tags = tables_string(triggers->recorder->tables, counter->tags);
+    const char *tags = tables_string(tables, counter->tags);
     AUTO(heap_release)
     char *what = xasprintf(*tags ? "%s{%s}" : "%s%s", armed->trigger->subject, tags);
     struct reading reading = {hash_bytes(tags, strlen(tags)) + counter->pid, counter->time_ns,
                               counter->time_ns, counter->pid, counter->value};
-    take_reading(triggers, armed, reading, what);
+    take_reading(armed, reading, what);
 }
 
-static bool is_wanted(const struct triggers *triggers, enum trigger_kind kind)
+/* One round of readings. */
+struct round {
+    struct armed_trigger *triggers;
+    uint64_t start; /* of the recording */
+};
+
+static bool is_wanted(const struct round *round, enum trigger_kind kind)
 {
-    ARRAY_EACH (armed, triggers->all)
+    ARRAY_EACH (armed, round->triggers)
         if (armed->trigger->kind == kind)
             return true;
     return false;
 }
 
 /* `from` and `now` are of the monotonic clock. */
-static void offer(struct triggers *triggers, enum trigger_kind kind, const char *what, pid_t pid,
+static void offer(const struct round *round, enum trigger_kind kind, const char *what, pid_t pid,
                   uint64_t from, uint64_t now, double value)
 {
-    uint64_t start = triggers->recorder->start;
+    uint64_t start = round->start;
     struct reading reading = {(uint64_t)pid, from - start, now - start, (uint32_t)pid, value};
-    ARRAY_EACH (armed, triggers->all)
+    ARRAY_EACH (armed, round->triggers)
         if (armed->trigger->kind == kind)
-            take_reading(triggers, armed, reading, what);
+            take_reading(armed, reading, what);
 }
 
-static void read_process(struct triggers *triggers, struct subject *subject)
+static void read_process(const struct round *round, struct subject *subject)
 {
     const struct process *process = &subject->process;
     uint64_t now = clock_now();
-    uint64_t cpu_ns = is_wanted(triggers, TRIGGER_CPU) ? clock_read(subject->cpu_clock) : 0;
-    uint64_t rss = is_wanted(triggers, TRIGGER_RSS) ? process_resident_bytes(process) : 0;
+    uint64_t cpu_ns = is_wanted(round, TRIGGER_CPU) ? cpu_clock_read(subject->cpu_clock) : 0;
+    uint64_t rss = is_wanted(round, TRIGGER_RSS) ? process_resident_bytes(process) : 0;
     long threads =
-        is_wanted(triggers, TRIGGER_THREADS) ? process_status_number(process, "Threads") : 0;
+        is_wanted(round, TRIGGER_THREADS) ? process_status_number(process, "Threads") : 0;
     if (cpu_ns && subject->cpu_ns)
-        offer(triggers, TRIGGER_CPU, "CPU use", process->pid, subject->cpu_read_at, now,
+        offer(round, TRIGGER_CPU, "CPU use", process->pid, subject->cpu_read_at, now,
               100.0 * (double)(cpu_ns - subject->cpu_ns) / (double)(now - subject->cpu_read_at));
     subject->cpu_ns = cpu_ns;
     subject->cpu_read_at = now;
     if (rss)
-        offer(triggers, TRIGGER_RSS, "resident memory", process->pid, now, now, (double)rss);
+        offer(round, TRIGGER_RSS, "resident memory", process->pid, now, now, (double)rss);
     if (threads > 0)
-        offer(triggers, TRIGGER_THREADS, "the number of threads", process->pid, now, now,
+        offer(round, TRIGGER_THREADS, "the number of threads", process->pid, now, now,
               (double)threads);
 }
 
-static void read_host(struct triggers *triggers)
+static void read_host(const struct round *round, struct levels *levels)
 {
     uint64_t now = clock_now();
-    struct host_times before = triggers->host_times, times;
-    if (is_wanted(triggers, TRIGGER_HOST_CPU) && host_read_times(&times)) {
+    struct host_times before = levels->host_times, times;
+    if (is_wanted(round, TRIGGER_HOST_CPU) && host_read_times(&times)) {
         if (before.total && times.total > before.total)
-            offer(
-                triggers, TRIGGER_HOST_CPU, "the machine's CPU use", 0, triggers->host_read_at, now,
-                100.0 * (double)(times.busy - before.busy) / (double)(times.total - before.total));
-        triggers->host_times = times;
-        triggers->host_read_at = now;
+            offer(round, TRIGGER_HOST_CPU, "the machine's CPU use", 0, levels->host_read_at, now,
+                  100.0 * (double)(times.busy - before.busy) /
+                      (double)(times.total - before.total));
+        levels->host_times = times;
+        levels->host_read_at = now;
     }
     double percent;
-    if (is_wanted(triggers, TRIGGER_HOST_MEMORY) && host_read_memory(&percent))
-        offer(triggers, TRIGGER_HOST_MEMORY, "the machine's memory use", 0, now, now, percent);
+    if (is_wanted(round, TRIGGER_HOST_MEMORY) && host_read_memory(&percent))
+        offer(round, TRIGGER_HOST_MEMORY, "the machine's memory use", 0, now, now, percent);
 }
 
-void levels_poll(struct triggers *triggers)
+void levels_poll(struct levels *levels, struct armed_trigger *triggers, struct subject *subjects,
+                 uint64_t start)
 {
     uint64_t now = clock_now();
-    if (now < triggers->next_reading)
+    if (now < levels->next_reading)
         return;
-    triggers->next_reading = MAX(triggers->next_reading, now - JITTER) + READING_PERIOD;
-    ARRAY_EACH (subject, triggers->subjects)
+    levels->next_reading = MAX(levels->next_reading, now - JITTER) + READING_PERIOD;
+    struct round round = {triggers, start};
+    ARRAY_EACH (subject, subjects)
         if (process_alive(&subject->process))
-            read_process(triggers, subject);
-    read_host(triggers);
+            read_process(&round, subject);
+    read_host(&round, levels);
 }

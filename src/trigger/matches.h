@@ -1,6 +1,9 @@
 /* The triggers that a record can fire. */
 #pragma once
-#include "trigger/triggers.h"
+#include "capture/record.h"
+#include "capture/tables.h"
+#include "trigger/armed.h"
 
-/* The `put` of a struct triggers' sink. */
-void matches_put(struct sink *self, const struct record *record);
+/* Fires the trigger if the record meets its condition. */
+void match_record(const struct tables *tables, struct armed_trigger *armed,
+                  const struct record *record);

@@ -1,11 +1,7 @@
 #include "trigger/triggers.h"
 
-#include <stdarg.h>
-
 #include "base/alloc.h"
-#include "base/text.h"
 #include "os/clock.h"
-#include "trigger/levels.h"
 #include "trigger/matches.h"
 
 /* The sampler's thread reads a log for at most this long in each poll period. */
@@ -14,46 +10,42 @@
 /* An event reaches us within this time, unless the machine is starved. */
 #define EVENT_DELAY (130 * MILLISECOND)
 
-void triggers_fire(struct triggers *triggers, struct armed_trigger *armed, uint64_t time_ns,
-                   uint32_t pid, uint32_t tid, const char *format, ...)
-{
-    if (!triggers_accept(triggers, armed, time_ns))
-        return;
-    struct occasion occasion = {armed->trigger, time_ns, pid, tid, ""};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(occasion.detail, sizeof occasion.detail, format, arguments);
-    va_end(arguments);
-    text_repair(occasion.detail);
-    armed->fired++;
-    triggers->listener->fire(triggers->listener, &occasion);
-}
-
-struct subject *triggers_subject(const struct triggers *triggers, uint32_t pid)
-{
-    ARRAY_EACH (subject, triggers->subjects)
-        if (subject->process.pid == (pid_t)pid)
-            return subject;
-    return NULL;
-}
-
 static uint64_t time_now(const struct triggers *triggers)
 {
     return clock_now() - triggers->recorder->start;
 }
 
+static void note_end_of_pause(struct triggers *triggers, const struct gc_pause *gc)
+{
+    struct subject *subject = subjects_find(triggers->subjects, gc->pid);
+    if (subject && gc->number && !gc->unfinished)
+        subject->gc_resumed_at =
+            MAX(subject->gc_resumed_at, triggers->recorder->start + gc->time_ns + gc->duration_ns);
+}
+
+static void take_record(struct sink *self, const struct record *record)
+{
+    struct triggers *triggers = (struct triggers *)self;
+    const struct tables *tables = triggers->recorder->tables;
+    if (record->type == RECORD_GC)
+        note_end_of_pause(triggers, &record->gc);
+    ARRAY_EACH (armed, triggers->all)
+        match_record(tables, armed, record);
+    if (triggers->unasked_crash.trigger)
+        match_record(tables, &triggers->unasked_crash, record);
+}
+
 bool triggers_init(struct triggers *triggers, const struct trigger *parsed, uint64_t hold_ns,
                    struct recorder *recorder, struct trigger_listener *listener, struct error *err)
 {
-    *triggers = (struct triggers){
-        .sink = {matches_put}, .recorder = recorder, .listener = listener, .hold_ns = hold_ns};
+    *triggers = (struct triggers){.sink = {take_record}, .recorder = recorder};
     static const struct trigger any_crash = {
         .kind = TRIGGER_CRASH, .text = "crash", .unasked = true};
-    triggers->unasked_crash.trigger = &any_crash;
+    triggers->unasked_crash = (struct armed_trigger){.trigger = &any_crash, .listener = listener};
     ARRAY_EACH (trigger, parsed) {
         if (trigger->kind == TRIGGER_CRASH)
             triggers->unasked_crash.trigger = NULL;
-        struct armed_trigger armed = {.trigger = trigger};
+        struct armed_trigger armed = {.trigger = trigger, .listener = listener, .hold_ns = hold_ns};
         if ((trigger->kind == TRIGGER_FILE &&
              !(armed.file = log_file_open(trigger->subject, err))) ||
             (trigger->kind == TRIGGER_JOURNAL && !(armed.journal = journal_open(err))))
@@ -65,46 +57,10 @@ bool triggers_init(struct triggers *triggers, const struct trigger *parsed, uint
 
 void triggers_deinit(struct triggers *triggers)
 {
-    ARRAY_EACH (armed, triggers->all) {
-        arrfree(armed->holds);
-        if (armed->file)
-            log_file_close(armed->file);
-        if (armed->journal)
-            journal_close(armed->journal);
-    }
+    ARRAY_EACH (armed, triggers->all)
+        armed_deinit(armed);
     arrfree(triggers->all);
-    ARRAY_EACH (subject, triggers->subjects)
-        process_close(&subject->process);
-    arrfree(triggers->subjects);
-}
-
-static void note_recorded(struct triggers *triggers, pid_t pid)
-{
-    struct subject *known = triggers_subject(triggers, (uint32_t)pid);
-    struct subject added = {.recorded = true};
-    if (known) {
-        known->recorded = true;
-    } else if (process_open(&added.process, pid)) {
-        clock_getcpuclockid(pid, &added.cpu_clock);
-        arrput(triggers->subjects, added);
-    }
-}
-
-static void follow_subjects(struct triggers *triggers)
-{
-    const struct recorder *recorder = triggers->recorder;
-    ARRAY_EACH (subject, triggers->subjects)
-        subject->recorded = false;
-    ARRAY_EACH (process, recorder->processes)
-        note_recorded(triggers, process->sampler->clr->target->pid);
-    ARRAY_EACH (fallback, recorder->fallbacks)
-        note_recorded(triggers, (*fallback)->process.pid);
-    for (size_t i = arrlenu(triggers->subjects); i-- > 0;) {
-        if (triggers->subjects[i].recorded)
-            continue;
-        process_close(&triggers->subjects[i].process);
-        arrdel(triggers->subjects, i);
-    }
+    subjects_release(&triggers->subjects);
 }
 
 /* To a poll, pauses that follow each other closely look like one. The runtime's events tell them
@@ -117,31 +73,31 @@ static void check_pause(struct triggers *triggers, struct armed_trigger *armed,
     if (clock_now() > gc->last_poll + TRIGGER_POLL_PERIOD)
         gc_watch_poll(gc, &sampler->context.walker.managed, recorder->start, recorder->sink);
     uint32_t pid = (uint32_t)sampler->clr->target->pid;
-    const struct subject *subject = triggers_subject(triggers, pid);
+    const struct subject *subject = subjects_find(triggers->subjects, pid);
     if (!gc->suspender || !subject)
         return;
     uint64_t began = MAX(gc->paused_at, subject->gc_resumed_at);
     uint64_t passed = began + armed->trigger->limit_ns;
     if (gc->last_poll > passed + EVENT_DELAY)
-        triggers_fire(triggers, armed, passed - recorder->start, pid, 0,
-                      "managed code has been paused for a GC for %s",
-                      duration_format(gc->last_poll - began).text);
+        armed_fire(armed, passed - recorder->start, pid, 0,
+                   "managed code has been paused for a GC for %s",
+                   duration_format(gc->last_poll - began).text);
 }
 
 static void check_deadlock(struct triggers *triggers, struct armed_trigger *armed,
                            const struct recorded_process *process)
 {
     uint32_t pid = (uint32_t)process->sampler->clr->target->pid;
-    struct subject *subject = triggers_subject(triggers, pid);
+    struct subject *subject = subjects_find(triggers->subjects, pid);
     uint64_t now = time_now(triggers);
     ARRAY_EACH (suspicion, process->diagnoser.suspicions) {
         const struct verdict *verdict = &suspicion->verdict;
         if (!subject || verdict->kind != FINDING_DEADLOCK ||
-            suspicion->id <= subject->last_deadlock || !triggers_accept(triggers, armed, now))
+            suspicion->id <= subject->last_deadlock || !armed_accepts(armed, now))
             continue;
         subject->last_deadlock = process->diagnoser.last_id;
-        triggers_fire(triggers, armed, now, pid, verdict->threads ? verdict->threads[0] : 0, "%s",
-                      verdict->summary);
+        armed_fire(armed, now, pid, verdict->threads ? verdict->threads[0] : 0, "%s",
+                   verdict->summary);
     }
 }
 
@@ -155,9 +111,8 @@ static void test_line(struct line_sink *self, const char *line)
 {
     struct line_test *test = (struct line_test *)self;
     uint64_t now = time_now(test->triggers);
-    if (triggers_accept(test->triggers, test->armed, now) &&
-        pattern_matches(test->armed->trigger->pattern, line))
-        triggers_fire(test->triggers, test->armed, now, 0, 0, "%s", line);
+    if (armed_accepts(test->armed, now) && pattern_matches(test->armed->trigger->pattern, line))
+        armed_fire(test->armed, now, 0, 0, "%s", line);
 }
 
 static void read_lines(struct triggers *triggers, struct armed_trigger *armed)
@@ -185,7 +140,7 @@ static void scan(struct triggers *triggers, struct armed_trigger *armed)
             check_deadlock(triggers, armed, process);
     }
     if ((trigger->kind != TRIGGER_REQUEST && !trigger->spec.pairs) ||
-        !triggers_accept(triggers, armed, time_now(triggers)))
+        !armed_accepts(armed, time_now(triggers)))
         return;
     uint64_t limit_ns = trigger->spec.pairs ? trigger->spec.over_ns : trigger->limit_ns;
     ARRAY_EACH (feed, triggers->recorder->feeds)
@@ -196,11 +151,11 @@ void triggers_poll(struct triggers *triggers)
 {
     if (!triggers->all)
         return;
-    follow_subjects(triggers);
+    subjects_follow(&triggers->subjects, triggers->recorder);
     if (clock_now() < triggers->next_scan)
         return;
     triggers->next_scan = clock_now() + TRIGGER_POLL_PERIOD * 3 / 4;
     ARRAY_EACH (armed, triggers->all)
         scan(triggers, armed);
-    levels_poll(triggers);
+    levels_poll(&triggers->levels, triggers->all, triggers->subjects, triggers->recorder->start);
 }

@@ -42,19 +42,19 @@ static void copy_release(struct copy *copy)
 
 static uint64_t focus_of(const struct saver *saver)
 {
-    return saver->occasions ? saver->occasions->time_ns : saver->end_ns;
+    return saver->hits ? saver->hits->time_ns : saver->end_ns;
 }
 
 /* `origin` is NULL for a file, whose reader applies it. */
 static void put_ending(const struct saver *saver, uint64_t end_ns, const struct origin *origin,
                        struct tables *tables, struct sink *sink)
 {
-    ARRAY_EACH (occasion, saver->occasions) {
+    ARRAY_EACH (hit, saver->hits) {
         struct record record = {.type = RECORD_TRIGGER,
-                                .trigger = {occasion->time_ns, occasion->pid, occasion->tid,
-                                            tables_add_string(tables, occasion->trigger->text),
-                                            tables_add_string(tables, occasion->detail)}};
-        if (occasion->time_ns <= end_ns && (!origin || origin_apply(origin, &record)))
+                                .trigger = {hit->time_ns, hit->pid, hit->tid,
+                                            tables_add_string(tables, hit->trigger->text),
+                                            tables_add_string(tables, hit->detail)}};
+        if (hit->time_ns <= end_ns && (!origin || origin_apply(origin, &record)))
             sink->put(sink, &record);
     }
     SINK_PUT(sink, RECORD_END,
@@ -64,13 +64,13 @@ static void put_ending(const struct saver *saver, uint64_t end_ns, const struct 
 
 /* A trigger's text, and for an exception or a crash also its kind. That is the detail up to its
  * first colon, without the numbers that differ from one time to the next. */
-static uint64_t cause_of(const struct occasion *occasion)
+static uint64_t cause_of(const struct trigger_hit *hit)
 {
     AUTO(array_release) char *text = NULL;
-    text_append(&text, "%s\n", occasion->trigger->text);
-    enum trigger_kind kind = occasion->trigger->kind;
+    text_append(&text, "%s\n", hit->trigger->text);
+    enum trigger_kind kind = hit->trigger->kind;
     if (kind == TRIGGER_EXCEPTION || kind == TRIGGER_CRASH)
-        for (const char *at = occasion->detail; *at && *at != ':'; at++)
+        for (const char *at = hit->detail; *at && *at != ':'; at++)
             if (!isdigit((unsigned char)*at))
                 arrput(text, *at);
     return hash_bytes(text, arrlenu(text));
@@ -79,12 +79,12 @@ static uint64_t cause_of(const struct occasion *occasion)
 /* Equal for captures that have the same set of causes. */
 static uint64_t incident_of(const struct saver *saver)
 {
-    if (!saver->occasions)
+    if (!saver->hits)
         return hash_bytes(saver->reason, strlen(saver->reason));
     AUTO(interner_deinit) struct interner seen = {.key_size = sizeof(uint64_t)};
     uint64_t incident = 0;
-    ARRAY_EACH (occasion, saver->occasions) {
-        uint64_t cause = cause_of(occasion);
+    ARRAY_EACH (hit, saver->hits) {
+        uint64_t cause = cause_of(hit);
         uint32_t known = seen.count;
         if (interner_add(&seen, &cause) == known)
             incident ^= cause;
@@ -96,15 +96,15 @@ static enum file_role role_of(const struct saver *saver)
 {
     if (saver->requested)
         return FILE_REQUESTED;
-    return !saver->occasions && interrupt_seen() ? FILE_ENDING : FILE_FIRST;
+    return !saver->hits && interrupt_seen() ? FILE_ENDING : FILE_FIRST;
 }
 
 /* At the most, what a capture takes beside the ring's chunks. */
 static uint64_t framing_size(const struct saver *saver)
 {
     uint64_t size = KILOBYTE;
-    ARRAY_EACH (occasion, saver->occasions)
-        size += 64 + strlen(occasion->trigger->text) + strlen(occasion->detail);
+    ARRAY_EACH (hit, saver->hits)
+        size += 64 + strlen(hit->trigger->text) + strlen(hit->detail);
     return size;
 }
 
@@ -121,10 +121,10 @@ uint64_t saver_least_disk(void)
 }
 
 /* The first position from which the rest of the ring takes at most `size`. It is never past the
- * chunk of the latest occasion, without which the capture would show nothing. */
+ * chunk of the latest hit, without which the capture would show nothing. */
 static uint64_t find_start(const struct saver *saver, uint64_t size)
 {
-    uint64_t needed_ns = saver->occasions ? arrlast(saver->occasions).time_ns : saver->end_ns;
+    uint64_t needed_ns = saver->hits ? arrlast(saver->hits).time_ns : saver->end_ns;
     AUTO(array_release) uint8_t *chunk = NULL;
     uint64_t start = 0, position = 0, time_ns;
     while (saver->end - start > size || !position) {
@@ -243,7 +243,7 @@ static bool write_report(const struct saver *saver, const struct copy *copy, str
         .chunks = copy->chunks,
         .budget = REPORT_BUDGET,
         .focus_ns = focus_of(saver),
-        .focus_tid = saver->occasions ? saver->occasions->tid : 0,
+        .focus_tid = saver->hits ? saver->hits->tid : 0,
         .origin = copy->origin,
         .end_ns = saver->end_ns,
     };

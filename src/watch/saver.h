@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "capture/ring.h"
-#include "trigger/triggers.h"
+#include "trigger/armed.h"
 #include "watch/retention.h"
 
 /* The caller fills the first part, and leaves all alone until saver_has_finished. */
@@ -12,8 +12,8 @@ struct saver {
     uint64_t size;               /* about how many bytes that is */
     uint64_t end_ns, end_utc_ns; /* that moment, in the recording's time and since 1970 */
     uint64_t interval_ns;
-    const char *reason;               /* why the capture ends */
-    const struct occasion *occasions; /* a growing array */
+    const char *reason;             /* why the capture ends */
+    const struct trigger_hit *hits; /* a growing array */
     char *capture_path, *report_path;
     struct retention *retention;
     bool requested; /* by `save` or `stop` */

@@ -10,7 +10,7 @@ enum { MOST_PLANNED = 16 };
 
 void planned_save_release(struct planned_save *save)
 {
-    arrfree(save->occasions);
+    arrfree(save->hits);
     free(save->folder);
     fd_release(&save->caller);
 }
@@ -22,10 +22,10 @@ void schedule_deinit(struct schedule *schedule)
     arrfree(schedule->planned);
 }
 
-static struct planned_save *open_firing(const struct schedule *schedule)
+static struct planned_save *open_capture(const struct schedule *schedule)
 {
     ARRAY_EACH (save, schedule->planned)
-        if (save->occasions)
+        if (save->hits)
             return save;
     return NULL;
 }
@@ -40,7 +40,7 @@ bool schedule_accepts(const struct schedule *schedule, enum trigger_kind kind, u
 {
     if (kind == TRIGGER_CRASH)
         return true;
-    const struct planned_save *open = open_firing(schedule);
+    const struct planned_save *open = open_capture(schedule);
     if (open && open->cause == SAVE_TRIGGER)
         return false;
     return wants_more(schedule) && time_ns >= schedule->quiet_until;
@@ -48,11 +48,11 @@ bool schedule_accepts(const struct schedule *schedule, enum trigger_kind kind, u
 
 /* A crash joins a capture that is still open. In the cooldown of an earlier crash its capture is
  * put off, so that a process that crashes in a loop gives one capture for each cooldown. */
-void schedule_add_occasion(struct schedule *schedule, const struct occasion *occasion)
+void schedule_add_hit(struct schedule *schedule, const struct trigger_hit *hit)
 {
-    bool is_crash = occasion->trigger->kind == TRIGGER_CRASH;
-    uint64_t due_ns = occasion->time_ns + schedule->after_ns;
-    struct planned_save *open = open_firing(schedule);
+    bool is_crash = hit->trigger->kind == TRIGGER_CRASH;
+    uint64_t due_ns = hit->time_ns + schedule->after_ns;
+    struct planned_save *open = open_capture(schedule);
     if (!open) {
         open = arraddnptr(schedule->planned, 1);
         *open = (struct planned_save){.cause = SAVE_CRASH,
@@ -62,9 +62,9 @@ void schedule_add_occasion(struct schedule *schedule, const struct occasion *occ
     }
     if (!is_crash)
         open->due_ns = due_ns;
-    if (!occasion->trigger->unasked && wants_more(schedule))
+    if (!hit->trigger->unasked && wants_more(schedule))
         open->cause = SAVE_TRIGGER;
-    arrput(open->occasions, *occasion);
+    arrput(open->hits, *hit);
 }
 
 bool schedule_add(struct schedule *schedule, struct planned_save save)
@@ -95,11 +95,11 @@ bool schedule_take(struct schedule *schedule, uint64_t now_ns, bool hurry,
     *save = schedule->planned[index];
     arrdel(schedule->planned, index);
     schedule->taken += save->cause == SAVE_TRIGGER;
-    ARRAY_EACH (occasion, save->occasions) {
-        uint64_t quiet_until = MAX(now_ns, occasion->time_ns + 1) + schedule->cooldown_ns;
+    ARRAY_EACH (hit, save->hits) {
+        uint64_t quiet_until = MAX(now_ns, hit->time_ns + 1) + schedule->cooldown_ns;
         if (save->cause == SAVE_TRIGGER)
             schedule->quiet_until = quiet_until;
-        if (occasion->trigger->kind == TRIGGER_CRASH)
+        if (hit->trigger->kind == TRIGGER_CRASH)
             schedule->crashes_quiet_until = quiet_until;
     }
     return true;

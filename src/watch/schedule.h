@@ -1,8 +1,8 @@
-/* Decides which occasions become captures, and when each capture is cut from the ring.
+/* Decides which hits of triggers become captures, and when each capture is cut from the ring.
  * Times count from the recording's start. */
 #pragma once
 #include "capture/ring.h"
-#include "trigger/triggers.h"
+#include "trigger/armed.h"
 
 /* Only SAVE_TRIGGER counts towards `count`. SAVE_CRASH is for a crash that no trigger asks for, or
  * that comes once the count is reached. */
@@ -12,10 +12,10 @@ enum save_cause { SAVE_TRIGGER, SAVE_CRASH, SAVE_COMMAND, SAVE_STOP, SAVE_END };
 struct planned_save {
     enum save_cause cause;
     uint64_t due_ns;
-    uint64_t position;          /* the ring's end when it was planned */
-    struct occasion *occasions; /* a growing array; NULL unless a trigger fired */
-    char *folder;               /* NULL for the usual one */
-    int caller;                 /* the connection that waits for it, or -1 */
+    uint64_t position;        /* the ring's end when it was planned */
+    struct trigger_hit *hits; /* a growing array; NULL unless a trigger fired */
+    char *folder;             /* NULL for the usual one */
+    int caller;               /* the connection that waits for it, or -1 */
 };
 
 void planned_save_release(struct planned_save *save);
@@ -35,7 +35,7 @@ struct schedule {
 void schedule_deinit(struct schedule *schedule);
 
 bool schedule_accepts(const struct schedule *schedule, enum trigger_kind kind, uint64_t time_ns);
-void schedule_add_occasion(struct schedule *schedule, const struct occasion *occasion);
+void schedule_add_hit(struct schedule *schedule, const struct trigger_hit *hit);
 
 /* Takes over `save`, unless too many wait already. */
 bool schedule_add(struct schedule *schedule, struct planned_save save);

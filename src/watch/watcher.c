@@ -118,13 +118,13 @@ static bool accepts(struct trigger_listener *self, enum trigger_kind kind, uint6
     return !watcher->stop_requested && schedule_accepts(&watcher->schedule, kind, time_ns);
 }
 
-static void fire(struct trigger_listener *self, const struct occasion *occasion)
+static void fire(struct trigger_listener *self, const struct trigger_hit *hit)
 {
-    schedule_add_occasion(&WATCHER_OF(self, listener)->schedule, occasion);
-    if (occasion->trigger->unasked)
-        warn_user("saving the ring: %s", occasion->detail);
+    schedule_add_hit(&WATCHER_OF(self, listener)->schedule, hit);
+    if (hit->trigger->unasked)
+        warn_user("saving the ring: %s", hit->detail);
     else
-        warn_user("'%s' fired: %s", occasion->trigger->text, occasion->detail);
+        warn_user("'%s' fired: %s", hit->trigger->text, hit->detail);
 }
 
 /* A capture should say why events are missing, long after the first note of it was dropped. */
@@ -190,8 +190,8 @@ static void start_saving(struct watcher *watcher)
     const struct ring *ring = &watcher->ring;
     uint64_t now_ns = clock_now() - recorder->start;
     uint64_t end_ns = MAX(watcher_time(watcher), recorder_time(recorder));
-    ARRAY_EACH (occasion, save->occasions)
-        end_ns = MAX(end_ns, occasion->time_ns);
+    ARRAY_EACH (hit, save->hits)
+        end_ns = MAX(end_ns, hit->time_ns);
     watcher->saver = (struct saver){
         .ring = &watcher->ring,
         .end = ring->end,
@@ -200,7 +200,7 @@ static void start_saving(struct watcher *watcher)
         .end_utc_ns = clock_read(CLOCK_REALTIME) - now_ns + end_ns,
         .interval_ns = recorder->interval_ns,
         .reason = reasons[save->cause],
-        .occasions = save->occasions,
+        .hits = save->hits,
         .capture_path = path,
         .report_path = path_with_extension(path, ".html"),
         .retention = &watcher->retention,
@@ -214,7 +214,7 @@ static void start_saving(struct watcher *watcher)
 static void announce_capture(struct watcher *watcher)
 {
     const struct saver *saver = &watcher->saver;
-    const struct occasion *first = watcher->save.occasions;
+    const struct trigger_hit *first = watcher->save.hits;
     text_print(stdout, "Capture: %s\n", saver->capture_path);
     if (saver->report_written)
         text_print(stdout, "Report:  %s\n", saver->report_path);
@@ -499,7 +499,7 @@ static void end_recording(struct watcher *watcher, const char *reason)
         supervisor_report_command(&watcher->supervisor);
     if (watcher->supervisor.recorder.start)
         flush(watcher, true);
-    bool covered = arrlenu(schedule->planned) || (watcher->saving && watcher->save.occasions);
+    bool covered = arrlenu(schedule->planned) || (watcher->saving && watcher->save.hits);
     if (by_itself && !covered && (interrupt_seen() || !watcher->options->triggers))
         schedule_add(schedule, (struct planned_save){.cause = SAVE_END, .caller = -1});
     else if (by_itself && !covered)
