@@ -34,4 +34,4 @@ static size_t read_checked(struct memory *self, uint64_t address, void *into, si
     return size;
 }
 
-struct memory checked_memory = {read_checked};
+struct memory checked_memory = {.read = read_checked};

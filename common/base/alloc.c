@@ -1,9 +1,7 @@
 #include "base/alloc.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
-#include <unistd.h>
 
 static void *required(void *block)
 {
@@ -49,15 +47,6 @@ void array_release(void *pointer_to_array)
     char *array;
     memcpy(&array, pointer_to_array, sizeof array);
     arrfree(array);
-}
-
-void fd_release(int *fd)
-{
-    int saved = errno;
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-    errno = saved;
 }
 
 void file_release(FILE **file)

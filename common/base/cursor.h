@@ -59,6 +59,13 @@ static inline uint64_t cursor_uint(struct cursor *in, size_t size)
     return value;
 }
 
+/* The same at an offset, without moving the caller's cursor; 0 past the end. */
+static inline uint64_t cursor_uint_at(struct cursor in, size_t offset, size_t size)
+{
+    cursor_seek(&in, offset);
+    return cursor_uint(&in, size);
+}
+
 static inline uint8_t cursor_u8(struct cursor *in)
 {
     return (uint8_t)cursor_uint(in, 1);

@@ -1,9 +1,10 @@
 #include "base/memory.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/files.h"
 
 enum { PAGE = 4096 };
 
@@ -42,6 +43,28 @@ uint8_t memory_u8(struct memory *memory, uint64_t address)
     return (uint8_t)read_uint(memory, address, 1);
 }
 
+uint64_t memory_pointer(struct memory *memory, uint64_t address)
+{
+    return read_uint(memory, address, memory_pointer_size(memory));
+}
+
+uint64_t memory_pointer_at(struct memory *memory, uint64_t array, uint64_t index)
+{
+    return memory_pointer(memory, array + index * memory_pointer_size(memory));
+}
+
+uint64_t *memory_pointers(struct memory *memory, uint64_t address, size_t size)
+{
+    AUTO(heap_release) uint8_t *bytes = xrealloc(NULL, size + 1);
+    struct cursor in = cursor_over(bytes, memory->read(memory, address, bytes, size));
+    size_t width = memory_pointer_size(memory);
+    uint64_t *pointers = NULL;
+    arrsetlen(pointers, in.size / width);
+    ARRAY_EACH (pointer, pointers)
+        *pointer = cursor_uint(&in, width);
+    return pointers;
+}
+
 bool memory_string(struct memory *memory, uint64_t address, char *into, size_t capacity)
 {
     size_t used = 0;
@@ -73,18 +96,17 @@ static size_t read_buffer(struct memory *self, uint64_t address, void *into, siz
 
 struct buffer_memory buffer_memory_over(uint64_t base, const void *data, size_t size)
 {
-    return (struct buffer_memory){{read_buffer}, base, data, size};
+    return (struct buffer_memory){{.read = read_buffer}, base, data, size};
 }
 
 static size_t read_file(struct memory *self, uint64_t address, void *into, size_t size)
 {
-    ssize_t got = pread(((struct file_memory *)self)->fd, into, size, (off_t)address);
-    return got < 0 ? 0 : (size_t)got;
+    return file_read_at(((struct file_memory *)self)->fd, address, into, size);
 }
 
 struct file_memory file_memory_over(int fd)
 {
-    return (struct file_memory){{read_file}, fd};
+    return (struct file_memory){{.read = read_file}, fd};
 }
 
 struct page_tag {
@@ -118,7 +140,7 @@ static size_t read_cached(struct memory *self, uint64_t address, void *into, siz
 void cached_memory_init(struct cached_memory *cache, struct memory *source, size_t page_count)
 {
     *cache = (struct cached_memory){
-        .memory = {read_cached},
+        .memory = {read_cached, source->has_narrow_pointers},
         .source = source,
         .tags = xcalloc(page_count, sizeof(struct page_tag)),
         .pages = xrealloc(NULL, page_count * PAGE),

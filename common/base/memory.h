@@ -17,6 +17,7 @@ static inline bool range_holds(struct address_range range, uint64_t address)
 struct memory {
     /* Returns how many bytes from `address` on could be read. */
     size_t (*read)(struct memory *self, uint64_t address, void *into, size_t size);
+    bool has_narrow_pointers; /* of 4 bytes, in place of 8 */
 };
 
 /* All of the bytes, or false and zeros. */
@@ -27,6 +28,20 @@ uint64_t memory_u64(struct memory *memory, uint64_t address);
 uint32_t memory_u32(struct memory *memory, uint64_t address);
 uint16_t memory_u16(struct memory *memory, uint64_t address);
 uint8_t memory_u8(struct memory *memory, uint64_t address);
+
+static inline uint32_t memory_pointer_size(const struct memory *memory)
+{
+    return memory->has_narrow_pointers ? 4 : 8;
+}
+
+/* A pointer, or a number of that size; 0 where the memory cannot be read. */
+uint64_t memory_pointer(struct memory *memory, uint64_t address);
+
+/* That at `index` in an array of them. */
+uint64_t memory_pointer_at(struct memory *memory, uint64_t array, uint64_t index);
+
+/* A growing array of those in `size` bytes, as far as they can be read. */
+uint64_t *memory_pointers(struct memory *memory, uint64_t address, size_t size);
 
 /* A NUL-terminated string, cut to fit. False, and "", if it cannot be read. */
 bool memory_string(struct memory *memory, uint64_t address, char *into, size_t capacity);

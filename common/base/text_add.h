@@ -32,9 +32,11 @@ static inline char *decimal_digits(char *into, uint64_t number)
 {
     enum { GROUP = 100000000 };
     uint64_t digits = eight_digits(number % GROUP);
-    int zeros = number >= GROUP ? 0 : number ? __builtin_ctzll(digits) / 8 : 7;
+    int zeros = 0;
     if (number >= GROUP)
         into = decimal_digits(into, number / GROUP);
+    else
+        zeros = number ? __builtin_ctzll(digits) / 8 : 7;
     digits = (digits | 0x3030303030303030) >> 8 * zeros;
     memcpy(into, &digits, sizeof digits);
     return into + 8 - zeros;

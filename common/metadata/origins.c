@@ -1,16 +1,13 @@
 #include "metadata/origins.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "metadata/framework.h"
 
-enum { MOST_FOLDERS = 64, MOST_FOLDER_ENTRIES = 20000, MOST_FILES_IN_FOLDER = 64 };
+enum { MOST_FOLDERS = 64, MOST_FILES_IN_FOLDER = 64 };
 
 struct folder_deps {
     char *path;
@@ -49,52 +46,26 @@ static bool is_among(const char *list, const char *name)
     return false;
 }
 
-/* Takes `found`. Opening a device or a pipe could block, or have an effect. */
-static int reopen_if_regular(int found, uint64_t *size)
-{
-    AUTO(fd_release) int file = found;
-    struct stat status;
-    if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    *size = (uint64_t)status.st_size;
-    AUTO(heap_release) char *link = xasprintf("/proc/self/fd/%d", file);
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 static void read_deps_file(const struct process_files *files, struct folder_deps *folder,
                            const char *name)
 {
     AUTO(heap_release) char *path = xasprintf("%s%s", folder->path, name);
-    uint64_t size;
-    AUTO(fd_release) int fd = reopen_if_regular(files->resolve(files->context, path), &size);
+    AUTO(fd_release) int found = files->resolve(files->context, path);
+    AUTO(fd_release) int fd = file_open_if_regular(found);
     struct file_memory file = file_memory_over(fd);
     if (fd >= 0)
-        deps_add(&folder->deps, &file.memory, 0, size);
+        deps_add(&folder->deps, &file.memory, 0, file_size(fd));
 }
 
 /* A folder has several such files if programs share it, or if one refers to another. */
 static void read_folder(const struct process_files *files, struct folder_deps *folder)
 {
     AUTO(fd_release) int found = files->resolve(files->context, folder->path);
-    int fd = found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    DIR *listing = fdopendir(fd);
-    if (!listing) {
-        close(fd);
-        return;
+    AUTO(array_release) char **names = folder_list(found, ".deps.json", MOST_FILES_IN_FOLDER);
+    ARRAY_EACH (name, names) {
+        read_deps_file(files, folder, *name);
+        free(*name);
     }
-    for (int seen = 0, read = 0; seen < MOST_FOLDER_ENTRIES && read < MOST_FILES_IN_FOLDER;
-         seen++) {
-        const struct dirent *entry = readdir(listing);
-        if (!entry)
-            break;
-        if (text_ends_with(entry->d_name, ".deps.json")) {
-            read_deps_file(files, folder, entry->d_name);
-            read++;
-        }
-    }
-    closedir(listing);
 }
 
 static void forget_oldest_folder(struct origins *origins)
@@ -123,9 +94,8 @@ static const struct deps *deps_in_bundle(struct origins *origins)
 {
     if (!origins->bundle_read) {
         origins->bundle_read = true;
-        uint64_t size;
-        int found = origins->files.executable(origins->files.context);
-        AUTO(fd_release) int fd = reopen_if_regular(found, &size);
+        AUTO(fd_release) int found = origins->files.executable(origins->files.context);
+        AUTO(fd_release) int fd = file_open_if_regular(found);
         struct file_memory file = file_memory_over(fd);
         /* In the agent, running out of memory abandons the work, so only whole lists are kept. */
         struct deps bundled = {0};

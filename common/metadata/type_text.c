@@ -287,7 +287,10 @@ static void add_parameter(struct reader *reader, uint32_t param, char **text)
     struct cursor ahead = reader->in;
     if (param && signature_element(&ahead) == ELEMENT_BY_REF) {
         uint32_t flags = metadata_cell(metadata, PARAM_FLAGS, param) & (PARAM_IN | PARAM_OUT);
-        text_add(text, flags == PARAM_OUT ? "out " : flags == PARAM_IN ? "in " : "ref ");
+        if (flags == PARAM_OUT)
+            text_add(text, "out ");
+        else
+            text_add(text, flags == PARAM_IN ? "in " : "ref ");
         reader->in = ahead;
     }
     add_type(reader, text);

@@ -27,5 +27,5 @@ struct unwind_rule {
     int32_t return_offset; /* from the CFA to the return address */
     /* If `base` is the frame pointer: how far above the stack pointer the prolog left it. */
     uint32_t locals_size;
-    struct saved_register fp, bx;
+    struct saved_register fp, second_base; /* REGISTER_FP and REGISTER_BASE */
 };

@@ -17,9 +17,9 @@ static int by_start(const void *left, const void *right)
 
 static bool is_pair(const struct elf_image *elf, const Elf64_Rela *pair)
 {
-    return ELF64_R_TYPE(pair[0].r_info) == R_X86_64_RELATIVE &&
-           ELF64_R_TYPE(pair[1].r_info) == R_X86_64_RELATIVE &&
-           pair[1].r_offset == pair[0].r_offset + 8 &&
+    return ELF64_R_TYPE(pair[0].r_info) == elf->arch->elf_relative_relocation &&
+           ELF64_R_TYPE(pair[1].r_info) == elf->arch->elf_relative_relocation &&
+           pair[1].r_offset == pair[0].r_offset + elf->arch->pointer_size &&
            !range_holds(elf->code, elf->bias + (uint64_t)pair[0].r_addend) &&
            range_holds(elf->code, elf->bias + (uint64_t)pair[1].r_addend);
 }
@@ -36,9 +36,10 @@ static struct elf_function *find_entries(const struct elf_image *elf, const Elf6
                                          size_t count)
 {
     struct elf_function *entries = NULL;
-    for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
-        for (end = first; end + 1 < count && is_pair(elf, all + end) &&
-                          all[end].r_offset == all[first].r_offset + (end - first) * 8;)
+    for (size_t first = 0, end; elf->arch && first < count; first = MAX(end, first + 1)) {
+        for (end = first;
+             end + 1 < count && is_pair(elf, all + end) &&
+             all[end].r_offset == all[first].r_offset + (end - first) * elf->arch->pointer_size;)
             end += 2;
         if (end - first < 2 * SHORTEST_RUN ||
             !is_identifier(elf->memory, elf->bias + (uint64_t)all[first].r_addend))

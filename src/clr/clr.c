@@ -1,42 +1,11 @@
 #include "clr/clr.h"
 
 #include <errno.h>
-#include <stddef.h>
 
 #include "base/alloc.h"
-#include "clr/code_map.h"
 #include "target/live.h"
 
 enum { IMAGE_CACHE_PAGES = 1024 };
-
-#define ROW(member, type, field, on_8, on_9)                                                       \
-    {                                                                                              \
-        offsetof(struct code_layout, member), type, field, on_8, on_9, LAYOUT_NONE                 \
-    }
-
-static const struct layout_row code_rows[] = {
-    ROW(fragment_next, "RangeSectionFragment", "Next", 0, 0),
-    ROW(fragment_begin, "RangeSectionFragment", "RangeBegin", 8, 8),
-    ROW(fragment_end, "RangeSectionFragment", "RangeEndOpen", 16, 16),
-    ROW(fragment_section, "RangeSectionFragment", "RangeSection", 24, 24),
-    ROW(section_begin, "RangeSection", "RangeBegin", 0, 0),
-    ROW(section_end, "RangeSection", "RangeEndOpen", 8, 8),
-    ROW(section_flags, "RangeSection", "Flags", 16, 16),
-    ROW(section_module, "RangeSection", "R2RModule", 32, 32),
-    ROW(section_heap, "RangeSection", "HeapList", 40, 40),
-    ROW(heap_map_base, "CodeHeapListNode", "MapBase", 32, 32),
-    ROW(heap_map, "CodeHeapListNode", "HeaderMap", 40, 40),
-    ROW(header_method, "RealCodeHeader", "MethodDesc", 24, 24),
-    ROW(header_function_count, "RealCodeHeader", "NumUnwindInfos", 32, 32),
-    ROW(header_functions, "RealCodeHeader", "UnwindInfos", 36, 36),
-    ROW(module_r2r_info, "Module", "ReadyToRunInfo", 1152, 984),
-    ROW(r2r_header, "ReadyToRunInfo", "ReadyToRunHeader", 16, 16),
-    ROW(r2r_composite, "ReadyToRunInfo", "CompositeInfo", 40, 40),
-    ROW(r2r_functions, "ReadyToRunInfo", "RuntimeFunctions", 80, 80),
-    ROW(r2r_function_count, "ReadyToRunInfo", "NumRuntimeFunctions", 88, 88),
-    ROW(r2r_entry_points, "ReadyToRunInfo", "EntryPointToMethodDescMap", 432, 432),
-    ROW(hash_map_buckets, "HashMap", "Buckets", 16, 16),
-};
 
 static bool gone(pid_t pid, struct attach_failure *failure)
 {
@@ -77,19 +46,22 @@ static bool unknown(const struct clr *clr, const char *why, struct attach_failur
 static bool open_layout(struct clr *clr, struct attach_failure *failure)
 {
     /* Until its relocations are applied, the image's descriptor points nowhere. */
-    bool initialised = memory_u64(clr->memory, elf_export(&clr->elf, "g_dacTable"));
+    bool initialised = memory_pointer(clr->memory, elf_export(&clr->elf, "g_dacTable"));
     if (clr->identity.major < OLDEST_RUNTIME)
         return unknown(clr, "too old", failure);
-    if (!layout_source_open(&clr->source, &clr->elf, clr->identity.major))
-        return initialised ? unknown(clr, "it does not describe its layout", failure)
-                           : starting(clr, failure);
-    if (layout_fill(&clr->source, code_rows, COUNT_OF(code_rows), &clr->layout))
+    enum layout_outcome outcome = layout_read(&clr->layout, &clr->elf, clr->identity.major);
+    if (outcome == LAYOUT_UNDESCRIBED && !initialised)
+        return starting(clr, failure);
+    if (outcome == LAYOUT_UNDESCRIBED)
+        return unknown(clr, "it does not describe its layout", failure);
+    if (outcome == LAYOUT_INCOMPLETE)
         return unknown(clr, "its descriptor lacks a field", failure);
-    clr->range_map = layout_global(&clr->source, "ExecutionManagerCodeRangeMapAddress", 0, 0);
+    clr->code_map = (struct code_map){clr->memory, &clr->image.memory, &clr->layout.code,
+                                      clr->layout.globals.range_map};
     /* A small dump holds only the parts of the map that its stacks pass through. */
     if (!clr->target->is_live && clr->identity.major <= NEWEST_KNOWN_RUNTIME)
         return true;
-    switch (code_map_check(clr)) {
+    switch (code_map_check(&clr->code_map, &clr->maps)) {
     case CODE_MAP_EMPTY:
         return starting(clr, failure);
     case CODE_MAP_MISMATCH:
@@ -159,7 +131,6 @@ void clr_release(struct clr **clr)
 {
     if (!*clr)
         return;
-    layout_source_close(&(*clr)->source);
     maps_release(&(*clr)->maps);
     cached_memory_deinit(&(*clr)->image);
     target_release(&(*clr)->target);

@@ -1,19 +1,9 @@
 /* The .NET runtime of a target, read from outside: nothing is loaded into it and nothing is
  * written. */
 #pragma once
+#include "clr/code_map.h"
+#include "clr/descriptor.h"
 #include "clr/identify.h"
-#include "clr/layout.h"
-
-/* Byte offsets in the runtime's structures. */
-struct code_layout {
-    uint32_t fragment_next, fragment_begin, fragment_end, fragment_section;
-    uint32_t section_begin, section_end, section_flags, section_module, section_heap;
-    uint32_t heap_map_base, heap_map;
-    uint32_t header_method, header_function_count, header_functions;
-    uint32_t module_r2r_info;
-    uint32_t r2r_header, r2r_composite, r2r_functions, r2r_function_count, r2r_entry_points;
-    uint32_t hash_map_buckets;
-};
 
 struct clr {
     struct target *target;
@@ -24,9 +14,8 @@ struct clr {
     struct elf_image elf; /* the runtime's image */
 
     /* The rest is for RUNTIME_CORECLR alone. */
-    struct layout_source source;
-    struct code_layout layout;
-    uint64_t range_map;
+    struct clr_layout layout;
+    struct code_map code_map;
 };
 
 enum attach_failure_kind {

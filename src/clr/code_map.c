@@ -1,4 +1,4 @@
-/* The range map is five levels of 256 pointers, indexed by address bits 56..17. Its leaves list
+/* The range map has levels of 256 pointers, each indexed by 8 bits of an address. Its leaves list
  * fragments of range sections; a section is a JIT heap, a block of stubs or a ReadyToRun image. */
 #include "clr/code_map.h"
 
@@ -11,6 +11,9 @@ enum {
 
     LAST_STUB_KIND = 15,      /* a stub has one of these in place of a code header */
     R2R_SIGNATURE = 0x525452, /* "RTR" */
+
+    LEVEL_BITS = 8,
+    BUCKET_SLOTS = 4,
 
     MOST_FRAGMENTS = 64,
     MOST_FUNCLETS = 1024,
@@ -29,32 +32,34 @@ struct runtime_function {
     uint32_t begin, end, unwind_info;
 };
 
-static uint64_t pointer_at(struct clr *clr, uint64_t address)
+static uint64_t pointer_at(const struct code_map *map, uint64_t address)
 {
-    return memory_u64(clr->memory, address);
+    return memory_pointer(map->memory, address);
 }
 
 /* Bit 0 of the map's pointers marks what is collectible. */
-static uint64_t map_pointer_at(struct clr *clr, uint64_t address)
+static uint64_t map_pointer_at(const struct code_map *map, uint64_t address)
 {
-    return pointer_at(clr, address) & ~UINT64_C(1);
+    return pointer_at(map, address) & ~UINT64_C(1);
 }
 
-static bool find_section(struct clr *clr, uint64_t address, struct section *section)
+static bool find_section(const struct code_map *map, uint64_t address, struct section *section)
 {
-    const struct code_layout *layout = &clr->layout;
-    uint64_t node = address >> 57 ? 0 : clr->range_map;
-    for (int shift = 49; node && shift >= 17; shift -= 8)
-        node = map_pointer_at(clr, node + (address >> shift & 255) * 8);
+    const struct code_layout *layout = map->layout;
+    uint32_t word = memory_pointer_size(map->memory);
+    uint64_t node = address >> layout->map_top_shift >> LEVEL_BITS ? 0 : map->root;
+    for (int shift = (int)layout->map_top_shift; node && shift >= (int)layout->map_leaf_shift;
+         shift -= LEVEL_BITS)
+        node = map_pointer_at(map, node + (address >> shift & 255) * word);
     for (int seen = 0; node && seen < MOST_FRAGMENTS; seen++) {
-        section->range.start = pointer_at(clr, node + layout->fragment_begin);
-        section->range.end = pointer_at(clr, node + layout->fragment_end);
+        section->range.start = pointer_at(map, node + layout->fragment_begin);
+        section->range.end = pointer_at(map, node + layout->fragment_end);
         if (range_holds(section->range, address)) {
-            section->address = pointer_at(clr, node + layout->fragment_section);
-            section->flags = memory_u32(clr->memory, section->address + layout->section_flags);
+            section->address = pointer_at(map, node + layout->fragment_section);
+            section->flags = memory_u32(map->memory, section->address + layout->section_flags);
             return section->address != 0;
         }
-        node = map_pointer_at(clr, node + layout->fragment_next);
+        node = map_pointer_at(map, node + layout->fragment_next);
     }
     return false;
 }
@@ -75,11 +80,12 @@ static int64_t start_in_word(uint32_t word, uint64_t word_offset, uint64_t limit
     return -1;
 }
 
-static uint64_t find_jit_start(struct clr *clr, const struct section *section, uint64_t address)
+static uint64_t find_jit_start(const struct code_map *map, const struct section *section,
+                               uint64_t address)
 {
-    uint64_t heap = pointer_at(clr, section->address + clr->layout.section_heap);
-    uint64_t base = pointer_at(clr, heap + clr->layout.heap_map_base);
-    uint64_t map = pointer_at(clr, heap + clr->layout.heap_map);
+    uint64_t heap = pointer_at(map, section->address + map->layout->section_heap);
+    uint64_t base = pointer_at(map, heap + map->layout->heap_map_base);
+    uint64_t nibbles = pointer_at(map, heap + map->layout->heap_map);
     uint64_t offset = address - base;
     if (address < base || offset > UINT32_MAX)
         return 0;
@@ -87,7 +93,7 @@ static uint64_t find_jit_start(struct clr *clr, const struct section *section, u
     for (uint64_t end = offset / 256 + 1; end && offset < end * 256 + LONGEST_METHOD;) {
         size_t count = MIN(end, COUNT_OF(words));
         end -= count;
-        if (!memory_read(clr->memory, map + end * 4, words, count * 4))
+        if (!memory_read(map->memory, nibbles + end * 4, words, count * 4))
             return 0;
         while (count--) {
             int64_t start = start_in_word(words[count], (end + count) * 256, offset);
@@ -125,19 +131,20 @@ static int64_t find_function(struct memory *memory, uint64_t table, uint32_t cou
     return -1;
 }
 
-static enum code_kind find_jit_code(struct clr *clr, const struct section *section,
+static enum code_kind find_jit_code(const struct code_map *map, const struct section *section,
                                     uint64_t address, struct managed_code *code)
 {
-    struct memory *memory = clr->memory;
-    code->method_start = find_jit_start(clr, section, address);
-    code->code_header = code->method_start ? pointer_at(clr, code->method_start - 8) : 0;
+    struct memory *memory = map->memory;
+    code->method_start = find_jit_start(map, section, address);
+    code->code_header =
+        code->method_start ? pointer_at(map, code->method_start - memory_pointer_size(memory)) : 0;
     if (!code->code_header)
         return CODE_NONE;
     if (code->code_header <= LAST_STUB_KIND)
         return CODE_STUB;
-    code->method_desc = pointer_at(clr, code->code_header + clr->layout.header_method);
-    uint32_t count = memory_u32(memory, code->code_header + clr->layout.header_function_count);
-    int64_t index = find_function(memory, code->code_header + clr->layout.header_functions, count,
+    code->method_desc = pointer_at(map, code->code_header + map->layout->header_method);
+    uint32_t count = memory_u32(memory, code->code_header + map->layout->header_function_count);
+    int64_t index = find_function(memory, code->code_header + map->layout->header_functions, count,
                                   section->range.start, address, code);
     return index >= 0 && code->method_desc ? CODE_JIT : CODE_NONE;
 }
@@ -145,104 +152,109 @@ static enum code_kind find_jit_code(struct clr *clr, const struct section *secti
 /* The runtime notes each precompiled method that it has prepared in a hash map from entry point
  * to MethodDesc. A bucket is 4 keys, then 4 values; the first bucket holds only their number. The
  * top bit of a bucket's first value says that some key overflowed from it. */
-static uint64_t find_prepared_method(struct clr *clr, uint64_t buckets, uint32_t size, uint64_t key)
+static uint64_t find_prepared_method(const struct code_map *map, uint64_t buckets, uint32_t size,
+                                     uint64_t key)
 {
     uint32_t probe = (uint32_t)(key >> 2), step = 1 + ((uint32_t)(key >> 5) + 1) % (size - 1);
     for (int tries = 0; tries < MOST_PROBES; tries++, probe += step) {
-        struct {
-            uint64_t keys[4], values[4];
-        } bucket;
-        memory_read(clr->memory, buckets + (1 + probe % size) * sizeof bucket, &bucket,
-                    sizeof bucket);
-        for (size_t i = 0; i < COUNT_OF(bucket.keys); i++)
-            if (bucket.keys[i] == key)
-                return bucket.values[i] << 1;
-        if (!(bucket.values[0] >> 63))
+        size_t word = memory_pointer_size(map->memory), bucket_size = 2 * BUCKET_SLOTS * word;
+        AUTO(array_release)
+        uint64_t *keys =
+            memory_pointers(map->memory, buckets + (1 + probe % size) * bucket_size, bucket_size);
+        if (arrlenu(keys) < 2 * BUCKET_SLOTS)
+            break;
+        const uint64_t *values = keys + BUCKET_SLOTS, overflowed = UINT64_C(1) << (8 * word - 1);
+        for (size_t i = 0; i < BUCKET_SLOTS; i++)
+            if (keys[i] == key)
+                return (values[i] & ~overflowed) << 1;
+        if (!(values[0] & overflowed))
             break;
     }
     return 0;
 }
 
-static uint64_t r2r_info_of(struct clr *clr, const struct section *section)
+static uint64_t r2r_info_of(const struct code_map *map, const struct section *section)
 {
-    uint64_t module = pointer_at(clr, section->address + clr->layout.section_module);
-    uint64_t own = pointer_at(clr, module + clr->layout.module_r2r_info);
-    return pointer_at(clr, own + clr->layout.r2r_composite);
+    uint64_t module = pointer_at(map, section->address + map->layout->section_module);
+    uint64_t own = pointer_at(map, module + map->layout->module_r2r_info);
+    return pointer_at(map, own + map->layout->r2r_composite);
 }
 
-static uint64_t entry_point_buckets(struct clr *clr, uint64_t r2r_info)
+static uint64_t entry_point_buckets(const struct code_map *map, uint64_t r2r_info)
 {
-    return pointer_at(clr, r2r_info + clr->layout.r2r_entry_points + clr->layout.hash_map_buckets);
+    return pointer_at(map,
+                      r2r_info + map->layout->r2r_entry_points + map->layout->hash_map_buckets);
 }
 
-static enum code_kind find_precompiled_code(struct clr *clr, const struct section *section,
-                                            uint64_t address, struct managed_code *code)
+static enum code_kind find_precompiled_code(const struct code_map *map,
+                                            const struct section *section, uint64_t address,
+                                            struct managed_code *code)
 {
-    struct memory *image = code->transient ? clr->memory : &clr->image.memory;
+    struct memory *image = code->transient ? map->memory : map->image;
     code->image_base = section->range.start;
-    code->r2r_info = r2r_info_of(clr, section);
-    uint64_t table = pointer_at(clr, code->r2r_info + clr->layout.r2r_functions);
-    uint32_t count = memory_u32(clr->memory, code->r2r_info + clr->layout.r2r_function_count);
+    code->r2r_info = r2r_info_of(map, section);
+    uint64_t table = pointer_at(map, code->r2r_info + map->layout->r2r_functions);
+    uint32_t count = memory_u32(map->memory, code->r2r_info + map->layout->r2r_function_count);
     int64_t found = find_function(image, table, count, code->image_base, address, code);
     if (found < 0)
         return CODE_STUB;
-    uint64_t buckets = entry_point_buckets(clr, code->r2r_info);
-    uint32_t size = memory_u32(clr->memory, buckets);
+    uint64_t buckets = entry_point_buckets(map, code->r2r_info);
+    uint32_t size = memory_u32(map->memory, buckets);
     /* A funclet has no entry point: it belongs to the nearest function before it that has. */
     for (int64_t index = found; size > 1 && index >= 0 && found - index < MOST_FUNCLETS; index--) {
         code->function_index = (uint32_t)index;
         code->method_start = code->image_base + function_at(image, table, (uint32_t)index).begin;
-        code->method_desc = find_prepared_method(clr, buckets, size, code->method_start);
+        code->method_desc = find_prepared_method(map, buckets, size, code->method_start);
         if (code->method_desc)
             return CODE_PRECOMPILED;
     }
     return CODE_NONE;
 }
 
-struct managed_code code_map_find(struct clr *clr, uint64_t address)
+struct managed_code code_map_find(const struct code_map *map, uint64_t address)
 {
     struct section section;
-    if (!find_section(clr, address, &section))
+    if (!map->root || !find_section(map, address, &section))
         return (struct managed_code){.kind = CODE_NONE};
     struct managed_code code = {.transient = section.flags & SECTION_COLLECTIBLE};
     if (section.flags & SECTION_JIT_HEAP)
-        code.kind = find_jit_code(clr, &section, address, &code);
+        code.kind = find_jit_code(map, &section, address, &code);
     else if (section.flags & SECTION_STUBS)
         code.kind = CODE_STUB;
     else
-        code.kind = find_precompiled_code(clr, &section, address, &code);
+        code.kind = find_precompiled_code(map, &section, address, &code);
     return code;
 }
 
-static bool section_is_sound(struct clr *clr, const struct section *section)
+static bool section_is_sound(const struct code_map *map, const struct section *section)
 {
-    const struct code_layout *layout = &clr->layout;
-    if (pointer_at(clr, section->address + layout->section_begin) != section->range.start ||
-        pointer_at(clr, section->address + layout->section_end) != section->range.end)
+    const struct code_layout *layout = map->layout;
+    if (pointer_at(map, section->address + layout->section_begin) != section->range.start ||
+        pointer_at(map, section->address + layout->section_end) != section->range.end)
         return false;
     if (section->flags & SECTION_JIT_HEAP) {
-        uint64_t heap = pointer_at(clr, section->address + layout->section_heap);
-        return pointer_at(clr, heap + layout->heap_map_base) - section->range.start + 4096 <= 8192;
+        uint64_t heap = pointer_at(map, section->address + layout->section_heap);
+        return pointer_at(map, heap + layout->heap_map_base) - section->range.start + 4096 <= 8192;
     }
-    uint64_t info = r2r_info_of(clr, section);
-    uint64_t bucket_count = pointer_at(clr, entry_point_buckets(clr, info));
-    return memory_u32(clr->memory, pointer_at(clr, info + layout->r2r_header)) == R2R_SIGNATURE &&
-           range_holds(section->range, pointer_at(clr, info + layout->r2r_functions)) &&
+    uint64_t info = r2r_info_of(map, section);
+    uint64_t bucket_count = pointer_at(map, entry_point_buckets(map, info));
+    return memory_u32(map->memory, pointer_at(map, info + layout->r2r_header)) == R2R_SIGNATURE &&
+           range_holds(section->range, pointer_at(map, info + layout->r2r_functions)) &&
            bucket_count > 1 && bucket_count < 1 << 24;
 }
 
-enum code_map_state code_map_check(struct clr *clr)
+enum code_map_state code_map_check(const struct code_map *map, const struct maps *maps)
 {
     /* One sound section of each kind settles it: another may be half made or half freed. */
     bool seen[2] = {false, false}, sound[2] = {false, false};
-    ARRAY_EACH (mapping, clr->maps.all) {
+    ARRAY_EACH (mapping, maps->all) {
         struct section section;
-        if (!mapping->executable || !find_section(clr, mapping->start, &section) ||
+        if (!mapping->executable || !find_section(map, mapping->start, &section) ||
             section.flags & SECTION_STUBS)
             continue;
         bool jit = section.flags & SECTION_JIT_HEAP;
         seen[jit] = true;
-        sound[jit] = sound[jit] || section_is_sound(clr, &section);
+        sound[jit] = sound[jit] || section_is_sound(map, &section);
         if (sound[0] && sound[1])
             break;
     }

@@ -1,6 +1,16 @@
 /* From an address to the managed code at it, through the runtime's own range map. */
 #pragma once
-#include "clr/clr.h"
+#include "base/memory.h"
+#include "clr/layouts.h"
+#include "os/maps.h"
+
+/* A zeroed one has no code. */
+struct code_map {
+    struct memory *memory;
+    struct memory *image; /* the same, for bytes that do not change while they stay mapped */
+    const struct code_layout *layout;
+    uint64_t root;
+};
 
 enum code_kind {
     CODE_NONE, /* not the runtime's to know: native code, or nothing */
@@ -27,9 +37,9 @@ struct managed_code {
 };
 
 /* Reads the live process; nothing is cached. */
-struct managed_code code_map_find(struct clr *clr, uint64_t address);
+struct managed_code code_map_find(const struct code_map *map, uint64_t address);
 
 enum code_map_state { CODE_MAP_EMPTY, CODE_MAP_MISMATCH, CODE_MAP_SOUND };
 
 /* Whether what the layout leads to is consistent with itself and with the process's mappings. */
-enum code_map_state code_map_check(struct clr *clr);
+enum code_map_state code_map_check(const struct code_map *map, const struct maps *maps);

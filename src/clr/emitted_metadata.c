@@ -1,25 +1,12 @@
 /* The runtime's writable database (CMiniMdRW) holds a row count, a definition and a pool for each
  * table, and a pool for each heap. A pool is a list of segments: {data, next, capacity, used}.
- * The offsets are the same from .NET 8 to 11, and are trusted only if every
+ * The offsets are trusted only if every
  * table's row size comes out as ECMA-335 says. */
 #include "clr/emitted_metadata.h"
 
 #include "base/alloc.h"
 
 enum {
-    IMPORTER_DATABASE = 16,
-    DATABASE_HEAP_SIZES = 14,
-    DATABASE_COUNTS = 32,
-    DATABASE_DEFINITIONS = 224,
-    DEFINITION_SIZE = 16,
-    DEFINITION_ROW_SIZE = 10,
-    DATABASE_TABLE_POOLS = 1376,
-    TABLE_POOL_SIZE = 80,
-    DATABASE_STRINGS = 5336,
-    DATABASE_BLOBS = 5464,
-    SEGMENT_NEXT = 8,
-    SEGMENT_USED = 20,
-
     TABLES = TABLE_GENERIC_PARAM_CONSTRAINT + 1,
     MOST_SEGMENTS = 4096,
 };
@@ -37,12 +24,13 @@ static size_t read_pool(struct memory *self, uint64_t address, void *into, size_
     uint64_t segment = view->database + (address >> 32);
     uint32_t position = (uint32_t)address;
     for (int seen = 0; segment && seen < MOST_SEGMENTS; seen++) {
-        uint32_t used = memory_u32(view->source, segment + SEGMENT_USED);
+        uint32_t used = memory_u32(view->source, segment + view->layout->segment_used);
         if (position < used)
-            return view->source->read(view->source, memory_u64(view->source, segment) + position,
-                                      into, MIN(size, used - position));
+            return view->source->read(view->source,
+                                      memory_pointer(view->source, segment) + position, into,
+                                      MIN(size, used - position));
         position -= used;
-        segment = memory_u64(view->source, segment + SEGMENT_NEXT);
+        segment = memory_pointer(view->source, segment + view->layout->segment_next);
     }
     return 0;
 }
@@ -50,8 +38,9 @@ static size_t read_pool(struct memory *self, uint64_t address, void *into, size_
 static bool row_sizes_agree(const struct metadata *metadata, const struct emitted_memory *view)
 {
     for (unsigned table = 0; table < TABLES; table++) {
-        uint64_t definition = view->database + DATABASE_DEFINITIONS + table * DEFINITION_SIZE;
-        if (memory_u16(view->source, definition + DEFINITION_ROW_SIZE) !=
+        uint64_t definition =
+            view->database + view->layout->definitions + table * view->layout->definition_size;
+        if (memory_u16(view->source, definition + view->layout->definition_row_size) !=
             metadata->tables[table].starts[METADATA_MAX_COLUMNS])
             return false;
     }
@@ -59,22 +48,26 @@ static bool row_sizes_agree(const struct metadata *metadata, const struct emitte
 }
 
 bool emitted_metadata_open(struct metadata *metadata, struct emitted_memory *view,
-                           struct memory *source, uint64_t importer)
+                           const struct emitted_layout *layout, struct memory *source,
+                           uint64_t importer)
 {
-    *view = (struct emitted_memory){
-        {read_pool}, source, memory_u64(source, importer + IMPORTER_DATABASE)};
+    *view = (struct emitted_memory){{.read = read_pool},
+                                    layout,
+                                    source,
+                                    memory_pointer(source, importer + layout->importer_database)};
     *metadata = (struct metadata){
         .memory = &view->memory,
-        .strings = {pool_address(DATABASE_STRINGS), UINT32_MAX},
-        .blobs = {pool_address(DATABASE_BLOBS), UINT32_MAX},
+        .strings = {pool_address(view->layout->strings), UINT32_MAX},
+        .blobs = {pool_address(view->layout->blobs), UINT32_MAX},
     };
     for (unsigned table = 0; table < TABLES; table++) {
         struct metadata_rows *rows = &metadata->tables[table];
-        rows->count = memory_u32(source, view->database + DATABASE_COUNTS + table * 4);
-        rows->address = pool_address(DATABASE_TABLE_POOLS + table * TABLE_POOL_SIZE);
+        rows->count = memory_u32(source, view->database + view->layout->counts + table * 4);
+        rows->address =
+            pool_address(view->layout->table_pools + table * view->layout->table_pool_size);
     }
     /* When one index outgrows 2 bytes, the runtime widens them all. */
-    uint8_t heap_sizes = memory_u8(source, view->database + DATABASE_HEAP_SIZES);
+    uint8_t heap_sizes = memory_u8(source, view->database + view->layout->heap_sizes);
     metadata_lay_out(metadata, heap_sizes, heap_sizes & 1);
     return row_sizes_agree(metadata, view);
 }

@@ -17,4 +17,5 @@ char *exception_message(struct heap heap, uint64_t exception);
 uint64_t exception_inner(struct heap heap, uint64_t exception);
 
 /* A growing array: an address within each frame that it has passed, from where it was thrown. */
-uint64_t *exception_addresses(struct heap heap, uint64_t exception);
+uint64_t *exception_addresses(struct heap heap, const struct exception_layout *layout,
+                              uint64_t exception);

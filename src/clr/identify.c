@@ -45,9 +45,9 @@ static void read_version(struct target *target, const struct maps *maps,
     /* The string is among the writable data, which is small and comes last. */
     for (size_t i = (size_t)(last - first) + 1; i-- > 0;) {
         const struct mapping *part = first + i;
-        if (!part->executable &&
-            find_version(readable ? target->memory : &file.memory,
-                         readable ? part->start : part->offset, part->end - part->start, identity))
+        struct memory *memory = readable ? target->memory : &file.memory;
+        uint64_t start = readable ? part->start : part->offset;
+        if (!part->executable && find_version(memory, start, part->end - part->start, identity))
             return;
     }
 }

@@ -60,12 +60,12 @@ static uint32_t read_number(struct bits *bits)
 
 static uint64_t jit_debug_info(const struct clr *clr, struct memory *memory, uint64_t code_header)
 {
-    uint64_t info = memory_u64(memory, code_header);
-    if (!info || clr->identity.major > 10)
+    uint64_t info = memory_pointer(memory, code_header);
+    if (!info || clr->layout.debug.bounds_format == BOUNDS_SIX_SIZES)
         return info;
     uint8_t blocks = memory_u8(memory, info++);
     if (blocks & HAS_PATCHPOINTS) {
-        info += clr->identity.major == 10 ? 16 : 8;
+        info += clr->layout.debug.patchpoint_locals;
         info += PATCHPOINT_FIELDS + UINT64_C(4) * memory_u32(memory, info);
     }
     if (blocks & HAS_INLINE_TREE)
@@ -96,7 +96,8 @@ static uint64_t native_array_element(struct memory *memory, uint64_t array, uint
     for (uint32_t bit = R2R_BLOCK / 2; bit; bit /= 2) {
         uint64_t next = node;
         uint32_t value = read_native(memory, &next);
-        if (!(value & (index & bit ? 2 : 1)))
+        uint32_t child = index & bit ? 2 : 1;
+        if (!(value & child))
             return value == index % R2R_BLOCK << 2 ? next : 0;
         node = index & bit ? node + (value >> 2) : next;
     }
@@ -106,49 +107,54 @@ static uint64_t native_array_element(struct memory *memory, uint64_t array, uint
 static uint64_t precompiled_debug_info(const struct clr *clr, struct memory *memory,
                                        const struct managed_code *code)
 {
-    uint64_t header = memory_u64(memory, code->r2r_info + clr->layout.r2r_header);
+    uint64_t header = memory_pointer(memory, code->r2r_info + clr->layout.code.r2r_header);
     uint32_t count = MIN(memory_u32(memory, header + R2R_SECTION_COUNT_AT), MOST_R2R_SECTIONS);
     for (uint64_t section = header + R2R_SECTIONS_AT; count; count--, section += R2R_SECTION_SIZE) {
         if (memory_u32(memory, section) != R2R_DEBUG_INFO)
             continue;
         uint64_t array = code->image_base + memory_u32(memory, section + 4);
         uint64_t element = native_array_element(memory, array, code->function_index);
+        if (!element)
+            return 0;
         /* Methods with the same information share it. */
         uint64_t next = element;
         uint32_t back = read_native(memory, &next);
-        return !element ? 0 : back ? element - back : next;
+        return back ? element - back : next;
     }
     return 0;
 }
 
 /* Moves `*info` on to the bounds of the original IL, and returns their size. */
-static uint32_t find_bounds(unsigned major, struct memory *memory, uint64_t *info)
+static uint32_t find_bounds(enum bounds_format format, struct memory *memory, uint64_t *info)
 {
     uint8_t bytes[48];
     struct bits header = {.in =
                               cursor_over(bytes, memory->read(memory, *info, bytes, sizeof bytes))};
     uint32_t size = read_number(&header), original_size = 0;
     uint64_t original_at = 0;
-    if (major > 10 && !size) {
+    if (format == BOUNDS_SIX_SIZES && !size) {
         size = read_number(&header);
         original_at = (uint64_t)size + read_number(&header);
         original_size = read_number(&header);
         read_number(&header);
         read_number(&header);
-    } else if (major == 10 && size == UINT32_MAX) {
+    } else if (format == BOUNDS_PACKED && size == UINT32_MAX) {
         original_at = size = read_number(&header);
         original_size = read_number(&header);
     }
     read_number(&header);
     *info += header.in.offset + (original_size ? original_at : 0);
-    return header.in.failed ? 0 : original_size ? original_size : size;
+    if (header.in.failed)
+        return 0;
+    return original_size ? original_size : size;
 }
 
-static bool search_bounds(unsigned major, struct cursor in, uint64_t wanted, uint32_t *il_offset)
+static bool search_bounds(enum bounds_format format, struct cursor in, uint64_t wanted,
+                          uint32_t *il_offset)
 {
     struct bits bits = {.in = in};
     uint32_t count = read_number(&bits);
-    bool packed = major >= 10;
+    bool packed = format != BOUNDS_NIBBLES;
     unsigned native_width = packed ? read_number(&bits) % 32 + 1 : 0;
     unsigned il_width = packed ? read_number(&bits) % 32 + 1 : 0;
     if (packed)
@@ -158,7 +164,7 @@ static bool search_bounds(unsigned major, struct cursor in, uint64_t wanted, uin
     for (uint64_t native = 0; count && !bits.in.failed; count--) {
         uint32_t il;
         if (packed) {
-            read_bits(&bits, major > 10 ? 3 : 2);
+            read_bits(&bits, format == BOUNDS_SIX_SIZES ? 3 : 2);
             native += read_bits(&bits, native_width);
             il = read_bits(&bits, il_width);
         } else {
@@ -183,11 +189,11 @@ bool il_offset_at(const struct clr *clr, struct memory *memory, const struct man
 {
     uint64_t info = code->kind == CODE_JIT ? jit_debug_info(clr, memory, code->code_header)
                                            : precompiled_debug_info(clr, memory, code);
-    uint32_t size = info ? find_bounds(clr->identity.major, memory, &info) : 0;
+    uint32_t size = info ? find_bounds(clr->layout.debug.bounds_format, memory, &info) : 0;
     if (!size || size > LONGEST_BOUNDS)
         return false;
     AUTO(heap_release) uint8_t *bounds = xrealloc(NULL, size);
     return memory_read(memory, info, bounds, size) &&
-           search_bounds(clr->identity.major, cursor_over(bounds, size),
+           search_bounds(clr->layout.debug.bounds_format, cursor_over(bounds, size),
                          address - code->method_start, il_offset);
 }

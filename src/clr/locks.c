@@ -4,35 +4,36 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "clr/type_layout.h"
 
 enum { MOST_FRAME_BYTES = 8192 };
 
-/* The start of a sync block, on .NET 8 to 10. */
-struct sync_block {
-    uint32_t state, recursion;
-    uint64_t owner; /* a Thread; from .NET 10, a managed thread id */
-    uint64_t owner_os_id;
-    uint32_t transient, table_index;
-};
+static const struct lock_layout *layout_of(const struct managed_threads *threads)
+{
+    return &threads->clr->layout.lock;
+}
 
-/* What the runtime links from a Thread, for debuggers, while it waits in a Monitor. */
-struct blocking_item {
-    uint64_t sync_block, domain;
-    uint32_t is_wait; /* Monitor.Wait, not Monitor.Enter */
-};
-
+/* While a thread waits in a Monitor, the runtime links a record on its stack from its Thread, for
+ * debuggers. The record says whether that is Monitor.Wait or Monitor.Enter. */
 uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
                               struct address_range stack)
 {
     struct memory *memory = threads->clr->memory;
     uint64_t thread =
         threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
-    uint64_t address = thread ? memory_u64(memory, thread + threads->layout.blocking_item) : 0;
-    struct blocking_item item;
-    bool entering = range_holds(stack, address) &&
-                    memory_read(memory, address, &item, sizeof item) && !item.is_wait;
-    return entering ? item.sync_block : 0;
+    uint64_t address = thread ? memory_pointer(memory, thread + threads->layout.blocking_item) : 0;
+    if (!range_holds(stack, address) ||
+        memory_u32(memory, address + layout_of(threads)->item_is_wait))
+        return 0;
+    return memory_pointer(memory, address + layout_of(threads)->item_sync_block);
+}
+
+static pid_t find_owner(struct managed_threads *threads, enum owner_form form, uint64_t owner)
+{
+    if (form == OWNER_THREAD_ADDRESS)
+        return managed_thread_by_address(threads, owner);
+    if (form == OWNER_MANAGED_ID)
+        return managed_thread_by_id(threads, (uint32_t)owner);
+    return managed_thread_by_os_id(threads, (uint32_t)owner);
 }
 
 /* An owner that a broken listing lacks may well be alive. */
@@ -50,56 +51,57 @@ struct sync_entry {
 static struct sync_entry read_sync_entry(struct memory *memory, uint64_t table_global,
                                          uint32_t index)
 {
-    struct sync_entry entry;
-    memory_read(memory, memory_u64(memory, table_global) + index * sizeof entry, &entry,
-                sizeof entry);
-    return entry;
+    uint64_t table = memory_pointer(memory, table_global);
+    return (struct sync_entry){memory_pointer_at(memory, table, 2 * (uint64_t)index),
+                               memory_pointer_at(memory, table, 2 * (uint64_t)index + 1)};
 }
 
-/* The object of a sync block; 0 if the sync table does not point back at it. The table's slot in
- * g_dacTable moves between patch releases, so that is also how the table is recognised. */
+/* The object of a sync block; 0 if the sync table does not point back at it. That is also how the
+ * table is recognised among the candidates. */
 static uint64_t monitor_object(struct managed_threads *threads, uint64_t address,
-                               const struct sync_block *block)
+                               uint32_t table_index)
 {
-    enum { FIRST_SLOT = 64, LAST_SLOT = 100, INDEX_BITS = 0x7fffffff };
+    enum { INDEX_BITS = 0x7fffffff };
+    const struct clr_globals *globals = &threads->clr->layout.globals;
     struct memory *memory = threads->clr->memory;
-    uint32_t index = block->table_index & INDEX_BITS;
-    for (uint32_t slot = FIRST_SLOT; !threads->sync_table_global && slot <= LAST_SLOT; slot++) {
-        uint64_t global = layout_global(&threads->clr->source, "SyncTableEntries", slot, slot);
-        if (read_sync_entry(memory, global, index).sync_block == address)
+    uint32_t index = table_index & INDEX_BITS;
+    for (size_t i = 0; !threads->sync_table_global && i < COUNT_OF(globals->sync_tables); i++) {
+        uint64_t global = globals->sync_tables[i];
+        if (global && read_sync_entry(memory, global, index).sync_block == address)
             threads->sync_table_global = global;
     }
     struct sync_entry entry = read_sync_entry(memory, threads->sync_table_global, index);
     return entry.sync_block == address ? entry.object : 0;
 }
 
-/* No descriptor has these structures, so they count only where they agree with one another. */
+/* No descriptor has these structures, so they count only where they agree with one another. The
+ * block is read at once, since its lock may be changing hands. */
 static bool read_monitor(struct managed_threads *threads, pid_t tid, struct lock *lock)
 {
     enum { STATE_HELD = 1 };
-    struct sync_block block;
+    const struct lock_layout *layout = layout_of(threads);
+    struct memory *memory = threads->clr->memory;
+    uint8_t bytes[32];
     lock->address = lock_awaited_monitor(threads, tid, lock->frames);
-    if (!memory_read(threads->clr->memory, lock->address, &block, sizeof block))
+    if (!memory_read(memory, lock->address, bytes, sizeof bytes))
         return false;
-    lock->object = monitor_object(threads, lock->address, &block);
-    pid_t owner = threads->clr->identity.major >= 10
-                      ? managed_thread_by_id(threads, (uint32_t)block.owner)
-                      : managed_thread_by_address(threads, block.owner);
+    struct cursor block = cursor_over(bytes, sizeof bytes);
+    uint64_t named_owner = cursor_uint_at(block, layout->block_owner, memory_pointer_size(memory));
+    uint32_t os_id = (uint32_t)cursor_uint_at(block, layout->block_owner_os_id, 4);
+    bool is_held =
+        cursor_uint_at(block, layout->block_state, 4) & STATE_HELD && (uint32_t)named_owner;
+    lock->object = monitor_object(threads, lock->address,
+                                  (uint32_t)cursor_uint_at(block, layout->block_table_index, 4));
+    pid_t owner = find_owner(threads, layout->monitor_owner_form, named_owner);
     /* The id of an owner that has ended is given to a later thread. */
-    bool same_thread = !block.owner_os_id ||
-                       owner == managed_thread_by_os_id(threads, (uint32_t)block.owner_os_id);
-    set_owner(threads, lock, block.state & STATE_HELD && (uint32_t)block.owner,
-              same_thread ? owner : 0);
+    bool same_thread = !os_id || owner == managed_thread_by_os_id(threads, os_id);
+    set_owner(threads, lock, is_held, same_thread ? owner : 0);
     return lock->object != 0;
 }
 
 static uint64_t *read_words(struct memory *memory, struct address_range frames)
 {
-    uint64_t *words = NULL;
-    arrsetlen(words, MIN(frames.end - frames.start, MOST_FRAME_BYTES) / 8);
-    if (words)
-        memory_read(memory, frames.start, words, arrlenu(words) * 8);
-    return words;
+    return memory_pointers(memory, frames.start, MIN(frames.end - frames.start, MOST_FRAME_BYTES));
 }
 
 /* Lock keeps a record on the stack for debuggers: the address of a local that holds the object,
@@ -113,13 +115,12 @@ static bool read_lock(struct heap heap, struct managed_threads *threads, struct 
     for (size_t i = 0; type && i + 1 < arrlenu(words); i++) {
         if (!range_holds(frames, words[i]) || (uint32_t)words[i + 1] != KIND_LOCK)
             continue;
-        lock->address = memory_u64(heap.memory, words[i]);
+        lock->address = memory_pointer(heap.memory, words[i]);
         if (object_type(heap, lock->address) != type)
             continue;
         uint32_t id = (uint32_t)object_int(heap, lock->address, "_owningThreadId");
         set_owner(threads, lock, id != 0,
-                  threads->clr->identity.major <= 10 ? managed_thread_by_os_id(threads, id)
-                                                     : managed_thread_by_id(threads, id));
+                  find_owner(threads, layout_of(threads)->lock_owner_form, id));
         return true;
     }
     return false;
@@ -207,7 +208,8 @@ static void list_join_events(struct heap heap, struct managed_threads *threads)
     ARRAY_EACH (thread, threads->all) {
         uint64_t handle = member_pointer(heap.memory, thread->address, threads->layout.object);
         uint64_t object = member_pointer(heap.memory, handle, 0);
-        uint64_t event = member_pointer(heap.memory, object, 8 + offset);
+        uint64_t event =
+            object ? memory_pointer(heap.memory, object_fields(heap, object) + offset) : 0;
         if (!event || object_type(heap, object) != type)
             continue;
         handle = object_pointer(heap, object_pointer(heap, event, "_waitHandle"), "handle");
@@ -243,8 +245,9 @@ bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enu
     case LOCK_WRITING:
         return read_reader_writer(heap, threads, tid, lock);
     case LOCK_JOIN:
-        return threads->clr->identity.major <= 10 ? read_join(heap, threads, tid, lock)
-                                                  : read_join_event(heap, threads, lock);
+        if (layout_of(threads)->join_awaits_event)
+            return read_join_event(heap, threads, lock);
+        return read_join(heap, threads, tid, lock);
     case LOCK_NONE:
         break;
     }
@@ -257,12 +260,10 @@ static uint64_t object_behind_lock(struct heap heap, struct clr *clr, const stru
 {
     enum { CALLERS_BYTES = 512, HEADER_KIND = 0x0c000000, HEADER_INDEX = 0x08000000 };
     enum { INDEX_BITS = 0x03ffffff };
-    static const struct layout_row row = {0,           "SyncBlock", "Lock",
-                                          LAYOUT_NONE, LAYOUT_NONE, LAYOUT_NONE};
-    uint32_t lock_offset;
-    if (layout_fill(&clr->source, &row, 1, &lock_offset))
+    uint32_t lock_offset = clr->layout.lock.block_lock;
+    if (lock_offset == LAYOUT_NONE)
         return 0;
-    uint64_t table = layout_global(&clr->source, "SyncTableEntries", 0, 0);
+    uint64_t table = clr->layout.globals.sync_tables[0];
     struct address_range frames = {lock->frames.start, lock->frames.end + CALLERS_BYTES};
     AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
     ARRAY_EACH (word, words) {
@@ -270,8 +271,8 @@ static uint64_t object_behind_lock(struct heap heap, struct clr *clr, const stru
         if ((header & HEADER_KIND) != HEADER_INDEX)
             continue;
         struct sync_entry entry = read_sync_entry(heap.memory, table, header & INDEX_BITS);
-        uint64_t handle = memory_u64(heap.memory, entry.sync_block + lock_offset);
-        if (entry.object == *word && memory_u64(heap.memory, handle) == lock->address)
+        uint64_t handle = memory_pointer(heap.memory, entry.sync_block + lock_offset);
+        if (entry.object == *word && memory_pointer(heap.memory, handle) == lock->address)
             return *word;
     }
     return 0;
@@ -284,6 +285,6 @@ char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock)
     uint64_t monitor = lock->kind == LOCK_LOCK ? object_behind_lock(heap, clr, lock) : lock->object;
     uint64_t object = monitor ? monitor : lock->address;
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));
-    return xasprintf("the %s%s at 0x%" PRIx64, monitor ? "Monitor of the " : "",
-                     type ? type : "object", object);
+    const char *part = monitor ? "Monitor of the " : "";
+    return xasprintf("the %s%s at 0x%" PRIx64, part, type ? type : "object", object);
 }

@@ -25,7 +25,7 @@ struct module_entry {
 void modules_init(struct modules *modules, struct clr *clr)
 {
     *modules = (struct modules){.clr = clr, .origins.files = clr->target->files};
-    type_layout_fill(&modules->layout, &clr->source);
+    modules->layout = clr->layout.type;
     cached_memory_init(&modules->live, clr->memory, LIVE_PAGES);
     cached_memory_init(&modules->images, clr->memory, IMAGE_PAGES);
 }
@@ -142,7 +142,8 @@ static bool open_emitted(struct modules *modules, struct module *module)
     struct memory *live = &modules->live.memory;
     uint64_t file = member_pointer(live, module->address, modules->layout.module_file);
     uint64_t importer = member_pointer(live, file, modules->layout.file_importer);
-    return importer && emitted_metadata_open(&module->metadata, &module->emitted, live, importer);
+    return importer && emitted_metadata_open(&module->metadata, &module->emitted,
+                                             &modules->clr->layout.emitted, live, importer);
 }
 
 /* The runtime keeps a pointer to the assembly's name in the metadata that it loaded. If that name
@@ -166,8 +167,10 @@ static bool open_module(struct modules *modules, struct module *module)
         !runtime_agrees(modules, module, name))
         return false;
     module->origin = origin_of_assembly(&modules->origins, module->path, &module->metadata);
-    module->name = module->path ? xstrdup(path_file_name(module->path))
-                                : xasprintf("%s%s", name, image ? ".dll" : "");
+    if (module->path)
+        module->name = xstrdup(path_file_name(module->path));
+    else
+        module->name = xasprintf("%s%s", name, image ? ".dll" : "");
     return true;
 }
 

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "clr/clr.h"
 #include "clr/emitted_metadata.h"
-#include "clr/type_layout.h"
 #include "image/pdb.h"
 #include "metadata/origins.h"
 #include "os/overwrite.h"

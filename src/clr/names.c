@@ -8,7 +8,7 @@
 #include "metadata/method_text.h"
 
 enum { METHOD_ARRAY = 4, METHOD_INSTANTIATED = 5, METHOD_DYNAMIC = 7, METHOD_KINDS = 8 };
-enum { METHOD_ALIGNMENT = 8, ROW_PART = 1 << 12, DYNAMIC_IL_STUB = 0x8000 };
+enum { ROW_PART = 1 << 12, DYNAMIC_IL_STUB = 0x8000 };
 enum { LONGEST_SIGNATURE = 4096 };
 
 struct names {
@@ -42,7 +42,7 @@ static struct method read_method(struct modules *modules, uint64_t address)
     const struct type_layout *layout = &modules->layout;
     struct memory *live = &modules->live.memory;
     uint64_t index = memory_u8(live, address + layout->method_chunk_index);
-    uint64_t chunk = address - layout->chunk_size - METHOD_ALIGNMENT * index;
+    uint64_t chunk = address - layout->chunk_size - layout->method_alignment * index;
     if (index > memory_u8(live, chunk + layout->chunk_last_index))
         return (struct method){0};
     struct method method = {
@@ -129,6 +129,15 @@ static bool describe_dynamic(struct modules *modules, const struct method *metho
     return true;
 }
 
+static bool describe(struct modules *modules, const struct method *method, struct method_text *text)
+{
+    if (method->kind == METHOD_DYNAMIC)
+        return describe_dynamic(modules, method, text);
+    if (method->kind == METHOD_ARRAY)
+        return describe_array_method(modules, method, text);
+    return describe_declared(modules, method, text);
+}
+
 static void add_line(struct modules *modules, const struct method *method,
                      const struct managed_code *code, uint64_t address, struct tables *tables,
                      struct frame *frame)
@@ -152,9 +161,7 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
     if (method.row && method.type.module &&
         !modules_trust(modules, method.type.module, code->transient))
         return false;
-    if (!(method.kind == METHOD_DYNAMIC ? describe_dynamic(modules, &method, &text)
-          : method.kind == METHOD_ARRAY ? describe_array_method(modules, &method, &text)
-                                        : describe_declared(modules, &method, &text)))
+    if (!describe(modules, &method, &text))
         return false;
     const struct module *module = method.type.module;
     enum code_origin origin =
@@ -193,8 +200,7 @@ static uint64_t find_core_library(struct names *names)
 {
     struct modules *modules = &names->modules;
     struct memory *memory = modules->clr->memory;
-    uint64_t object =
-        memory_u64(memory, layout_global(&modules->clr->source, "ObjectMethodTable", 40, 43));
+    uint64_t object = memory_pointer(memory, modules->clr->layout.globals.object_method_table);
     AUTO(heap_release) char *name = names_type(names, object);
     return name && strcmp(name, "System.Object") == 0
                ? member_pointer(memory, object, modules->layout.table_module)

@@ -1,7 +1,7 @@
 /* The names of a runtime's methods, types and fields, from the metadata that it has mapped. */
 #pragma once
 #include "capture/tables.h"
-#include "clr/code_map.h"
+#include "clr/clr.h"
 
 struct names;
 
@@ -28,7 +28,7 @@ char *names_type(struct names *names, uint64_t method_table);
 uint64_t names_core_type(struct names *names, const char *name);
 
 /* Where an instance field, declared or inherited, lies among the type's fields. In an object they
- * start 8 bytes in, after the MethodTable pointer. */
+ * start after the MethodTable pointer. */
 bool names_field_offset(struct names *names, uint64_t method_table, const char *field,
                         uint32_t *offset);
 

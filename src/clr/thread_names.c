@@ -1,7 +1,6 @@
 #include "clr/thread_names.h"
 
 #include "base/alloc.h"
-#include "clr/type_layout.h"
 
 char *managed_thread_name(struct heap heap, struct managed_threads *threads, pid_t tid)
 {

@@ -1,17 +1,11 @@
 #include "clr/threads.h"
 
-#include <stddef.h>
-
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "os/clock.h"
 
 enum { MOST_THREADS = 1 << 17, THREAD_SIZE = 2048 };
-
-/* No descriptor has the holder of the store's lock; from .NET 8 to 11 it lies this far after the
- * count. */
-enum { HOLDER_AFTER_COUNT = 32 };
 
 struct store_holder {
     uint64_t thread, os_id;
@@ -30,38 +24,19 @@ struct thread_key {
 
 #define ID_KEY(managed_id) ((uint64_t)(managed_id) << 1 | 1)
 
-#define ROW(member, ...)                                                                           \
-    {                                                                                              \
-        offsetof(struct thread_layout, member), __VA_ARGS__                                        \
-    }
-
-static const struct layout_row rows[] = {
-    ROW(store_first, "ThreadStore", "FirstThreadLink", 160, 160, 88),
-    ROW(store_count, "ThreadStore", "ThreadCount", 184, 184, 112),
-    ROW(link, "Thread", "LinkNext", 232, 112, 112),
-    ROW(os_id, "Thread", "OSId", 424, 296, 296),
-    ROW(managed_id, "Thread", "Id", 32, 16, 16),
-    ROW(cooperative, "Thread", "PreemptiveGCDisabled", 12, 4, 4),
-    ROW(blocking_item, "Thread", "DebugBlockingInfo", 1192, 1032, 672),
-    ROW(object, "Thread", "ExposedObject", 432, 304, 304),
-    ROW(locals, "Thread", "RuntimeThreadLocals", LAYOUT_NONE, 32, 32),
-    ROW(allocation, "RuntimeThreadLocals", "AllocContext", 88, 0, 0),
-};
-
 static struct memory *memory_of(struct managed_threads *threads)
 {
     return threads->clr->memory;
 }
 
-/* Up to .NET 10 the links point at one another, not at the Threads. */
 static uint64_t linked_thread(const struct managed_threads *threads, uint64_t link)
 {
-    return link && threads->clr->identity.major <= 10 ? link - threads->layout.link : link;
+    return link && threads->layout.links_are_inner ? link - threads->layout.link : link;
 }
 
 static uint64_t next_thread(struct managed_threads *threads, uint64_t link_address)
 {
-    return linked_thread(threads, memory_u64(memory_of(threads), link_address));
+    return linked_thread(threads, memory_pointer(memory_of(threads), link_address));
 }
 
 static bool is_live_thread(struct managed_threads *threads, uint64_t id_in_target)
@@ -92,10 +67,15 @@ static bool store_fits(struct managed_threads *threads, uint64_t store, uint64_t
 
 static struct store_holder read_holder(struct managed_threads *threads)
 {
-    struct store_holder holder = {0};
-    if (threads->layout.store_holder != LAYOUT_NONE)
-        memory_read(memory_of(threads), threads->store + threads->layout.store_holder, &holder,
-                    sizeof holder);
+    if (threads->store_holder == LAYOUT_NONE)
+        return (struct store_holder){0};
+    struct memory *memory = memory_of(threads);
+    uint8_t bytes[2 * sizeof(uint64_t)];
+    size_t word = memory_pointer_size(memory);
+    memory_read(memory, threads->store + threads->store_holder, bytes, 2 * word);
+    struct cursor in = cursor_over(bytes, sizeof bytes);
+    struct store_holder holder = {.thread = cursor_uint(&in, word)};
+    holder.os_id = cursor_uint(&in, word);
     /* .NET 11 marks a free lock with a fill pattern, where earlier versions have 0. */
     return holder.os_id <= INT32_MAX ? holder : (struct store_holder){0};
 }
@@ -103,23 +83,19 @@ static struct store_holder read_holder(struct managed_threads *threads)
 /* A runtime that is still starting has no finalizer thread yet, so a failure is not final. */
 bool managed_threads_readable(struct managed_threads *threads)
 {
-    enum { STORE_SLOT = 16, FINALIZER_SLOT, SUSPENDER_SLOT };
     if (threads->store || threads->clr->identity.kind != RUNTIME_CORECLR ||
         clock_now() < threads->next_check)
         return threads->store != 0;
     threads->next_check = clock_now() + 50 * MILLISECOND;
-    const struct layout_source *source = &threads->clr->source;
+    const struct clr_globals *globals = &threads->clr->layout.globals;
     struct memory *memory = memory_of(threads);
-    uint64_t store =
-        memory_u64(memory, layout_global(source, "ThreadStore", STORE_SLOT, STORE_SLOT));
-    uint64_t finalizer = layout_global(source, "FinalizerThread", FINALIZER_SLOT, FINALIZER_SLOT);
-    if (!store_fits(threads, store, memory_u64(memory, finalizer)))
+    uint64_t store = memory_pointer(memory, globals->thread_store);
+    if (!store_fits(threads, store, memory_pointer(memory, globals->finalizer_thread)))
         return false;
     threads->store = store;
-    threads->suspender_global = layout_global(source, "GCThread", SUSPENDER_SLOT, SUSPENDER_SLOT);
     uint64_t holder = read_holder(threads).os_id;
     if (holder && !is_live_thread(threads, holder) && read_holder(threads).os_id == holder)
-        threads->layout.store_holder = LAYOUT_NONE;
+        threads->store_holder = LAYOUT_NONE;
     return true;
 }
 
@@ -128,8 +104,8 @@ void managed_threads_init(struct managed_threads *threads, struct clr *clr)
     *threads = (struct managed_threads){.clr = clr};
     if (clr->identity.kind != RUNTIME_CORECLR)
         return;
-    layout_fill(&clr->source, rows, COUNT_OF(rows), &threads->layout);
-    threads->layout.store_holder = threads->layout.store_count + HOLDER_AFTER_COUNT;
+    threads->layout = clr->layout.thread;
+    threads->store_holder = threads->layout.store_count + threads->layout.holder_after_count;
     threads->other_namespace = target_has_inner_ids(clr->target);
     managed_threads_readable(threads);
 }
@@ -169,12 +145,6 @@ static int by_key(const void *left, const void *right)
     return ORDER(((const struct thread_key *)left)->key, ((const struct thread_key *)right)->key);
 }
 
-static uint64_t field_of(struct cursor thread, uint32_t offset, size_t size)
-{
-    cursor_seek(&thread, offset);
-    return cursor_uint(&thread, size);
-}
-
 void managed_threads_list(struct managed_threads *threads)
 {
     enum { LISTING_SHARE = 100 };
@@ -201,15 +171,16 @@ void managed_threads_list(struct managed_threads *threads)
             break;
         struct cursor in = cursor_over(bytes, sizeof bytes);
         /* A thread that has ended stays listed for a while, with id 0. */
-        uint32_t os_id = (uint32_t)field_of(in, layout->os_id, 4);
+        uint32_t os_id = (uint32_t)cursor_uint_at(in, layout->os_id, 4);
         pid_t tid = os_id ? managed_thread_by_os_id(threads, os_id) : 0;
         if (tid) {
             arrput(threads->all, ((struct managed_thread){address, tid}));
             arrput(threads->keys, ((struct thread_key){address, tid}));
             arrput(threads->keys,
-                   ((struct thread_key){ID_KEY(field_of(in, layout->managed_id, 4)), tid}));
+                   ((struct thread_key){ID_KEY(cursor_uint_at(in, layout->managed_id, 4)), tid}));
         }
-        address = linked_thread(threads, field_of(in, layout->link, 8));
+        address =
+            linked_thread(threads, cursor_uint_at(in, layout->link, memory_pointer_size(memory)));
     }
     threads->whole = !address && seen.count == count;
     ARRAY_SORT(threads->all, by_tid);
@@ -266,7 +237,7 @@ uint64_t managed_thread_allocation_mark(struct managed_threads *threads, pid_t t
     uint64_t context[5], owner = managed_thread_address(threads, tid);
     struct memory *memory = memory_of(threads);
     if (owner && threads->layout.locals != LAYOUT_NONE)
-        owner = memory_u64(memory, owner + threads->layout.locals);
+        owner = memory_pointer(memory, owner + threads->layout.locals);
     return owner && memory_read(memory, owner + threads->layout.allocation, context, sizeof context)
                ? hash_bytes(context, sizeof context)
                : 0;
@@ -275,10 +246,11 @@ uint64_t managed_thread_allocation_mark(struct managed_threads *threads, pid_t t
 uint64_t managed_thread_hijacked_return(struct managed_threads *threads, pid_t tid, uint64_t slot)
 {
     /* The Thread keeps the address and, just after it, the slot; until its next hijack. */
-    uint64_t address = managed_thread_address(threads, tid), words[THREAD_SIZE / 8];
-    struct memory *memory = memory_of(threads);
-    size_t count = address ? memory->read(memory, address, words, sizeof words) / 8 : 0;
-    for (size_t i = 1; i < count; i++)
+    uint64_t address = managed_thread_address(threads, tid);
+    if (!address)
+        return 0;
+    AUTO(array_release) uint64_t *words = memory_pointers(memory_of(threads), address, THREAD_SIZE);
+    for (size_t i = 1; i < arrlenu(words); i++)
         if (words[i] == slot)
             return words[i - 1];
     return 0;
@@ -294,8 +266,8 @@ uint32_t managed_threads_suspender(struct managed_threads *threads)
     if (!managed_threads_readable(threads))
         return 0;
     struct store_holder holder = read_holder(threads);
-    if (layout->store_holder != LAYOUT_NONE && (!holder.thread || !holder.os_id))
+    if (threads->store_holder != LAYOUT_NONE && (!holder.thread || !holder.os_id))
         return (uint32_t)holder.os_id;
-    uint64_t suspender = memory_u64(memory, threads->suspender_global);
+    uint64_t suspender = memory_pointer(memory, threads->clr->layout.globals.gc_thread);
     return suspender ? memory_u32(memory, suspender + layout->os_id) : 0;
 }

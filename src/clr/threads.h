@@ -7,13 +7,6 @@ struct managed_thread {
     pid_t tid;        /* as our /proc shows it */
 };
 
-/* Byte offsets; LAYOUT_NONE where this runtime's is unknown. */
-struct thread_layout {
-    uint32_t store_first, store_count, store_holder;
-    uint32_t link, os_id, managed_id, cooperative, blocking_item, object;
-    uint32_t locals, allocation; /* the latter within the former, or else within the Thread */
-};
-
 struct join_event {
     uint64_t key; /* the event's address */
     pid_t value;  /* the thread whose end sets it */
@@ -22,9 +15,10 @@ struct join_event {
 struct managed_threads {
     struct clr *clr;
     struct thread_layout layout;
-    uint64_t store, suspender_global; /* 0 if they could not be found */
-    struct managed_thread *all;       /* by tid, as last listed */
-    bool whole;                       /* that listing met every thread that the store counts */
+    uint32_t store_holder;      /* an offset; LAYOUT_NONE once it has proved wrong */
+    uint64_t store;             /* 0 if it could not be found */
+    struct managed_thread *all; /* by tid, as last listed */
+    bool whole;                 /* that listing met every thread that the store counts */
     struct thread_key *keys;
     struct tid_pair *outer_tids; /* for a target in another PID namespace */
     bool other_namespace;

@@ -12,15 +12,14 @@ enum {
     TABLE_CATEGORY = 0xc0000,
     TABLE_ARRAY = 0x80000,
     TABLE_VECTOR = 0x20000,
-    ARRAY_BASE_SIZE = 24, /* and 8 for each dimension of one that is no vector */
+    ARRAY_BASE_WORDS = 3,
+    DIMENSION_SIZE = 8, /* in an array that is no vector */
     HIGHEST_RANK = 32,
-    DICTIONARY_HEADER_SIZE = 8,
     MOST_ARGUMENTS = 256,
     MOST_ANCESTORS = 64,
     MOST_MAP_BLOCKS = 64,
 
     /* A FieldDesc is a MethodTable and two words: {row:24, flags} and {offset:27, type:5}. */
-    FIELD_SIZE = 16,
     FIELD_STATIC = 1 << 24,
     FIELD_THREAD_LOCAL_OR_RVA = 3 << 25,
     FIELD_OFFSET_BITS = 27,
@@ -33,6 +32,11 @@ static uint64_t member(struct modules *modules, uint64_t address, uint32_t offse
     return member_pointer(&modules->live.memory, address, offset);
 }
 
+static uint32_t word_size(const struct modules *modules)
+{
+    return memory_pointer_size(&modules->live.memory);
+}
+
 static uint32_t flags_of(struct modules *modules, uint64_t method_table)
 {
     return memory_u32(&modules->live.memory, method_table + modules->layout.table_flags);
@@ -43,11 +47,12 @@ struct type_definition types_definition(struct modules *modules, uint64_t method
     const struct type_layout *layout = &modules->layout;
     uint64_t module = member(modules, method_table, layout->table_module);
     uint32_t word = memory_u32(&modules->live.memory, method_table + layout->table_token);
-    uint32_t row = word >> (modules->clr->identity.major == 8 ? 16 : 8);
+    struct type_definition type = {module ? modules_find(modules, module) : NULL,
+                                   word >> layout->token_shift};
     /* .NET 8 has only 16 bits here, and keeps higher rows elsewhere. */
-    bool overflows = modules->clr->identity.major == 8 && row == UINT16_MAX;
-    return (struct type_definition){module ? modules_find(modules, module) : NULL,
-                                    overflows ? TYPE_ROW_ELSEWHERE : row};
+    if (layout->token_shift == 16 && type.row == UINT16_MAX)
+        type.row = TYPE_ROW_ELSEWHERE;
+    return type;
 }
 
 struct instantiation types_instantiation(struct modules *modules, uint64_t method_table)
@@ -58,9 +63,9 @@ struct instantiation types_instantiation(struct modules *modules, uint64_t metho
         return (struct instantiation){0};
     struct memory *live = &modules->live.memory;
     uint64_t dictionaries = member(modules, method_table, layout->table_dictionaries);
-    uint64_t header = dictionaries - DICTIONARY_HEADER_SIZE;
+    uint64_t header = dictionaries - layout->dictionary_header_size;
     uint64_t count = memory_u16(live, header + layout->dictionary_count);
-    return (struct instantiation){memory_u64(live, dictionaries + count * 8 - 8),
+    return (struct instantiation){memory_pointer_at(live, dictionaries, count - 1),
                                   memory_u16(live, header + layout->dictionary_argument_count)};
 }
 
@@ -87,8 +92,9 @@ static bool add_array(struct modules *modules, uint64_t method_table, enum type_
 {
     const struct type_layout *layout = &modules->layout;
     uint32_t size = memory_u32(&modules->live.memory, method_table + layout->table_base_size);
-    uint32_t rank =
-        flags_of(modules, method_table) & TABLE_VECTOR ? 1 : (size - ARRAY_BASE_SIZE) / 8;
+    uint32_t rank = flags_of(modules, method_table) & TABLE_VECTOR
+                        ? 1
+                        : (size - ARRAY_BASE_WORDS * word_size(modules)) / DIMENSION_SIZE;
     uint64_t element = member(modules, method_table, layout->table_dictionaries);
     if (rank > HIGHEST_RANK || !add_type(modules, element, style, depth + 1, text))
         return false;
@@ -122,7 +128,8 @@ static bool add_defined(struct modules *modules, uint64_t method_table, enum typ
     for (uint32_t i = 0; i < arguments.count; i++) {
         text_add(text, i ? ", " : "<");
         size_t start = arrlenu(*text);
-        if (!add_type(modules, member(modules, arguments.handles, i * 8), style, depth + 1, text))
+        if (!add_type(modules, member(modules, arguments.handles, i * word_size(modules)), style,
+                      depth + 1, text))
             return false;
         AUTO(texts_release) char **parameters = NULL;
         if (is_canon(*text + start))
@@ -157,7 +164,8 @@ void types_arguments(struct modules *modules, struct instantiation arguments, ch
 {
     for (uint32_t i = 0; i < MIN(arguments.count, MOST_ARGUMENTS); i++) {
         char *text = NULL;
-        if (!types_text(modules, member(modules, arguments.handles, i * 8), TYPE_SHORT, &text) ||
+        if (!types_text(modules, member(modules, arguments.handles, i * word_size(modules)),
+                        TYPE_SHORT, &text) ||
             is_canon(text))
             arrfree(text);
         arrput(*texts, text);
@@ -173,8 +181,9 @@ uint64_t types_find(struct modules *modules, struct module *module, const char *
     for (int seen = 0; block && seen < MOST_MAP_BLOCKS; seen++) {
         uint32_t count = memory_u32(&modules->live.memory, block + layout->map_count);
         if (index < count)
-            return member(modules, member(modules, block, layout->map_table), index * 8) &
-                   ~UINT64_C(7);
+            return member(modules, member(modules, block, layout->map_table),
+                          index * word_size(modules)) &
+                   ~(uint64_t)(word_size(modules) - 1);
         index -= count;
         block = member(modules, block, layout->map_next);
     }
@@ -204,11 +213,14 @@ static bool find_field(struct modules *modules, uint64_t method_table, const cha
     uint64_t class = class_of(modules, method_table);
     uint64_t description = member(modules, class, modules->layout.class_fields);
     /* Constants have no FieldDesc, so the runtime's array may end before the list does. */
-    for (uint32_t left = list.end - list.first; left; left--, description += FIELD_SIZE) {
+    for (uint32_t left = list.end - list.first; left;
+         left--, description += modules->layout.field_size) {
         if (!description || class_of(modules, member(modules, description, 0)) != class)
             break;
-        uint32_t identity = memory_u32(&modules->live.memory, description + 8);
-        uint32_t place = memory_u32(&modules->live.memory, description + 12);
+        uint32_t identity =
+            memory_u32(&modules->live.memory, description + modules->layout.field_identity);
+        uint32_t place =
+            memory_u32(&modules->live.memory, description + modules->layout.field_place);
         char own[METADATA_MAX_NAME];
         if (strcmp(metadata_string(metadata, FIELD_NAME, identity % FIELD_STATIC, own), name) ==
             0) {

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "clr/exceptions.h"
-#include "os/exit_hold.h"
 
 enum { MOST_EXCEPTIONS = 8, LONGEST_SEARCH = 64 << 10 };
 
@@ -63,16 +62,17 @@ static size_t find_abort_caller(const struct walker *walker, size_t first)
 }
 
 /* The frame that a signal of a crash has interrupted, if its handler is running; otherwise 0. */
-static size_t find_interrupted_frame(struct walker *walker, siginfo_t *signal)
+static size_t find_interrupted_frame(struct walker *walker, struct taken_signal *signal)
 {
-    enum { CONTEXT_SIZE = 304 }; /* the kernel puts the signal's information after the context */
     size_t count = count_native_frames(walker);
     for (size_t i = 0; i < count && i + 1 < arrlenu(walker->frames); i++) {
-        siginfo_t found;
-        if (is_named(walker, i, "[signal]") &&
-            memory_read(walker->view.live, walker->frames[i].sp + CONTEXT_SIZE, &found,
-                        sizeof found) &&
-            signal_is_crash(found.si_signo)) {
+        uint8_t info[SIGNAL_INFO_SIZE];
+        uint64_t address = walker->frames[i].sp + walker_arch(walker)->signal_info_offset;
+        if (!is_named(walker, i, "[signal]") ||
+            !memory_read(walker->view.live, address, info, sizeof info))
+            continue;
+        struct taken_signal found = signal_from_info(info);
+        if (signal_is_crash(found.number)) {
             *signal = found;
             return i + 1;
         }
@@ -87,7 +87,8 @@ static size_t find_faulted_frame(struct walker *walker)
     size_t count = count_native_frames(walker);
     for (size_t i = 1; i < count && i + 1 < arrlenu(walker->frames); i++) {
         struct site site = sites_find(&walker->sites, walker->frames[i].pc, true, STILL_THERE);
-        if (site.rule.kind == UNWIND_PLAIN && site.rule.return_offset != -8)
+        if (site.rule.kind == UNWIND_PLAIN &&
+            site.rule.return_offset != -walker_arch(walker)->pointer_size)
             return i + 1;
     }
     return 0;
@@ -97,22 +98,21 @@ static size_t find_faulted_frame(struct walker *walker)
  * That frame's registers are in a CONTEXT among the handler's variables. */
 static bool find_overflow_registers(struct walker *walker, struct registers *registers)
 {
-    enum { CODE_SEGMENT = 0x38, BX = 0x90, SP = 0x98, FP = 0xa0, PC = 0xf8, USER_CODE = 0x33 };
+    enum { CONTEXT_ALIGNMENT = 16 };
     struct memory *stack = &walker->view.memory;
     size_t faulted = find_faulted_frame(walker);
     if (!faulted)
         return false;
     uint64_t end = walker->frames[faulted].sp, pc = walker->frames[faulted].pc;
-    uint64_t start = MAX(walker->frames[0].sp, end - LONGEST_SEARCH) & ~UINT64_C(15);
-    for (uint64_t context = start; context + PC < end; context += 16) {
-        uint64_t sp = memory_u64(stack, context + SP);
-        if (memory_u64(stack, context + PC) != pc || (sp >= start && sp <= end) ||
-            memory_u16(stack, context + CODE_SEGMENT) != USER_CODE)
+    uint64_t start = roundup(MAX(walker->frames[0].sp, end - LONGEST_SEARCH), CONTEXT_ALIGNMENT);
+    for (uint64_t context = start; context < end; context += CONTEXT_ALIGNMENT) {
+        struct registers found = {0};
+        if (!walker_arch(walker)->read_context(stack, context, &found))
             continue;
-        register_set(registers, REGISTER_PC, pc);
-        register_set(registers, REGISTER_SP, sp);
-        register_set(registers, REGISTER_FP, memory_u64(stack, context + FP));
-        register_set(registers, REGISTER_BX, memory_u64(stack, context + BX));
+        uint64_t sp = found.value[REGISTER_SP];
+        if (found.value[REGISTER_PC] != pc || (sp >= start && sp <= end))
+            continue;
+        *registers = found;
         return true;
     }
     return false;
@@ -133,7 +133,7 @@ static bool has_failed_fast(struct walker *walker)
     for (size_t i = count; i < MIN(count + 4, arrlenu(walker->frames)); i++)
         if (is_named(walker, i, "System.Environment.FailFast"))
             return true;
-    if (walker->sites.clr->identity.major > 8 || count == arrlenu(walker->frames))
+    if (walker->managed.layout.fail_fast_has_frame || count == arrlenu(walker->frames))
         return false;
     uint64_t end = walker->frames[count].sp;
     uint64_t start = MAX(walker->frames[0].sp, end - LONGEST_SEARCH);
@@ -149,7 +149,9 @@ static struct thrown read_thrown(struct crash_site *site, struct walker *walker,
     struct tables *tables = walker->sites.tables;
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, exception));
     AUTO(heap_release) char *message = exception_message(heap, exception);
-    AUTO(array_release) uint64_t *addresses = exception_addresses(heap, exception);
+    AUTO(array_release)
+    uint64_t *addresses =
+        exception_addresses(heap, &walker->sites.clr->layout.exception, exception);
     uint32_t stack = 0;
     for (size_t i = arrlenu(addresses); i-- > 0;) {
         uint32_t frame = sites_find(&walker->sites, addresses[i], false, STILL_THERE).frame;
@@ -195,10 +197,10 @@ static enum crash_cause cause_in_runtime(struct crash_site *site, struct walker 
     return CRASH_RUNTIME_ERROR;
 }
 
-static bool is_from_outside(const struct walker *walker, const siginfo_t *signal)
+static bool is_from_outside(const struct walker *walker, const struct taken_signal *signal)
 {
     struct target *target = walker->sites.clr->target;
-    return signal->si_code <= 0 && signal->si_pid != target_inner_tid(target, target->pid);
+    return signal->was_sent && signal->sender != target_inner_tid(target, target->pid);
 }
 
 static uint32_t drop_inner_frames(const struct tables *tables, uint32_t stack, size_t count)
@@ -220,8 +222,7 @@ static enum crash_cause find_cause(struct crash_site *site, struct walker *walke
     }
 
     size_t interrupted = find_interrupted_frame(walker, &site->signal);
-    bool knows_signal = interrupted || !is_dumping;
-    if (knows_signal && is_from_outside(walker, &site->signal))
+    if (is_from_outside(walker, &site->signal))
         return CRASH_SENT_SIGNAL;
     site->stack = drop_inner_frames(&site->tables, site->stack, interrupted);
     size_t abort_caller = find_abort_caller(walker, interrupted);
@@ -233,12 +234,12 @@ static enum crash_cause find_cause(struct crash_site *site, struct walker *walke
         return cause_in_runtime(site, walker, thrown);
     }
     /* Without abort on the stack, nothing says that this thread raised the signal. */
-    return site->signal.si_signo == SIGABRT ? CRASH_UNREAD : CRASH_NATIVE_FAULT;
+    return signal_is_abort(site->signal.number) ? CRASH_UNREAD : CRASH_NATIVE_FAULT;
 }
 
 void crash_site_read(struct crash_site *site, struct walker *walker,
                      const struct thread_copy *thread, const char *thread_name,
-                     const siginfo_t *signal)
+                     const struct taken_signal *signal)
 {
     site->tid = thread->tid;
     site->thread_name = tables_add_string(&site->tables, thread_name);

@@ -1,7 +1,6 @@
 /* What the crashing thread of a process shows, while the process's memory can still be read. */
 #pragma once
-#include <signal.h>
-
+#include "os/signals.h"
 #include "unwind/walker.h"
 
 enum crash_cause {
@@ -29,7 +28,7 @@ struct crash_site {
     uint32_t thread_name;
     uint32_t stack;
     struct thrown *exceptions; /* a growing array: the unhandled one, then its inner ones */
-    siginfo_t signal;          /* `si_code` is SI_KERNEL if only its number is known */
+    struct taken_signal signal;
 };
 
 void crash_site_init(struct crash_site *site);
@@ -38,6 +37,6 @@ void crash_site_deinit(struct crash_site *site);
 /* `signal` is the one that kills the thread, or NULL if the thread still waits for createdump. */
 void crash_site_read(struct crash_site *site, struct walker *walker,
                      const struct thread_copy *thread, const char *thread_name,
-                     const siginfo_t *signal);
+                     const struct taken_signal *signal);
 
 bool crash_site_is_out_of_memory(const struct crash_site *site);

@@ -1,22 +1,13 @@
 #include "findings/crash_verdict.h"
 
+#include <inttypes.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "os/exit_hold.h"
 
 enum { MOST_FRAMES_SHOWN = 10 };
-
-bool exit_status_is_orderly(int status)
-{
-    /* By custom, a program that has handled a signal exits with this plus its number. */
-    enum { HANDLED_SIGNAL = 128 };
-    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - HANDLED_SIGNAL;
-    return status == 0 || number == SIGTERM || number == SIGINT;
-}
 
 static void append_escaped(char **text, const char *raw)
 {
@@ -26,18 +17,17 @@ static void append_escaped(char **text, const char *raw)
 
 static void append_signal(char **text, int number)
 {
-    const char *name = sigabbrev_np(number);
-    text_append(text, "signal %d (SIG%s)", number, name ? name : "RT");
+    text_append(text, "signal %d (SIG%s)", number, signal_short_name(number));
 }
 
 static void append_status(char **text, int status)
 {
-    if (WIFEXITED(status)) {
-        text_append(text, "exited with status %d", WEXITSTATUS(status));
+    if (!exit_status_signal(status)) {
+        text_append(text, "exited with status %d", exit_status_code(status));
         return;
     }
     text_append(text, "was killed by ");
-    append_signal(text, WTERMSIG(status));
+    append_signal(text, exit_status_signal(status));
 }
 
 static bool is_managed(const struct tables *tables, uint32_t frame)
@@ -216,9 +206,9 @@ static void describe_native(const struct crash_site *site, struct verdict *verdi
     } else {
         text_append(&verdict->summary, "died of a fault in native code");
         append_thread_line(verdict, site, "took ");
-        append_signal(&verdict->evidence, site->signal.si_signo);
-        if (site->signal.si_code > 0 && site->signal.si_code != SI_KERNEL)
-            text_append(&verdict->evidence, " at address 0x%zx", (size_t)site->signal.si_addr);
+        append_signal(&verdict->evidence, site->signal.number);
+        if (site->signal.has_address)
+            text_append(&verdict->evidence, " at address 0x%" PRIx64, site->signal.address);
         text_append(&verdict->evidence, "\n");
     }
     append_native_frames(&verdict->evidence, &site->tables, site->stack);
@@ -243,10 +233,10 @@ static void describe_fatal_error(const struct crash_site *site, struct verdict *
 static void describe_sent_signal(const struct crash_site *site, struct verdict *verdict)
 {
     text_append(&verdict->summary, "was killed by ");
-    append_signal(&verdict->summary, site->signal.si_signo);
+    append_signal(&verdict->summary, site->signal.number);
     text_append(&verdict->summary, ", which another process sent");
-    if (site->signal.si_pid)
-        text_append(&verdict->evidence, "the sender was process %d\n", site->signal.si_pid);
+    if (site->signal.sender)
+        text_append(&verdict->evidence, "the sender was process %d\n", site->signal.sender);
 }
 
 static void describe_unread(const struct death *death, struct verdict *verdict)
@@ -261,12 +251,12 @@ static void describe_unread(const struct death *death, struct verdict *verdict)
         return;
     }
     append_status(&verdict->summary, death->status);
-    if (!WIFSIGNALED(death->status) || !signal_is_crash(WTERMSIG(death->status)))
+    if (!signal_is_crash(exit_status_signal(death->status)))
         return;
     text_append(&verdict->summary, ", and the cause is unknown");
     text_append(&verdict->evidence, "the crashing thread could not be read: %s\n",
                 death->obstacle ? death->obstacle : "the process was gone too soon");
-    if (WTERMSIG(death->status) == SIGABRT)
+    if (signal_is_abort(exit_status_signal(death->status)))
         text_append(&verdict->evidence,
                     "the runtime aborts after an unhandled exception, FailFast or a stack "
                     "overflow, and says which on the process's standard error\n");

@@ -19,8 +19,5 @@ struct death {
     struct trend resident;
 };
 
-/* Whether the status is that of success, or of a stop that was asked for. */
-bool exit_status_is_orderly(int status);
-
 /* Fills the texts and the threads of a zeroed verdict. */
 void describe_death(const struct death *death, struct verdict *verdict);

@@ -3,7 +3,6 @@
  * Specifications: Linux Standard Base Core, "Exception Frames"; DWARF 5, section 6.4. */
 #include "image/eh_frame.h"
 
-#include "arch/code_x64.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
 
@@ -50,6 +49,7 @@ struct entry {
 };
 
 struct program {
+    const struct arch *arch;
     uint64_t code_alignment;
     int64_t data_alignment;
     uint64_t location, target;
@@ -92,12 +92,24 @@ static uint64_t read_pointer(struct entry *entry, uint8_t encoding)
     }
 }
 
+/* From here on, a register's `number` is its slot in `struct registers`. */
+static unsigned read_register(const struct program *program, struct cursor *in)
+{
+    return program->arch->register_of_dwarf(cursor_uleb(in));
+}
+
+/* The register of an operation "that register plus an offset". */
+static unsigned read_register_operation(const struct program *program, struct cursor *in)
+{
+    return program->arch->register_of_dwarf((uint8_t)(cursor_u8(in) - OP_BREG0));
+}
+
 static void save(struct program *program, uint64_t number, struct saved_register saved)
 {
     if (number == REGISTER_FP)
         program->rule.fp = saved;
-    else if (number == REGISTER_BX)
-        program->rule.bx = saved;
+    else if (number == REGISTER_BASE)
+        program->rule.second_base = saved;
     else if (number == REGISTER_PC && saved.where == SAVED_AT_CFA)
         program->rule.return_offset = saved.offset;
     else if (number == REGISTER_PC)
@@ -115,7 +127,7 @@ static void save_at(struct program *program, uint64_t number, uint64_t factored)
 /* Compilers that realign the stack save registers relative to the frame pointer. */
 static void save_by_expression(struct program *program, uint64_t number, struct cursor in)
 {
-    bool from_fp = cursor_u8(&in) == OP_BREG0 + REGISTER_FP;
+    bool from_fp = read_register_operation(program, &in) == REGISTER_FP;
     int32_t offset = (int32_t)cursor_sleb(&in);
     bool understood = from_fp && !cursor_left(&in);
     save(program, number, (struct saved_register){offset, understood ? SAVED_AT_FP : SAVED_LOST});
@@ -125,22 +137,21 @@ static void set_base(struct program *program, uint64_t number)
 {
     if (number == REGISTER_FP && !program->frame_set_at)
         program->frame_set_at = program->location;
-    program->rule.base = (uint8_t)MIN(number, REGISTER_COUNT);
+    program->rule.base = (uint8_t)number;
     program->rule.indirect = false;
 }
 
 /* Follows the two shapes that occur: "the word at REGISTER + N, plus M" in code that realigns its
- * stack, and the one for a PLT, whose entries have pushed a word from their 11th byte on. */
+ * stack, and the one for a procedure linkage table. */
 static void set_cfa_by_expression(struct program *program, struct cursor in)
 {
-    static const uint8_t plt[] = {0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22};
     struct unwind_rule *rule = &program->rule;
-    if (in.size == sizeof plt && memcmp(in.data, plt, sizeof plt) == 0) {
+    rule->offset = program->arch->linkage_table_offset(in, program->target);
+    if (rule->offset) {
         set_base(program, REGISTER_SP);
-        rule->offset = (program->target & 15) >= 11 ? 16 : 8;
         return;
     }
-    set_base(program, (uint8_t)(cursor_u8(&in) - OP_BREG0));
+    set_base(program, read_register_operation(program, &in));
     rule->offset = (int32_t)cursor_sleb(&in);
     rule->indirect = cursor_u8(&in) == OP_DEREF;
     uint64_t extra = 0;
@@ -148,7 +159,7 @@ static void set_cfa_by_expression(struct program *program, struct cursor in)
         extra = cursor_u8(&in) == OP_PLUS_UCONST ? cursor_uleb(&in) : UINT64_MAX;
     rule->indirect_offset = (int8_t)extra;
     if (!rule->indirect || cursor_left(&in) || extra > INT8_MAX)
-        rule->base = REGISTER_COUNT;
+        rule->base = REGISTER_NONE;
 }
 
 /* Instructions whose first operand is the register that they describe. */
@@ -168,7 +179,7 @@ static void run_register_instruction(struct program *program, uint8_t opcode, ui
             cursor_uleb(in);
         save(program, number, (struct saved_register){0, SAVED_LOST});
     } else if (number == REGISTER_PC) {
-        program->rule.return_offset = -8;
+        program->rule.return_offset = -program->arch->pointer_size;
     } else {
         save(program, number, (struct saved_register){0, SAVED_NOWHERE});
     }
@@ -191,7 +202,8 @@ static void run_instruction(struct program *program, struct cursor *in)
         break;
     case CFA_OFFSET:
     case CFA_RESTORE:
-        run_register_instruction(program, opcode, byte & 0x3f, in);
+        run_register_instruction(program, opcode, program->arch->register_of_dwarf(byte & 0x3f),
+                                 in);
         break;
     case CFA_OFFSET_EXTENDED:
     case CFA_OFFSET_EXTENDED_SF:
@@ -200,7 +212,7 @@ static void run_instruction(struct program *program, struct cursor *in)
     case CFA_SAME_VALUE:
     case CFA_REGISTER:
     case CFA_EXPRESSION:
-        run_register_instruction(program, opcode, cursor_uleb(in), in);
+        run_register_instruction(program, opcode, read_register(program, in), in);
         break;
     case CFA_REMEMBER_STATE:
         if (program->depth == MOST_REMEMBERED)
@@ -213,20 +225,20 @@ static void run_instruction(struct program *program, struct cursor *in)
             program->rule = program->remembered[--program->depth];
         break;
     case CFA_DEF_CFA:
-        set_base(program, cursor_uleb(in));
+        set_base(program, read_register(program, in));
         __attribute__((fallthrough));
     case CFA_DEF_CFA_OFFSET:
         program->rule.offset = (int32_t)cursor_uleb(in);
         break;
     case CFA_DEF_CFA_SF:
-        set_base(program, cursor_uleb(in));
+        set_base(program, read_register(program, in));
         __attribute__((fallthrough));
     case CFA_DEF_CFA_OFFSET_SF:
         program->rule.offset =
             (int32_t)((uint64_t)cursor_sleb(in) * (uint64_t)program->data_alignment);
         break;
     case CFA_DEF_CFA_REGISTER:
-        set_base(program, cursor_uleb(in));
+        set_base(program, read_register(program, in));
         break;
     case CFA_DEF_CFA_EXPRESSION:
         set_cfa_by_expression(program, cursor_take(in, cursor_uleb(in)));
@@ -254,7 +266,7 @@ static uint8_t read_cie(struct entry *cie, struct program *program, bool *augmen
     const char *augmentation = cursor_string(in);
     program->code_alignment = cursor_uleb(in);
     program->data_alignment = cursor_sleb(in);
-    cursor_uleb(in); /* the return address column, always 16 */
+    cursor_uleb(in); /* the return address column */
     *augmented = augmentation[0] == 'z';
     if (!*augmented)
         return 0;
@@ -298,10 +310,14 @@ static uint64_t search_table(const struct elf_image *elf, uint64_t address)
 bool eh_frame_find(const struct elf_image *elf, uint64_t address, uint64_t *function_start,
                    struct unwind_rule *rule)
 {
+    if (!elf->arch)
+        return false;
     AUTO(entry_release) struct entry fde = read_entry(elf->memory, search_table(elf, address));
     AUTO(entry_release)
     struct entry cie = read_entry(elf->memory, fde.address - cursor_u32(&fde.in));
-    struct program program = {.target = address, .rule.kind = UNWIND_PLAIN};
+    struct program program = {.arch = elf->arch,
+                              .target = address,
+                              .rule = {.kind = UNWIND_PLAIN, .base = REGISTER_NONE}};
     bool augmented;
     uint8_t encoding = read_cie(&cie, &program, &augmented);
     uint64_t start = read_pointer(&fde, encoding), size = read_pointer(&fde, encoding & 15);
@@ -315,10 +331,11 @@ bool eh_frame_find(const struct elf_image *elf, uint64_t address, uint64_t *func
     *rule = program.rule;
     if (rule->kind == UNWIND_ROOT)
         return true;
-    if (!understood || rule->base >= REGISTER_PC || !rule->return_offset)
+    if (!understood || rule->base == REGISTER_PC || rule->base == REGISTER_NONE ||
+        !rule->return_offset)
         rule->kind = UNWIND_UNKNOWN;
     else if (rule->base == REGISTER_FP)
         rule->locals_size = program.saved_bytes - MIN(program.saved_bytes, (uint32_t)rule->offset) +
-                            code_reserved_after(elf->memory, program.frame_set_at);
+                            elf->arch->reserved_after(elf->memory, program.frame_set_at);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "arch/known.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
 
@@ -113,6 +114,7 @@ static size_t read_segments(struct elf_image *elf, struct memory *memory, uint64
         if (segment->p_flags & PF_X)
             widen(&elf->code, elf->bias + segment->p_vaddr, segment->p_memsz);
     }
+    elf->arch = arch_of_elf_machine(header.e_machine);
     elf->entry = header.e_entry ? elf->bias + header.e_entry : 0;
     return header.e_phnum;
 }
@@ -153,11 +155,11 @@ struct elf_relocation *elf_relative_relocations(const struct elf_image *elf)
     Elf64_Rela batch[512];
     uint64_t size =
         MIN(elf->relocations.end - elf->relocations.start, MOST_RELOCATIONS * sizeof *batch);
-    for (uint64_t at = 0; at < size; at += sizeof batch) {
+    for (uint64_t at = 0; elf->arch && at < size; at += sizeof batch) {
         size_t got = elf->memory->read(elf->memory, elf->relocations.start + at, batch,
                                        MIN(sizeof batch, size - at));
         for (const Elf64_Rela *entry = batch; entry < batch + got / sizeof *batch; entry++)
-            if (ELF64_R_TYPE(entry->r_info) == R_X86_64_RELATIVE)
+            if (ELF64_R_TYPE(entry->r_info) == elf->arch->elf_relative_relocation)
                 arrput(relocations,
                        ((struct elf_relocation){elf->bias + entry->r_offset,
                                                 elf->bias + (uint64_t)entry->r_addend}));

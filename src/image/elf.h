@@ -1,13 +1,14 @@
 /* A 64-bit ELF image as the loader mapped it, and the parts of its file that are never mapped. */
 #pragma once
-#include "base/memory.h"
+#include "arch/arch.h"
 
 enum { ELF_BUILD_ID_SIZE = 20 };
 
 /* Every address is one in `memory`; 0 or an empty range where the image has no such part. */
 struct elf_image {
     struct memory *memory;
-    uint64_t bias; /* what the loader added to the file's addresses */
+    const struct arch *arch; /* NULL if it is for a CPU that we do not know */
+    uint64_t bias;           /* what the loader added to the file's addresses */
     uint64_t entry, eh_frame_hdr;
     struct address_range whole, code, relocations, symbols, strings;
     uint64_t build_id_address;

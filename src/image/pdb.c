@@ -10,8 +10,7 @@
  * point that is not hidden. A document's name is a separator and the blobs of its parts. */
 #include "image/pdb.h"
 
-#include <sys/stat.h>
-
+#include "base/files.h"
 #include "base/text_add.h"
 #include "util/deflate.h"
 
@@ -57,10 +56,9 @@ static struct pdb *checked(struct pdb *pdb, struct memory *memory, uint64_t size
 
 struct pdb *pdb_open_file(int fd, const uint8_t id[PDB_ID_SIZE])
 {
-    struct stat status;
     struct pdb *pdb = xcalloc(1, sizeof *pdb);
     pdb->file = file_memory_over(fd);
-    return checked(pdb, &pdb->file.memory, fstat(fd, &status) == 0 ? status.st_size : 0, id);
+    return checked(pdb, &pdb->file.memory, file_size(fd), id);
 }
 
 uint32_t pdb_embedded_size(struct memory *memory, struct span embedded)
@@ -100,7 +98,8 @@ static int32_t read_signed(struct cursor *in)
     size_t start = in->offset;
     uint32_t value = metadata_compressed(in);
     size_t size = in->offset - start;
-    int32_t range = size == 1 ? 1 << 6 : size == 2 ? 1 << 13 : 1 << 28;
+    static const int32_t range_by_size[] = {[1] = 1 << 6, [2] = 1 << 13, [4] = 1 << 28};
+    int32_t range = range_by_size[MIN(size, 4)];
     return (int32_t)(value / 2) - (value % 2 ? range : 0);
 }
 

@@ -13,7 +13,7 @@
 #pragma once
 #include <signal.h>
 
-#include "arch/registers_x64.h"
+#include "arch/registers.h"
 #include "os/process.h"
 
 struct exit_holder;
@@ -39,9 +39,6 @@ struct held_exit {
     struct registers registers;
     siginfo_t signal; /* only its number, if the thread was seized after it took the signal */
 };
-
-/* Whether it is a signal by which a fault or an abort ends a process. */
-bool signal_is_crash(int number);
 
 /* True while the process is held. */
 bool exit_hold_take(const struct exit_hold *hold, struct held_exit *held);

@@ -4,16 +4,12 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/files.h"
 
 /* Opens a path with O_PATH, which has no effect whatever is there; -1 on failure. */
 int path_resolve(const char *path);
 
-/* Opens for reading what was opened with O_PATH. It gives -1 for a device or a pipe, whose opening
- * could block or have an effect. */
-int file_open_if_regular(int found);
-
 bool path_is_regular_file(const char *path);
-uint64_t file_size(int fd);
 
 /* Visits all but the folders in a folder and below it. It does not enter links to folders. Fails if
  * the folder cannot be read, or has more than `most` entries. */

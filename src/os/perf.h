@@ -8,7 +8,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "arch/registers_x64.h"
+#include "arch/registers.h"
 #include "base/error.h"
 
 struct perf;

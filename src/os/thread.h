@@ -1,6 +1,6 @@
 /* One thread, read through /proc without stopping or waking it. */
 #pragma once
-#include "arch/registers_x64.h"
+#include "arch/registers.h"
 #include "os/process.h"
 
 /* Keeps its files open while descriptors last: a read then costs a third. */

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "arch/registers_x64.h"
+#include "arch/registers.h"
 
 struct tracer;
 

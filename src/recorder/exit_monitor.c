@@ -70,7 +70,7 @@ void exit_monitor_destroy(struct exit_monitor *monitor)
 }
 
 static void read_site(struct exit_monitor *monitor, const struct thread_copy *thread,
-                      const siginfo_t *signal)
+                      const struct taken_signal *signal)
 {
     struct death *death = &monitor->death;
     AUTO(thread_files_close)
@@ -93,8 +93,9 @@ static void read_held_process(struct exit_monitor *monitor)
     if (!exit_hold_take(monitor->hold, &held))
         return;
     struct thread_copy thread = {.tid = held.tid, .time = STILL_THERE, .registers = held.registers};
+    struct taken_signal signal = signal_from_info(&held.signal);
     if (monitor->walker && held.tid)
-        read_site(monitor, &thread, &held.signal);
+        read_site(monitor, &thread, &signal);
     if (!exit_hold_release(monitor->hold))
         monitor->death.site.cause = CRASH_UNREAD;
 }

@@ -75,9 +75,7 @@ static size_t walk_threads(const struct dump *dump, struct runtime_view *view,
 static const struct core_thread *find_crashed_thread(const struct core_file *core)
 {
     ARRAY_EACH (thread, core->threads) {
-        int number = thread->signal_number;
-        /* These are how a debugger stops a process. */
-        if (number && number != SIGSTOP && number != SIGINT && number != SIGTRAP)
+        if (thread->signal.number && !signal_is_for_debugging(thread->signal.number))
             return thread;
     }
     return NULL;
@@ -87,13 +85,10 @@ static void read_crash(struct dump *dump, struct walker *walker, const struct co
                        struct death *death)
 {
     struct thread_copy copy = copy_of(thread);
-    siginfo_t signal = thread->signal;
-    if (!signal.si_signo)
-        signal = (siginfo_t){.si_signo = thread->signal_number, .si_code = SI_KERNEL};
     uint32_t name = name_of(dump, walker, thread->tid);
     AUTO(heap_release) char *thread_name = xstrdup(tables_string(walker->sites.tables, name));
     crash_site_read(&death->site, walker, &copy, thread_name,
-                    dump->core.is_from_createdump ? NULL : &signal);
+                    dump->core.is_from_createdump ? NULL : &thread->signal);
     if (!crash_site_is_out_of_memory(&death->site))
         return;
     AUTO(strings_release) char **environment = target_environment(&dump->target);
@@ -110,7 +105,7 @@ static void add_crash(struct dump *dump, struct walker *walker, char *name,
     struct death death = {.pid = dump->core.pid,
                           .name = name,
                           .status_known = true,
-                          .status = thread->signal_number & 0x7f,
+                          .status = exit_status_of_signal(thread->signal.number),
                           .obstacle = "the dump does not hold enough of it"};
     crash_site_init(&death.site);
     if (walker->sites.names)

@@ -103,14 +103,15 @@ static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
     bool stopped = is_stopped(sampler);
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
+        bool is_held = stopped && thread->status.state != 'D';
         struct snapshot_thread shown = {
             .tid = (uint32_t)thread->files.tid,
             .name = tables_add_string(&snapshot->tables, thread->status.name),
-            .state = stopped && thread->status.state != 'D' ? STATE_STOPPED
-                                                            : state_of(thread, &cpus_taken),
-            .wait = thread->parked ? thread->ledger.blocked.wait : WAIT_UNKNOWN,
+            .state = is_held ? STATE_STOPPED : state_of(thread, &cpus_taken),
             .stack = sampled_thread_stack(thread),
         };
+        if (thread->parked)
+            shown.wait = thread->ledger.blocked.wait;
         if (!shown.stack) {
             shown.stack = walker_unknown_stack(&sampler->context.walker);
             note_unseen(snapshot, thread);

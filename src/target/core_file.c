@@ -12,10 +12,10 @@
 
 #include <elf.h>
 
+#include "arch/known.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "target/core_registers_x64.h"
 
 enum {
     MOST_SEGMENTS = 1 << 18,
@@ -60,11 +60,10 @@ static bool read_header(struct memory *file, Elf64_Ehdr *header, struct error *e
     if (header->e_type != ET_CORE)
         return error_set(err, "it is a program or a library, not a dump; for a running process, "
                               "give its PID or its name");
-    if (header->e_machine != CORE_MACHINE || header->e_ident[EI_CLASS] != ELFCLASS64)
-        return error_set(err,
-                         "it is from another kind of CPU (ELF machine %u), and this version reads "
-                         "dumps of " CORE_MACHINE_NAME,
-                         header->e_machine);
+    if (!arch_of_elf_machine(header->e_machine) || header->e_ident[EI_CLASS] != ELFCLASS64)
+        return error_set(
+            err, "it is from another kind of CPU (ELF machine %u), which this version cannot read",
+            header->e_machine);
     if (header->e_phentsize != sizeof(Elf64_Phdr))
         return error_set(err, "its header is damaged");
     return true;
@@ -78,15 +77,44 @@ static uint32_t count_segments(struct memory *file, const Elf64_Ehdr *header)
     return memory_u32(file, header->e_shoff + offsetof(Elf64_Shdr, sh_info));
 }
 
+/* Taking the dump has interrupted each call that was blocked. Its result is then EINTR, or one of
+ * the kernel's own codes for a call that is to be made again. */
+static struct thread_call call_of(const struct user_state *state)
+{
+    enum { INTERRUPTED = -4, FIRST_RESTART = -516, LAST_RESTART = -512 };
+    struct thread_call call = {.number = MAX(state->call_number, -1),
+                               .registers = state->registers};
+    int64_t result = state->call_result;
+    bool was_interrupted =
+        result == INTERRUPTED || (result >= FIRST_RESTART && result <= LAST_RESTART);
+    call.blocked = call.number >= 0 && was_interrupted;
+    memcpy(call.arguments, state->call_arguments, sizeof call.arguments);
+    return call;
+}
+
+/* gcore gives every thread the information of its own stop. */
+static void read_signal(struct core_file *core, struct cursor body)
+{
+    const uint8_t *info = cursor_bytes(&body, SIGNAL_INFO_SIZE);
+    if (!info || !core->threads)
+        return;
+    struct taken_signal taken = signal_from_info(info);
+    if (taken.number == arrlast(core->threads).signal.number)
+        arrlast(core->threads).signal = taken;
+}
+
 static void read_thread(struct core_file *core, struct cursor body)
 {
     struct core_thread thread = {0};
     cursor_seek(&body, 12);
-    thread.signal_number = cursor_u16(&body);
+    thread.signal.number = cursor_u16(&body);
     cursor_seek(&body, 32);
     thread.tid = (pid_t)cursor_u32(&body);
     cursor_seek(&body, 112);
-    core_read_registers(&body, &thread);
+    struct user_state state = core->arch->read_user_state(&body);
+    thread.registers = state.registers;
+    thread.thread_pointer = state.thread_pointer;
+    thread.call = call_of(&state);
     if (!body.failed && thread.tid > 0 && arrlenu(core->threads) < MOST_THREADS)
         arrput(core->threads, thread);
 }
@@ -162,8 +190,8 @@ static void read_note(struct core_file *core, uint32_t type, uint64_t offset, ui
         read_auxiliary(core, body);
     else if (type == NT_FILE)
         read_mappings(core, body);
-    else if (core->threads)
-        memcpy(&arrlast(core->threads).signal, bytes, MIN(body.size, sizeof(siginfo_t)));
+    else
+        read_signal(core, body);
 }
 
 static void read_notes(struct core_file *core, uint64_t offset, uint64_t size, size_t *notes_left)
@@ -266,9 +294,12 @@ static size_t read_stored(struct memory *self, uint64_t address, void *into, siz
 
 bool core_file_open(struct core_file *core, struct memory *file, uint64_t size, struct error *err)
 {
-    *core = (struct core_file){.memory = {read_stored}, .file = file};
+    *core = (struct core_file){.memory = {.read = read_stored}, .file = file};
     Elf64_Ehdr header;
-    if (!read_header(file, &header, err) || !read_segments(core, &header, size, err))
+    if (!read_header(file, &header, err))
+        return false;
+    core->arch = arch_of_elf_machine(header.e_machine);
+    if (!read_segments(core, &header, size, err))
         return false;
     if (!core->threads && core->missing_bytes)
         return error_set(err, "it was cut before its list of threads, which gcore writes last");

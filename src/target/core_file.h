@@ -1,9 +1,9 @@
 /* An ELF core file, as createdump, gcore and the kernel write it. */
 #pragma once
-#include <signal.h>
-
+#include "arch/arch.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "os/signals.h"
 #include "os/thread.h"
 
 struct core_segment {
@@ -15,8 +15,7 @@ struct core_segment {
 
 struct core_thread {
     pid_t tid;
-    int signal_number; /* that it was taking, or 0 */
-    siginfo_t signal;  /* zeroed if the file does not have it */
+    struct taken_signal signal; /* its number is 0 if it was taking none */
     struct registers registers;
     struct thread_call call;
     uint64_t thread_pointer;
@@ -35,6 +34,7 @@ struct auxiliary_entry {
 struct core_file {
     struct memory memory; /* the process's, as far as the file holds it */
     struct memory *file;
+    const struct arch *arch;
     struct core_segment *segments; /* by address */
     struct core_thread *threads;   /* in the file's order */
     struct core_mapping *mappings; /* of files, by address */

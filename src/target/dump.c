@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "image/elf.h"
 #include "os/files.h"
-#include "target/core_registers_x64.h"
 #include "target/core_strings.h"
 
 /* createdump leaves out pages of a library's data, even though the loader has relocated them. */
@@ -197,8 +196,9 @@ static void read_inner_ids(struct dump *dump)
     struct memory *memory = &dump->core.memory;
     ARRAY_EACH (thread, dump->core.threads) {
         uint64_t block = thread->thread_pointer;
-        pid_t own = (pid_t)memory_u32(memory, block + THREAD_BLOCK_ID);
-        if (own > 0 && own != thread->tid && memory_u64(memory, block + THREAD_BLOCK_SELF) == block)
+        pid_t own = (pid_t)memory_u32(memory, block + (uint64_t)dump->core.arch->thread_id_offset);
+        if (own > 0 && own != thread->tid &&
+            memory_pointer(memory, block + (uint64_t)dump->core.arch->thread_self_offset) == block)
             hmput(dump->inner_ids, thread->tid, own);
     }
 }
@@ -285,6 +285,7 @@ static bool read_dump(struct dump *dump, const char *path, const char *const *fo
     dump->file = file_memory_over(dump->fd);
     if (!core_file_open(&dump->core, &dump->file.memory, file_size(dump->fd), err))
         return false;
+    dump->target.arch = dump->core.arch;
     dump->target.pid = dump->core.pid;
     read_inner_ids(dump);
     return dump_files_init(&dump->files, &dump->core, folders, err);
@@ -293,7 +294,7 @@ static bool read_dump(struct dump *dump, const char *path, const char *const *fo
 struct dump *dump_open(const char *path, const char *const *folders, struct error *err)
 {
     struct dump *dump = xcalloc(1, sizeof *dump);
-    dump->memory = (struct dump_memory){{read_memory}, dump};
+    dump->memory = (struct dump_memory){{.read = read_memory}, dump};
     dump->target = (struct target){.operations = &operations,
                                    .memory = &dump->memory.memory,
                                    .files = {resolve, executable, dump}};

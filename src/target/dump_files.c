@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "arch/known.h"
 #include "base/alloc.h"
 #include "os/rights.h"
 
@@ -110,6 +111,7 @@ struct target *live_target_open(pid_t pid)
         return NULL;
     }
     live->target = (struct target){.operations = &operations,
+                                   .arch = arch_native(),
                                    .memory = &live->process.memory,
                                    .files = process_files_of(&live->process),
                                    .pid = pid,

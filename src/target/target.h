@@ -28,6 +28,7 @@ struct target_operations {
 
 struct target {
     const struct target_operations *operations;
+    const struct arch *arch;
     struct memory *memory;
     struct process_files files;
     pid_t pid;

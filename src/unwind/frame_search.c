@@ -1,15 +1,14 @@
 #include "unwind/frame_search.h"
 
-#include "arch/call_target_x64.h"
 #include "base/alloc.h"
 #include "image/eh_frame.h"
 
-enum { LARGEST_FRAME = 64 << 10, MOST_WORDS = LARGEST_FRAME / sizeof(uint64_t) };
+enum { LARGEST_FRAME = 64 << 10 };
 
 /* The stack from some frame's stack pointer up. */
 struct stack_words {
     uint64_t start;
-    size_t count;
+    size_t count, word_size;
     uint64_t *words;
 };
 
@@ -20,7 +19,7 @@ enum { CALL_FRAME_CALLEE, CALL_FRAME_SP, CALL_FRAME_PC, CALL_FRAME_FP, CALL_FRAM
 
 static uint64_t address_of(const struct stack_words *stack, size_t index)
 {
-    return stack->start + index * sizeof *stack->words;
+    return stack->start + index * stack->word_size;
 }
 
 /* Whether those words start at `index`, for a call that returns to `pc`. */
@@ -56,8 +55,8 @@ static bool callee_is(struct memory *memory, uint64_t callee, uint64_t function)
 {
     enum { METHOD_WORDS = 8 };
     for (size_t i = 0; i < METHOD_WORDS; i++) {
-        uint64_t word = memory_u64(memory, callee + i * sizeof word);
-        if (word == function || memory_u64(memory, word) == function)
+        uint64_t word = memory_pointer(memory, callee + i * memory_pointer_size(memory));
+        if (word == function || memory_pointer(memory, word) == function)
             return true;
     }
     return callee == function;
@@ -87,8 +86,9 @@ static bool is_native_call(struct clr *clr, const struct stack_words *stack, siz
 {
     uint64_t pc = stack->words[index];
     const struct mapping *mapping = maps_find(&clr->maps, pc);
-    return mapping && mapping->executable && call_target(clr->memory, pc) == function &&
-           code_map_find(clr, pc).kind == CODE_NONE;
+    return mapping && mapping->executable &&
+           clr->target->arch->call_target(clr->memory, pc) == function &&
+           code_map_find(&clr->code_map, pc).kind == CODE_NONE;
 }
 
 /* A native frame pointer points a word below the return address. */
@@ -96,8 +96,10 @@ static uint64_t search_native_frame(struct clr *clr, const struct stack_words *s
                                     uint64_t function)
 {
     uint64_t found = 0;
-    /* A stack pointer at a call is a multiple of 16, so return addresses are the odd words. */
-    for (size_t i = 1; i < stack->count && stack->start % 16 == 0; i += 2) {
+    /* The stack pointer is aligned at each call, whose return address then lies a word below. */
+    size_t alignment = clr->target->arch->stack_alignment, step = alignment / stack->word_size;
+    for (size_t i = MAX(step - 1, 1); i < stack->count && stack->start % alignment == 0;
+         i += step) {
         if (!is_native_call(clr, stack, i, function) && !is_managed_call(clr, stack, i, function))
             continue;
         if (found)
@@ -113,9 +115,8 @@ uint64_t frame_search(struct walker *walker)
         return 0;
     struct walked_frame stuck = arrlast(walker->frames);
     struct memory *memory = walker->sites.clr->memory;
-    AUTO(heap_release) uint64_t *words = xcalloc(MOST_WORDS, sizeof *words);
-    size_t size = memory->read(memory, stuck.sp, words, LARGEST_FRAME);
-    struct stack_words stack = {stuck.sp, size / sizeof *words, words};
+    AUTO(array_release) uint64_t *words = memory_pointers(memory, stuck.sp, LARGEST_FRAME);
+    struct stack_words stack = {stuck.sp, arrlenu(words), memory_pointer_size(memory), words};
     if (tables_frame(walker->sites.tables, stuck.frame).kind == FRAME_MANAGED)
         return search_managed_frame(&stack, stuck.pc);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "arch/code_x64.h"
-#include "arch/unwind_info_x64.h"
 #include "base/alloc.h"
 #include "image/eh_frame.h"
 #include "os/clock.h"
@@ -81,7 +79,7 @@ static struct known_function *find_function(struct sites *sites, uint64_t addres
     if (place < arrlenu(sites->functions) &&
         range_holds(sites->functions[place].code.function, address))
         return &sites->functions[place];
-    *spare = (struct known_function){.code = code_map_find(sites->clr, address)};
+    *spare = (struct known_function){.code = code_map_find(&sites->clr->code_map, address)};
     if (spare->code.transient || spare->code.kind == CODE_NONE || spare->code.kind == CODE_STUB)
         return spare;
     arrins(sites->functions, place, *spare);
@@ -105,33 +103,25 @@ static struct site managed_site(struct sites *sites, struct known_function *func
                                 uint64_t address, bool returning)
 {
     const struct managed_code *code = &function->code;
+    const struct arch *arch = sites->clr->target->arch;
     struct memory *memory = sites->clr->memory;
     struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
     if (code->kind == CODE_STUB) {
         site.frame = tables_add_label(sites->tables, "[stub]");
         return site;
     }
-    if (returning || !code_epilog_rule(memory, address, code->function, &site.rule))
-        site.rule = unwind_info_rule(memory, code->unwind_info, address - code->function.start);
+    if (returning || !arch->epilog_rule(memory, address, code->function, &site.rule))
+        site.rule = arch->managed_rule(memory, code->unwind_info, address - code->function.start);
     site.frame = managed_frame(sites, function, address - returning);
     return site;
-}
-
-/* It is two instructions. A thread can be caught at the second, or in the system call that it
- * makes. */
-static bool in_signal_trampoline(struct memory *code, uint64_t address, bool returning)
-{
-    enum { FIRST_INSTRUCTION = 7, BOTH_INSTRUCTIONS = 9 };
-    return code_returns_from_signal(code, address) ||
-           (!returning && (code_returns_from_signal(code, address - FIRST_INSTRUCTION) ||
-                           code_returns_from_signal(code, address - BOTH_INSTRUCTIONS)));
 }
 
 static struct site native_site(struct sites *sites, struct native_module *module, uint64_t address,
                                bool returning)
 {
     struct site site = {.lifetime = module->permanent ? SITE_PERMANENT : SITE_LIBRARY};
-    if (in_signal_trampoline(module->elf.memory, address, returning)) {
+    const struct arch *arch = sites->clr->target->arch;
+    if (arch->in_signal_trampoline(module->elf.memory, address, returning)) {
         site.rule.kind = UNWIND_SIGNAL;
         site.frame = tables_add_label(sites->tables, "[signal]");
         return site;
@@ -142,7 +132,7 @@ static struct site native_site(struct sites *sites, struct native_module *module
     if (!eh_frame_find(&module->elf, address - returning, &start, &site.rule) &&
         address - module->elf.entry < ENTRY_CODE_SIZE)
         site.rule.kind = UNWIND_ROOT;
-    site.after_clone = !start && !returning && code_follows_clone(module->elf.memory, address);
+    site.after_clone = !start && !returning && arch->follows_clone(module->elf.memory, address);
     struct frame frame =
         native_frame(&sites->modules, module, address - returning, start, sites->tables);
     site.frame = tables_add_frame(sites->tables, &frame);
@@ -160,7 +150,7 @@ static bool in_runtime_memory(const struct clr *clr, uint64_t address)
 static bool follows_call(const struct clr *clr, uint64_t address)
 {
     uint8_t last;
-    return code_follows_call(clr->memory, address) ||
+    return clr->target->arch->follows_call(clr->memory, address) ||
            (!clr->target->is_live && !memory_read(clr->memory, address - 1, &last, 1));
 }
 

@@ -1,8 +1,17 @@
+/* A walk repeats two steps, from the thread's own registers outwards:
+ *
+ *   1. It finds the site of the PC, which gives a frame and a rule.
+ *   2. It applies the rule, which gives the caller's PC, SP and frame pointers.
+ *
+ * Two invariants keep a torn or hostile stack from leading it astray. The stack pointer grows with
+ * each step, except through a signal frame, and every return address must follow a call
+ * instruction. A walk that cannot keep them ends, and its stack is marked as truncated. Where a
+ * rule or a register is missing it makes a guess, which counts only if it leads to such a return
+ * address. */
 #include "unwind/walker.h"
 
 #include <string.h>
 
-#include "arch/code_x64.h"
 #include "base/alloc.h"
 
 /* Where a walk has got to. */
@@ -28,7 +37,8 @@ static size_t read_stack(struct memory *self, uint64_t address, void *into, size
 
 void walker_init(struct walker *walker, struct clr *clr, struct tables *tables)
 {
-    *walker = (struct walker){.view = {.memory = {read_stack}, .live = clr->memory}};
+    *walker = (struct walker){
+        .view = {.memory = {read_stack, clr->memory->has_narrow_pointers}, .live = clr->memory}};
     managed_threads_init(&walker->managed, clr);
     sites_init(&walker->sites, clr, tables);
 }
@@ -40,6 +50,17 @@ void walker_deinit(struct walker *walker)
     arrfree(walker->frames);
 }
 
+static bool is_aligned(const struct walker *walker, uint64_t sp)
+{
+    return (sp & (walker_arch(walker)->stack_alignment - 1U)) == 0;
+}
+
+/* Where a call has put its return address, given the caller's stack pointer. */
+static uint64_t return_slot(const struct walker *walker, uint64_t sp)
+{
+    return sp - walker_arch(walker)->pointer_size;
+}
+
 static bool knows(const struct registers *registers, unsigned number)
 {
     return registers->known >> number & 1;
@@ -48,7 +69,7 @@ static bool knows(const struct registers *registers, unsigned number)
 static bool holds_return_address(struct walker *walker, uint64_t slot, uint64_t time)
 {
     enum { LOWEST_CODE = 0x10000 };
-    uint64_t value = memory_u64(&walker->view.memory, slot);
+    uint64_t value = memory_pointer(&walker->view.memory, slot);
     return value >= LOWEST_CODE && sites_find(&walker->sites, value, true, time).follows_call;
 }
 
@@ -60,10 +81,12 @@ static bool deduce_frame_pointer(struct walker *walker, const struct unwind_rule
     enum { MOST_STACK_ARGUMENT_BYTES = 32 };
     if (walker->exact)
         return false;
-    for (uint32_t extra = 0; extra <= MOST_STACK_ARGUMENT_BYTES && !rule->indirect; extra += 8) {
+    for (uint32_t extra = 0; extra <= MOST_STACK_ARGUMENT_BYTES && !rule->indirect;
+         extra += walker_arch(walker)->pointer_size) {
         uint64_t fp = at->registers.value[REGISTER_SP] + rule->locals_size + extra;
         uint64_t cfa = fp + (uint64_t)rule->offset;
-        if (cfa % 16 == 0 && holds_return_address(walker, cfa - 8, at->time)) {
+        if (is_aligned(walker, cfa) &&
+            holds_return_address(walker, return_slot(walker, cfa), at->time)) {
             register_set(&at->registers, REGISTER_FP, fp);
             return true;
         }
@@ -76,18 +99,21 @@ static bool deduce_frame_pointer(struct walker *walker, const struct unwind_rule
 static struct unwind_rule guess_rule(struct walker *walker, const struct position *at)
 {
     const uint64_t *value = at->registers.value;
-    struct unwind_rule rule = {.kind = UNWIND_PLAIN, .base = REGISTER_SP, .return_offset = -8};
-    for (rule.offset = at->returning ? 16 : 8; rule.offset <= 24; rule.offset += 8) {
+    const int32_t word = walker_arch(walker)->pointer_size;
+    struct unwind_rule rule = {.kind = UNWIND_PLAIN, .base = REGISTER_SP, .return_offset = -word};
+    for (rule.offset = at->returning ? 2 * word : word; rule.offset <= 3 * word;
+         rule.offset += word) {
         uint64_t cfa = value[REGISTER_SP] + (uint64_t)rule.offset;
-        if (cfa % 16 == 0 && holds_return_address(walker, cfa - 8, at->time))
+        if (is_aligned(walker, cfa) &&
+            holds_return_address(walker, return_slot(walker, cfa), at->time))
             return rule;
     }
     if (!knows(&at->registers, REGISTER_FP) || value[REGISTER_FP] < value[REGISTER_SP] ||
-        !holds_return_address(walker, value[REGISTER_FP] + 8, at->time))
+        !holds_return_address(walker, value[REGISTER_FP] + (uint64_t)word, at->time))
         return (struct unwind_rule){.kind = UNWIND_UNKNOWN};
     rule.base = REGISTER_FP;
-    rule.offset = 16;
-    rule.fp = (struct saved_register){-16, SAVED_AT_CFA};
+    rule.offset = 2 * word;
+    rule.fp = (struct saved_register){-2 * word, SAVED_AT_CFA};
     return rule;
 }
 
@@ -101,7 +127,7 @@ static void restore(struct walker *walker, const struct registers *callee, uint6
     if (saved.where == SAVED_LOST)
         return;
     if (!in_place)
-        register_set(caller, number, memory_u64(&walker->view.memory, slot));
+        register_set(caller, number, memory_pointer(&walker->view.memory, slot));
     else if (knows(callee, number))
         register_set(caller, number, callee->value[number]);
 }
@@ -112,7 +138,7 @@ static bool step(struct walker *walker, struct unwind_rule rule, struct position
     struct registers *callee = &at->registers;
     if (rule.kind == UNWIND_SIGNAL) {
         at->returning = false;
-        return signal_frame_read(stack, callee->value[REGISTER_SP], callee);
+        return walker_arch(walker)->read_signal_frame(stack, callee->value[REGISTER_SP], callee);
     }
     if (rule.kind == UNWIND_UNKNOWN)
         rule = guess_rule(walker, at);
@@ -122,19 +148,20 @@ static bool step(struct walker *walker, struct unwind_rule rule, struct position
         return false;
     uint64_t cfa = callee->value[rule.base] + (uint64_t)rule.offset;
     if (rule.indirect)
-        cfa = memory_u64(stack, cfa) + (uint64_t)rule.indirect_offset;
+        cfa = memory_pointer(stack, cfa) + (uint64_t)rule.indirect_offset;
     if (cfa <= callee->value[REGISTER_SP])
         return false;
     struct registers caller = {0};
     restore(walker, callee, cfa, rule.fp, REGISTER_FP, &caller);
-    restore(walker, callee, cfa, rule.bx, REGISTER_BX, &caller);
+    restore(walker, callee, cfa, rule.second_base, REGISTER_BASE, &caller);
     register_set(&caller, REGISTER_SP, cfa);
-    register_set(&caller, REGISTER_PC, memory_u64(stack, cfa + (uint64_t)rule.return_offset));
+    register_set(&caller, REGISTER_PC, memory_pointer(stack, cfa + (uint64_t)rule.return_offset));
     *callee = caller;
     /* To handle a fault, the runtime fakes a frame below the red zone, whose "return address" is
      * the instruction that faulted. */
-    at->returning = rule.return_offset == -8;
-    return caller.value[REGISTER_PC] != 0 || cfa % 16 != 0; /* find_site may yet mend that */
+    at->returning = rule.return_offset == -walker_arch(walker)->pointer_size;
+    return caller.value[REGISTER_PC] != 0 ||
+           !is_aligned(walker, cfa); /* find_site may yet mend that */
 }
 
 /* The rest of a stack that is deeper than its copy can be read from the live thread, provided
@@ -145,8 +172,9 @@ static bool still_in_copied_calls(struct walker *walker)
     struct stack_view *view = &walker->view;
     size_t count = arrlenu(walker->frames);
     for (size_t i = count > CALLS_COMPARED ? count - CALLS_COMPARED : 1; i < count; i++) {
-        uint64_t slot = walker->frames[i].sp - 8, copied = memory_u64(&view->copy.memory, slot);
-        if (copied && copied != memory_u64(view->live, slot))
+        uint64_t slot = return_slot(walker, walker->frames[i].sp),
+                 copied = memory_pointer(&view->copy.memory, slot);
+        if (copied && copied != memory_pointer(view->live, slot))
             return false;
     }
     return true;
@@ -155,9 +183,10 @@ static bool still_in_copied_calls(struct walker *walker)
 /* Moves the position to a caller whose stack pointer is `sp`, if there is one. */
 static bool try_caller(struct walker *walker, pid_t tid, uint64_t sp, struct position *at)
 {
-    uint64_t pc = managed_thread_hijacked_return(&walker->managed, tid, sp - 8);
-    if (holds_return_address(walker, sp - 8, at->time))
-        pc = memory_u64(&walker->view.memory, sp - 8);
+    uint64_t slot = return_slot(walker, sp);
+    uint64_t pc = managed_thread_hijacked_return(&walker->managed, tid, slot);
+    if (holds_return_address(walker, slot, at->time))
+        pc = memory_pointer(&walker->view.memory, slot);
     at->registers.value[REGISTER_SP] = sp;
     at->registers.value[REGISTER_PC] = pc;
     return pc && sites_find(&walker->sites, pc, true, at->time).follows_call;
@@ -173,9 +202,10 @@ static bool find_site(struct walker *walker, pid_t tid, struct position *at, str
     /* The unwind data of some of the runtime's assembly routines is off by a word, which shows in
      * the alignment. */
     uint64_t sp = value[REGISTER_SP];
-    bool found = sp % 16 == 0
-                     ? try_caller(walker, tid, sp, at)
-                     : try_caller(walker, tid, sp - 8, at) || try_caller(walker, tid, sp + 8, at);
+    uint64_t word = walker_arch(walker)->pointer_size;
+    bool found = is_aligned(walker, sp) ? try_caller(walker, tid, sp, at)
+                                        : try_caller(walker, tid, sp - word, at) ||
+                                              try_caller(walker, tid, sp + word, at);
     if (found)
         *site = sites_find(&walker->sites, value[REGISTER_PC], true, at->time);
     return found;
@@ -215,6 +245,7 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
     struct stack_view *view = &walker->view;
     view->copy =
         buffer_memory_over(thread->registers.value[REGISTER_SP], thread->stack, thread->stack_size);
+    view->copy.memory.has_narrow_pointers = view->memory.has_narrow_pointers;
     view->window = buffer_memory_over(0, NULL, 0);
     view->outran_copy = false;
     ARRAY_CLEAR(walker->frames);

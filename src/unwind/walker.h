@@ -1,6 +1,5 @@
 /* Turns a thread's registers and stack into an interned stack. */
 #pragma once
-#include "arch/registers_x64.h"
 #include "clr/objects.h"
 #include "clr/threads.h"
 #include "unwind/sites.h"
@@ -39,6 +38,11 @@ struct walk {
 
 void walker_init(struct walker *walker, struct clr *clr, struct tables *tables);
 void walker_deinit(struct walker *walker);
+
+static inline const struct arch *walker_arch(const struct walker *walker)
+{
+    return walker->sites.clr->target->arch;
+}
 
 static inline struct heap walker_heap(const struct walker *walker)
 {

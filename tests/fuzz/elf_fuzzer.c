@@ -1,8 +1,7 @@
 /* A native library: as a process has it mapped, with its unwind data, and as `doctor` reads it. */
 #include <unistd.h>
 
-#include "arch/code_x64.h"
-#include "arch/unwind_info_x64.h"
+#include "arch/known.h"
 #include "engine/inspect.h"
 #include "fuzz.h"
 #include "image/eh_frame.h"
@@ -15,10 +14,11 @@ static void unwind_at(const struct elf_image *elf, uint64_t address)
     uint64_t start = elf->code.start;
     struct unwind_rule rule;
     eh_frame_find(elf, address, &start, &rule);
-    code_follows_call(elf->memory, address);
-    code_reserved_after(elf->memory, address);
-    code_epilog_rule(elf->memory, address, (struct address_range){start, elf->code.end}, &rule);
-    unwind_info_rule(elf->memory, address, address % 64);
+    const struct arch *arch = arch_native();
+    arch->follows_call(elf->memory, address);
+    arch->reserved_after(elf->memory, address);
+    arch->epilog_rule(elf->memory, address, (struct address_range){start, elf->code.end}, &rule);
+    arch->managed_rule(elf->memory, address, address % 64);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

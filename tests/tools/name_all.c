@@ -18,7 +18,7 @@ static struct managed_code *find_methods(struct clr *clr)
         if (!mapping->executable || strstr(mapping->path, ".so"))
             continue;
         for (uint64_t at = mapping->start; at < mapping->end;) {
-            struct managed_code code = code_map_find(clr, at);
+            struct managed_code code = code_map_find(&clr->code_map, at);
             bool found = code.kind == CODE_JIT || code.kind == CODE_PRECOMPILED;
             if (found && code.function.start == code.method_start)
                 arrput(methods, code);

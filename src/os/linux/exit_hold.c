@@ -21,6 +21,7 @@
 #include "os/clock.h"
 #include "os/helper.h"
 #include "os/linux/register_sets_x64.h"
+#include "os/signals.h"
 #include "os/tracer.h"
 
 enum { MOST_HOLDS = 1024, MOST_WAITERS = 64, WAITER_STACK_SIZE = 256 << 10, RETRY_MS = 1 };
@@ -83,12 +84,6 @@ static bool is_tracing(const struct exit_hold *hold)
 {
     int state = hold->state;
     return state == HOLD_SEIZED || state == HOLD_HELD || state == HOLD_RELEASED;
-}
-
-bool signal_is_crash(int number)
-{
-    return number == SIGABRT || number == SIGSEGV || number == SIGBUS || number == SIGILL ||
-           number == SIGFPE || number == SIGTRAP || number == SIGSYS;
 }
 
 /* The helper's side. */

@@ -12,25 +12,10 @@ int path_resolve(const char *path)
     return open(path, O_PATH | O_CLOEXEC);
 }
 
-int file_open_if_regular(int found)
-{
-    struct stat status;
-    if (found < 0 || fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    AUTO(heap_release) char *link = xasprintf("/proc/self/fd/%d", found);
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 bool path_is_regular_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-uint64_t file_size(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
 bool folder_walk(const char *folder, size_t most, void (*visit)(void *context, const char *path),

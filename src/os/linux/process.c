@@ -33,7 +33,8 @@ bool process_open(struct process *process, pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", pid);
-    *process = (struct process){{read_memory}, pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    *process = (struct process){
+        {.read = read_memory}, pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     return process->folder >= 0;
 }
 

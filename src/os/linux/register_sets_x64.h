@@ -2,19 +2,17 @@
 #pragma once
 #include <sys/user.h>
 
-#include "arch/registers_x64.h"
+#include "arch/x64/x64.h"
 
-/* ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15. */
 #define PERF_REGISTER_MASK 0xff01ff
-static const uint8_t perf_register_order[REGISTER_COUNT] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
-                                                            8, 9, 10, 11, 12, 13, 14, 15};
+static const uint8_t perf_register_order[REGISTER_COUNT] = {
+    X64_AX, X64_BX, X64_CX,  X64_DX,  X64_SI,  X64_DI,  X64_BP,  X64_SP, X64_IP,
+    X64_R8, X64_R9, X64_R10, X64_R11, X64_R12, X64_R13, X64_R14, X64_R15};
 
-static inline struct registers registers_from_ptrace(const struct user_regs_struct *r)
+static inline struct registers registers_from_ptrace(const struct user_regs_struct *saved)
 {
-    return (struct registers){{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
-                               r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
-                               r->rip},
-                              ALL_REGISTERS};
+    struct cursor in = cursor_over(saved, sizeof *saved);
+    return x64_read_user_state(&in).registers;
 }
 
 static inline long ptrace_system_call(const struct user_regs_struct *r)

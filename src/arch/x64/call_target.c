@@ -1,4 +1,4 @@
-#include "arch/call_target_x64.h"
+#include "arch/x64/x64.h"
 
 /* The address that an instruction ending at `end` names with its last four bytes. */
 static uint64_t relative_operand(struct memory *memory, uint64_t end)
@@ -6,7 +6,7 @@ static uint64_t relative_operand(struct memory *memory, uint64_t end)
     return end + (uint64_t)(int32_t)memory_u32(memory, end - 4);
 }
 
-uint64_t call_target(struct memory *memory, uint64_t address)
+uint64_t x64_call_target(struct memory *memory, uint64_t address)
 {
     enum { CALL = 0xe8, CALL_THROUGH_CELL = 0x15ff, JUMP_THROUGH_CELL = 0x25ff, BND = 0xf2 };
     const uint32_t endbr64 = 0xfa1e0ff3;

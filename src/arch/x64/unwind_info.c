@@ -2,9 +2,8 @@
  *   u8 version and flags, u8 prolog size, u8 slot count, u8 frame register and its offset / 16
  * then 2-byte slots {offset after the instruction, operation and operand}, last instruction first.
  * Specification: Microsoft's "x64 exception handling". Operation 11 is CoreCLR's own. */
-#include "arch/unwind_info_x64.h"
+#include "arch/x64/x64.h"
 
-#include "arch/registers_x64.h"
 #include "base/cursor.h"
 
 enum {
@@ -47,7 +46,7 @@ static uint64_t read_amount(struct cursor *in, unsigned operation, unsigned oper
     }
 }
 
-struct unwind_rule unwind_info_rule(struct memory *memory, uint64_t unwind_info, uint64_t offset)
+struct unwind_rule x64_managed_rule(struct memory *memory, uint64_t unwind_info, uint64_t offset)
 {
     struct {
         uint8_t flags, prolog_size, slot_count, frame;
@@ -77,7 +76,7 @@ struct unwind_rule unwind_info_rule(struct memory *memory, uint64_t unwind_info,
             struct saved_register saved = {(int32_t)(operation == PUSH ? size : amount),
                                            SAVED_AT_CFA};
             rule.fp = operand == OPERAND_FP ? saved : rule.fp;
-            rule.bx = operand == OPERAND_BX ? saved : rule.bx;
+            rule.second_base = operand == OPERAND_BX ? saved : rule.second_base;
         }
         if (operation <= ALLOCATE_SMALL)
             size += amount;
@@ -87,6 +86,6 @@ struct unwind_rule unwind_info_rule(struct memory *memory, uint64_t unwind_info,
     rule.offset = (int32_t)(size - frame_at);
     rule.locals_size = (uint32_t)frame_at;
     rule.fp.offset -= (int32_t)size;
-    rule.bx.offset -= (int32_t)size;
+    rule.second_base.offset -= (int32_t)size;
     return rule;
 }

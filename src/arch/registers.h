@@ -1,22 +1,22 @@
-/* x86-64's general registers, numbered as in DWARF. */
+/* A thread's general registers. Those that unwinding needs have the same slots on every CPU. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    REGISTER_BX = 3,
-    REGISTER_FP = 6,
-    REGISTER_SP = 7,
-    REGISTER_PC = 16,
-    REGISTER_COUNT,
+    REGISTER_PC,
+    REGISTER_SP,
+    REGISTER_FP,
+    REGISTER_BASE, /* a second frame pointer, of code that realigns its stack */
+    FIRST_OTHER_REGISTER,
+    REGISTER_COUNT = 17,
+    REGISTER_NONE = REGISTER_COUNT,
 };
 
 struct registers {
     uint64_t value[REGISTER_COUNT];
     uint32_t known; /* a bit for each register */
 };
-
-#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
 
 static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
 {

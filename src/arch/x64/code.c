@@ -1,4 +1,5 @@
-#include "arch/code_x64.h"
+/* What the unwinder learns from x86-64 instructions themselves. */
+#include "arch/x64/x64.h"
 
 #include "base/alloc.h"
 #include "base/cursor.h"
@@ -13,7 +14,7 @@ static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
     return 2 + has_sib + (mode == 1) + (mode == 2 || no_base ? 4 : 0);
 }
 
-bool code_follows_call(struct memory *memory, uint64_t address)
+bool x64_follows_call(struct memory *memory, uint64_t address)
 {
     enum { LONGEST = 7 };
     uint8_t bytes[LONGEST + 1] = {0};
@@ -27,7 +28,7 @@ bool code_follows_call(struct memory *memory, uint64_t address)
     return bytes[LONGEST - 5] == 0xe8;
 }
 
-bool code_returns_from_signal(struct memory *memory, uint64_t address)
+static bool returns_from_signal(struct memory *memory, uint64_t address)
 {
     static const uint8_t rt_sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     uint8_t bytes[sizeof rt_sigreturn];
@@ -35,7 +36,7 @@ bool code_returns_from_signal(struct memory *memory, uint64_t address)
     return memcmp(bytes, rt_sigreturn, sizeof bytes) == 0;
 }
 
-bool code_follows_clone(struct memory *memory, uint64_t address)
+bool x64_follows_clone(struct memory *memory, uint64_t address)
 {
     static const uint8_t call_and_test[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c};
     uint8_t bytes[16];
@@ -43,20 +44,26 @@ bool code_follows_clone(struct memory *memory, uint64_t address)
     return memmem(bytes, sizeof bytes, call_and_test, sizeof call_and_test) != NULL;
 }
 
-bool signal_frame_read(struct memory *stack, uint64_t sp, struct registers *registers)
+/* It is two instructions. A thread can be caught at the second, or in the system call that it
+ * makes. */
+bool x64_in_signal_trampoline(struct memory *memory, uint64_t address, bool returning)
 {
-    /* A ucontext has, from byte 40: r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip. */
-    static const uint8_t order[REGISTER_COUNT] = {8, 9, 10, 11, 12, 13, 14, 15, 5,
-                                                  4, 6, 3,  1,  0,  2,  7,  16};
-    uint64_t saved[REGISTER_COUNT];
-    if (!memory_read(stack, sp + 40, saved, sizeof saved))
-        return false;
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        register_set(registers, order[i], saved[i]);
-    return true;
+    enum { FIRST_INSTRUCTION = 7, BOTH_INSTRUCTIONS = 9 };
+    return returns_from_signal(memory, address) ||
+           (!returning && (returns_from_signal(memory, address - FIRST_INSTRUCTION) ||
+                           returns_from_signal(memory, address - BOTH_INSTRUCTIONS)));
 }
 
-uint32_t code_reserved_after(struct memory *memory, uint64_t address)
+/* An entry has pushed a word from its 11th byte on. */
+int32_t x64_linkage_table_offset(struct cursor expression, uint64_t address)
+{
+    static const uint8_t plt[] = {0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22};
+    if (expression.size != sizeof plt || memcmp(expression.data, plt, sizeof plt) != 0)
+        return 0;
+    return (address & 15) >= 11 ? 16 : 8;
+}
+
+uint32_t x64_reserved_after(struct memory *memory, uint64_t address)
 {
     uint8_t bytes[64];
     size_t size = memory->read(memory, address, bytes, sizeof bytes);
@@ -93,8 +100,8 @@ static bool leaves_function(struct cursor in, uint64_t address, struct address_r
     return opcode == 0xc3 || opcode == 0xc2 || (opcode == 0xff && cursor_u8(&in) == 0x25);
 }
 
-bool code_epilog_rule(struct memory *memory, uint64_t address, struct address_range function,
-                      struct unwind_rule *rule)
+bool x64_epilog_rule(struct memory *memory, uint64_t address, struct address_range function,
+                     struct unwind_rule *rule)
 {
     uint8_t bytes[32] = {0};
     memory->read(memory, address, bytes, sizeof bytes);
@@ -117,8 +124,10 @@ bool code_epilog_rule(struct memory *memory, uint64_t address, struct address_ra
         .base = REGISTER_SP,
         .offset = size,
         .return_offset = -8,
-        .fp = {fp_at - size, fp_at < 0 ? SAVED_NOWHERE : SAVED_AT_CFA},
-        .bx = {bx_at - size, bx_at < 0 ? SAVED_NOWHERE : SAVED_AT_CFA},
     };
+    if (fp_at >= 0)
+        rule->fp = (struct saved_register){fp_at - size, SAVED_AT_CFA};
+    if (bx_at >= 0)
+        rule->second_base = (struct saved_register){bx_at - size, SAVED_AT_CFA};
     return true;
 }

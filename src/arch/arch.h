@@ -1,0 +1,70 @@
+/* All that depends on a target's CPU, as one constant table for each. Every table is in every
+ * build, since a dump may come from another kind of machine. */
+#pragma once
+#include "arch/registers.h"
+#include "arch/unwind_rule.h"
+#include "base/cursor.h"
+#include "base/memory.h"
+
+/* A thread's state as Linux saves it, for ptrace and in a core. */
+struct user_state {
+    struct registers registers;
+    uint64_t thread_pointer;
+    int64_t call_number; /* negative outside a system call */
+    int64_t call_result;
+    uint64_t call_arguments[6];
+};
+
+struct arch {
+    const char *name;
+    uint8_t pointer_size;
+    uint8_t stack_alignment; /* of the stack pointer, at a call */
+    uint16_t elf_machine;
+    uint32_t elf_relative_relocation;
+
+    /* The slot of a register that DWARF numbers so; REGISTER_NONE if it has none. */
+    unsigned (*register_of_dwarf)(uint64_t number);
+
+    /* The rule of a managed function `offset` bytes in, outside its epilogs. */
+    struct unwind_rule (*managed_rule)(struct memory *memory, uint64_t unwind_info,
+                                       uint64_t offset);
+
+    /* If managed code is about to run the rest of an epilog at `address`, gives the rule for that.
+     */
+    bool (*epilog_rule)(struct memory *code, uint64_t address, struct address_range function,
+                        struct unwind_rule *rule);
+
+    /* If a DWARF expression is that of a procedure linkage table, gives the distance from the stack
+     * pointer to the CFA at `address`. Otherwise 0. */
+    int32_t (*linkage_table_offset)(struct cursor expression, uint64_t address);
+
+    /* The bytes that a prolog reserves for locals, from where it has set the frame pointer. */
+    uint32_t (*reserved_after)(struct memory *code, uint64_t address);
+
+    /* Whether a call instruction ends at `address`. */
+    bool (*follows_call)(struct memory *code, uint64_t address);
+
+    /* Where the call that ends at `address` leads, past any entry of a procedure linkage table. 0
+     * if there is no call, or if its target was in a register. */
+    uint64_t (*call_target)(struct memory *code, uint64_t address);
+
+    /* Whether `address` is among the instructions after the clone system call that tell the new
+     * thread from the old. glibc leaves them without unwind data. */
+    bool (*follows_clone)(struct memory *code, uint64_t address);
+
+    /* Whether `address` starts the trampoline to which signal handlers return or, unless it is a
+     * return address, lies anywhere in it. */
+    bool (*in_signal_trampoline)(struct memory *code, uint64_t address, bool returning);
+
+    /* Reads the registers that the kernel saved in the signal frame at `sp`. */
+    bool (*read_signal_frame)(struct memory *stack, uint64_t sp, struct registers *registers);
+    uint16_t signal_info_offset; /* from that stack pointer to the siginfo_t */
+
+    /* Reads the CONTEXT, as the runtime saves one, at `address`. False if it cannot be one. */
+    bool (*read_context)(struct memory *memory, uint64_t address, struct registers *registers);
+
+    struct user_state (*read_user_state)(struct cursor *in);
+
+    /* From the thread pointer to where glibc keeps the thread's own address, and its id. */
+    int16_t thread_self_offset, thread_id_offset;
+};

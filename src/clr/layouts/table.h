@@ -1,0 +1,33 @@
+/* The form of a platform's table of layouts. */
+#pragma once
+#include <stddef.h>
+
+#include "clr/layouts.h"
+
+/* The last column stands for .NET 11 and all later versions. */
+enum { FIRST_COLUMN_VERSION = 8, LAYOUT_COLUMNS = 4 };
+
+/* One member of `struct clr_layout`. What the runtime's own descriptor says comes first. */
+struct layout_row {
+    size_t member;
+    const char *type,
+        *field; /* in the descriptor, if any has it; the field "!" is the type's size */
+    uint32_t by_version[LAYOUT_COLUMNS];
+};
+
+/* One member of `struct clr_globals`, or `count` in a row. Before .NET 10 they are in g_dacTable.
+ */
+struct global_row {
+    size_t member;
+    const char *name; /* in the descriptor */
+    uint32_t slot_on_8, slot_on_9, count;
+};
+
+struct layout_table {
+    const struct layout_row *rows;
+    size_t row_count;
+    const struct global_row *globals;
+    size_t global_count;
+};
+
+extern const struct layout_table layouts_linux_x64;
