@@ -9,7 +9,7 @@
 #include "host/modules.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
-#include "loading/roster.h"
+#include "loading/admission.h"
 #include "safety/guard.h"
 #include "tracing/plugin.h"
 
@@ -33,7 +33,7 @@ static void load_clients(void *at_start_up)
 {
     if (*(bool *)at_start_up)
         start_up_load_clients();
-    roster_offer();
+    admission_offer_list();
     tracing_register();
 }
 

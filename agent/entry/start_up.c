@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "guests/guests.h"
 #include "host/log.h"
+#include "host/plugin_api.h"
 #include "loading/library.h"
 #include "settings/config.h"
 
@@ -47,9 +48,9 @@ static void wait_for_debugger(void)
 
 static void record_file(const char *path, const char *status, const char *cause)
 {
-    struct applicant file = {"configuration", "", path_file_name(path), .path = path};
-    roster_refuse(&file, status, "%s", cause);
-    roster_record(&file);
+    struct load_attempt file = {"configuration", "", path_file_name(path), .path = path};
+    admission_refuse(&file, status, "%s", cause);
+    admission_record(&file);
 }
 
 static int by_priority(const void *left, const void *right)
@@ -81,24 +82,25 @@ static struct candidate *read_configurations(void)
     return candidates;
 }
 
-static bool leave_to_clrie(struct applicant *plugin, const uint8_t *bytes)
+static bool leave_to_clrie(struct load_attempt *plugin, const uint8_t *bytes)
 {
     const char *profilers = getenv(AGENT_PROFILERS_VARIABLE);
     if (!profilers || !strcasestr(profilers, CLRIE_GUID))
-        return roster_refuse(plugin, STATUS_NEEDS_CLRIE,
-                             "it has no " ENTRY_POINT
-                             ". If it is written for the CLR Instrumentation Engine, host that "
-                             "too: --profiler '{" CLRIE_GUID "}=.../libInstrumentationEngine.so'");
+        return admission_refuse(plugin, STATUS_NEEDS_CLRIE,
+                                "it has no " ENTRY_POINT
+                                ". If it is written for the CLR Instrumentation Engine, host that "
+                                "too: --profiler '{" CLRIE_GUID
+                                "}=.../libInstrumentationEngine.so'");
     if (guests_need_signatures() && !library_is_signed(plugin, bytes))
         return false;
-    return !roster_refuse(plugin, STATUS_LEFT_TO_CLRIE,
-                          "the hosted CLR Instrumentation Engine loads it");
+    return !admission_refuse(plugin, STATUS_LEFT_TO_CLRIE,
+                             "the hosted CLR Instrumentation Engine loads it");
 }
 
 /* True if it is for a hosted CLRIE. */
-static bool load_plugin(const struct plugin_config *config, struct applicant *plugin)
+static bool load_plugin(const struct plugin_config *config, struct load_attempt *plugin)
 {
-    AUTO(array_release) uint8_t *bytes = roster_admits(plugin) ? library_read(plugin) : NULL;
+    AUTO(array_release) uint8_t *bytes = admission_allows(plugin) ? library_read(plugin) : NULL;
     if (!bytes)
         return false;
     if (!memmem(bytes, arrlenu(bytes), ENTRY_POINT, sizeof ENTRY_POINT))
@@ -106,11 +108,11 @@ static bool load_plugin(const struct plugin_config *config, struct applicant *pl
     void *library = library_open(plugin, !library_signatures_are_lifted());
     plugin_load_function *load = library ? dlsym(library, ENTRY_POINT) : NULL;
     if (library && !load)
-        roster_refuse(plugin, STATUS_BAD_LIBRARY, "it does not export " ENTRY_POINT);
-    if (load &&
-        !clients_add(load, &(struct client_identity){config->guid, config->name, config->settings}))
-        roster_refuse(plugin, STATUS_FAILED,
-                      "it failed or declined to start, or needs a newer engine");
+        admission_refuse(plugin, STATUS_BAD_LIBRARY, "it does not export " ENTRY_POINT);
+    if (load && !plugin_api_start_client(
+                    load, &(struct client_identity){config->guid, config->name, config->settings}))
+        admission_refuse(plugin, STATUS_FAILED,
+                         "it failed or declined to start, or needs a newer engine");
     return false;
 }
 
@@ -143,14 +145,14 @@ void start_up_load_clients(void)
 {
     log_open();
     wait_for_debugger();
-    roster_open();
+    admission_open();
     AUTO(array_release) struct candidate *candidates = read_configurations();
     AUTO(heap_release) bool *is_for_clrie = xcalloc(arrlenu(candidates), sizeof *is_for_clrie);
     ARRAY_EACH (candidate, candidates) {
         const struct plugin_config *config = candidate->config;
-        struct applicant plugin = {"plug-in", config->guid, config->name, .path = config->path};
+        struct load_attempt plugin = {"plug-in", config->guid, config->name, .path = config->path};
         is_for_clrie[candidate - candidates] = load_plugin(config, &plugin);
-        roster_record(&plugin);
+        admission_record(&plugin);
     }
     AUTO(array_release) char **files = NULL;
     ARRAY_EACH (file, config_files) {

@@ -27,7 +27,7 @@ struct submission {
     hresult status;
 };
 
-static _Thread_local const struct passage *under_way;
+static _Thread_local const struct method_rewrite *under_way;
 
 /* The map that follows a refused body belongs to nothing. */
 static _Thread_local const struct guest *just_refused;
@@ -56,10 +56,9 @@ static void dump_change(const struct submission *given, struct module *module,
         return;
     if (COM_OK(runtime.info, INFO_GET_IL_FUNCTION_BODY, given->module, given->token, &old, &size)) {
         bytes_append(&before.bytes, old, size);
-        dump_passage(client, &(struct passage){&module->public, given->token, .code = before},
-                     "before");
+        dump_il(client, &module->public, given->token, &before, "before");
     }
-    dump_passage(client, &(struct passage){&module->public, given->token, .code = *code}, "after");
+    dump_il(client, &module->public, given->token, code, "after");
 }
 
 static void submit_body(void *context)
@@ -86,9 +85,9 @@ hresult guest_set_body(struct guest *guest, uintptr_t module, uint32_t token, co
 {
     struct submission given = {guest, module, token, body, 0};
     just_refused = NULL;
-    return !body                          ? HRESULT_BAD_ARGUMENT
-           : guarded(submit_body, &given) ? given.status
-                                          : HRESULT_FAILED;
+    if (!body)
+        return HRESULT_BAD_ARGUMENT;
+    return guarded(submit_body, &given) ? given.status : HRESULT_FAILED;
 }
 
 struct first_map {
@@ -111,7 +110,7 @@ static void submit_map(void *context)
     for (uint32_t i = 0; i < given->count; i++)
         arrput(map, given->entries[i]);
     if (module)
-        il_maps_add(&module->public, token, given->guest->client, map);
+        il_maps_add(&module->maps, token, given->guest->client, map);
     given->status = COM_CALL(runtime.info, INFO_SET_IL_MAP, given->function, given->starts_jit,
                              given->count, map);
 }
@@ -179,7 +178,7 @@ static hresult take_map(struct control *control, uint32_t count, const struct il
                                                                                 : HRESULT_FAILED;
 }
 
-void guest_rewrite(const struct client *client, struct passage *passage)
+void guest_rewrite(const struct client *client, struct method_rewrite *rewrite)
 {
     static void *const functions[] = {query_control, stay_alive, stay_alive,
                                       take_flags,    take_body,  take_map};
@@ -187,23 +186,23 @@ void guest_rewrite(const struct client *client, struct passage *passage)
     if (!guest->is_running || guest->slot_count <= CALLBACK_GET_REJIT_PARAMETERS)
         return;
     struct control control = {.functions = functions};
-    const struct passage *outer = under_way;
-    under_way = passage;
-    bool is_offered = COM_OK(guest->callbacks, CALLBACK_GET_REJIT_PARAMETERS, passage->module->id,
-                             passage->token, &control);
+    const struct method_rewrite *outer = under_way;
+    under_way = rewrite;
+    bool is_offered = COM_OK(guest->callbacks, CALLBACK_GET_REJIT_PARAMETERS, rewrite->module->id,
+                             rewrite->token, &control);
     under_way = outer;
     AUTO(il_code_release) struct il_code code = control.code;
-    passage->codegen_flags |= is_offered ? control.codegen_flags : 0;
+    rewrite->codegen_flags |= is_offered ? control.codegen_flags : 0;
     struct error err;
     if (!is_offered || !code.bytes)
         return;
-    if (!pipeline_check(passage->module, passage->token, &code, &err)) {
-        pipeline_refuse(client, passage->module, passage->token, err.message);
+    if (!pipeline_check(rewrite->module, rewrite->token, &code, &err)) {
+        pipeline_refuse(client, rewrite->module, rewrite->token, err.message);
         return;
     }
-    il_maps_compose(code.map, passage->code.map);
-    il_code_release(&passage->code);
-    passage->code = code;
-    passage->is_edited = true;
+    il_maps_compose(code.map, rewrite->code.map);
+    il_code_release(&rewrite->code);
+    rewrite->code = code;
+    rewrite->is_edited = true;
     code = (struct il_code){0};
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "guests/guests.h"
 #include "host/jit_meter.h"
+#include "host/plugin_api.h"
 #include "host/runtime.h"
 #include "loading/library.h"
 
@@ -28,33 +29,33 @@ hresult guests_apply_masks(void)
 
 bool guests_need_signatures(void)
 {
-    return json_is_true(json_object_get(roster_policy(), "profilers_need_signatures")) &&
+    return json_is_true(json_object_get(admission_policy(), "profilers_need_signatures")) &&
            !library_signatures_are_lifted();
 }
 
 static bool create_profiler(struct guest *guest, const struct guid *class,
-                            struct applicant *applicant)
+                            struct load_attempt *attempt)
 {
     static const uint8_t slot_counts[] = {CALLBACK_SLOT_COUNTS};
     const struct guid interfaces[] = {CALLBACK_INTERFACES};
-    void *library = library_open(applicant, guests_need_signatures()), *factory = NULL,
+    void *library = library_open(attempt, guests_need_signatures()), *factory = NULL,
          *object = NULL;
     if (!library)
         return false;
     hresult (*get_class)(const struct guid *, const struct guid *, void **) =
         dlsym(library, "DllGetClassObject");
     if (!get_class)
-        return roster_refuse(applicant, STATUS_BAD_LIBRARY,
-                             "it is no profiler: it has no DllGetClassObject");
+        return admission_refuse(attempt, STATUS_BAD_LIBRARY,
+                                "it is no profiler: it has no DllGetClassObject");
     if (get_class(class, &IID_CLASS_FACTORY, &factory) < 0 || !factory)
-        return roster_refuse(applicant, STATUS_WRONG_CLSID,
-                             "the CLSID is wrong: the library has no such class");
+        return admission_refuse(attempt, STATUS_WRONG_CLSID,
+                                "the CLSID is wrong: the library has no such class");
     hresult status =
         COM_CALL(factory, FACTORY_CREATE, NULL, &interfaces[OLDEST_CALLBACKS], &object);
     COM_CALL(factory, UNKNOWN_RELEASE);
     if (status < 0 || !object)
-        return roster_refuse(applicant, STATUS_FAILED, "it could not be created (0x%08x)",
-                             (unsigned)status);
+        return admission_refuse(attempt, STATUS_FAILED, "it could not be created (0x%08x)",
+                                (unsigned)status);
     size_t version = COUNT_OF(interfaces) - 1;
     while (version > OLDEST_CALLBACKS &&
            !COM_OK(object, UNKNOWN_QUERY, &interfaces[version], &guest->callbacks))
@@ -72,11 +73,11 @@ static bool accept_as_client(const struct clrlens_engine *engine, struct clrlens
 }
 
 /* A guest that fails keeps its place: a thread of its own may still call the proxy. */
-static void start(struct guest *guest, struct applicant *applicant)
+static void start(struct guest *guest, struct load_attempt *attempt)
 {
     guest->proxy = info_proxy_create();
-    guest->client = clients_add(
-        accept_as_client, &(struct client_identity){guest->guid, xstrdup(applicant->path), NULL});
+    guest->client = plugin_api_start_client(
+        accept_as_client, &(struct client_identity){guest->guid, xstrdup(attempt->path), NULL});
     guest->client->rewrite = guest_rewrite;
     guest->client->plugin.context = guest;
     guest_count++;
@@ -84,8 +85,8 @@ static void start(struct guest *guest, struct applicant *applicant)
     guest->is_running = status >= 0;
     if (guest->is_running)
         return;
-    roster_refuse(applicant, STATUS_FAILED, "it failed or declined to start (0x%08x)",
-                  (unsigned)status);
+    admission_refuse(attempt, STATUS_FAILED, "it failed or declined to start (0x%08x)",
+                     (unsigned)status);
     /* The runtime insists on the events of hooks that are set. */
     uint64_t mask = atomic_exchange(&guest->mask, 0);
     if (guests_apply_masks() < 0)
@@ -96,19 +97,19 @@ static void load(char *entry)
 {
     const char *class_text = strsep(&entry, "=");
     struct guest *guest = &guests[guest_count];
-    struct applicant applicant = {"profiler", "", .path = entry ? entry : class_text};
-    applicant.name = path_file_name(applicant.path);
+    struct load_attempt attempt = {"profiler", "", .path = entry ? entry : class_text};
+    attempt.name = path_file_name(attempt.path);
     struct guid class;
     if (entry && guid_parse(class_text, &class)) {
         guid_format(&class, guest->guid);
-        applicant.guid = guest->guid;
-        if (roster_admits(&applicant) && create_profiler(guest, &class, &applicant))
-            start(guest, &applicant);
+        attempt.guid = guest->guid;
+        if (admission_allows(&attempt) && create_profiler(guest, &class, &attempt))
+            start(guest, &attempt);
     } else {
-        roster_refuse(&applicant, STATUS_BAD_CONFIGURATION,
-                      AGENT_PROFILERS_VARIABLE " must list {CLSID}=PATH");
+        admission_refuse(&attempt, STATUS_BAD_CONFIGURATION,
+                         AGENT_PROFILERS_VARIABLE " must list {CLSID}=PATH");
     }
-    roster_record(&applicant);
+    admission_record(&attempt);
 }
 
 void guests_load(void)

@@ -9,12 +9,12 @@
 #include "settings/agent_names.h"
 #include "wire/socket.h"
 
-enum { MOST_SERVICES = 4, MOST_VISITS = 8, PATIENCE_MS = 2000, RETRY_MS = 200 };
+enum { MOST_SERVICES = 4, MOST_PEERS = 8, PATIENCE_MS = 2000, RETRY_MS = 200 };
 
 static const struct channel_service *services[MOST_SERVICES];
-static atomic_int visit_count;
+static atomic_int peer_count;
 
-struct visit {
+struct peer {
     int connection;
     const struct channel_service *service;
     void *session;
@@ -38,34 +38,34 @@ static void answer(int connection, enum agent_verdict verdict)
 
 static void open_session(void *context)
 {
-    struct visit *visit = context;
+    struct peer *peer = context;
     char wanted[AGENT_LONGEST_SERVICE + 1] = "";
-    socket_receive(visit->connection, wanted, AGENT_LONGEST_SERVICE, NULL, PATIENCE_MS);
+    socket_receive(peer->connection, wanted, AGENT_LONGEST_SERVICE, NULL, PATIENCE_MS);
     for (size_t i = 0; i < MOST_SERVICES && services[i]; i++)
         if (strcmp(services[i]->name, wanted) == 0)
-            visit->service = services[i];
-    answer(visit->connection, visit->service ? AGENT_ACCEPTS : AGENT_LACKS_SERVICE);
-    if (visit->service)
-        visit->session = visit->service->open(visit->connection);
+            peer->service = services[i];
+    answer(peer->connection, peer->service ? AGENT_ACCEPTS : AGENT_LACKS_SERVICE);
+    if (peer->service)
+        peer->session = peer->service->open(peer->connection);
 }
 
-static void end_visit(struct visit *visit)
+static void disconnect(struct peer *peer)
 {
-    if (visit->session)
-        guarded(visit->service->close, visit->session);
-    close(visit->connection);
-    free(visit);
-    visit_count--;
+    if (peer->session)
+        guarded(peer->service->close, peer->session);
+    close(peer->connection);
+    free(peer);
+    peer_count--;
 }
 
 static void serve(void *context)
 {
-    struct visit *visit = context;
-    if (!visit->session)
-        guarded(open_session, visit);
-    if (visit->session)
-        guarded(visit->service->run, visit->session);
-    end_visit(visit);
+    struct peer *peer = context;
+    if (!peer->session)
+        guarded(open_session, peer);
+    if (peer->session)
+        guarded(peer->service->run, peer->session);
+    disconnect(peer);
 }
 
 /* Takes the connection. Other users cost the process no thread, and no wait. */
@@ -75,20 +75,20 @@ static void admit(int connection, bool opens_first)
     bool is_allowed = user == 0 || user == geteuid();
     if (!is_allowed)
         answer(connection, AGENT_DENIES_USER);
-    struct visit *visit = is_allowed && visit_count < MOST_VISITS ? calloc(1, sizeof *visit) : NULL;
-    if (!visit) {
+    struct peer *peer = is_allowed && peer_count < MOST_PEERS ? calloc(1, sizeof *peer) : NULL;
+    if (!peer) {
         close(connection);
         return;
     }
-    visit_count++;
-    visit->connection = connection;
+    peer_count++;
+    peer->connection = connection;
     if (opens_first)
-        guarded(open_session, visit);
-    if ((opens_first && !visit->session) || !thread_start(serve, visit))
-        end_visit(visit);
+        guarded(open_session, peer);
+    if ((opens_first && !peer->session) || !thread_start(serve, peer))
+        disconnect(peer);
 }
 
-static void listen_for_good(void *context)
+static void listen_forever(void *context)
 {
     struct pollfd listener = {(int)(intptr_t)context, POLLIN, 0};
     while (poll(&listener, 1, -1) < 0 || !(listener.revents & POLLNVAL)) {
@@ -112,7 +112,7 @@ bool channel_start(bool at_start_up)
         return false;
     snprintf(name, sizeof name, AGENT_SOCKET_FORMAT, namespace, getpid());
     int listener = socket_listen(name);
-    if (listener >= 0 && !thread_start(listen_for_good, (void *)(intptr_t)listener))
+    if (listener >= 0 && !thread_start(listen_forever, (void *)(intptr_t)listener))
         fd_release(&listener);
     return listener >= 0;
 }

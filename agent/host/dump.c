@@ -39,26 +39,28 @@ static void add_operand(const struct clrlens_module *module, const struct clrlen
         text_append(line, " IL_%04x", il_node(at->targets[i])->offset);
 }
 
-void dump_passage(const struct client *client, const struct passage *passage, const char *when)
+void dump_il(const struct client *client, const struct clrlens_module *module, uint32_t token,
+             const struct il_code *code, const char *when)
 {
     static const char *const kinds[] = {"catch", "filter", "finally", "clause", "fault"};
     const char *guid = client->identity.guid;
     if (!log_is_on(guid, CLRLENS_LOG_DUMP))
         return;
-    struct module_scope scope = tokens_scope(passage->module);
+    struct module_scope scope = tokens_scope(module);
     AUTO(il_release) struct il_body body;
     struct error err;
-    bool is_whole = il_decode(&body, &scope.scope, (struct cursor){0}, &passage->code, &err);
+    bool is_whole = il_decode(&body, &scope.scope, (struct cursor){0}, code, &err);
     char name[2 * METADATA_MAX_NAME] = "";
-    tokens_name(passage->module, passage->token, name, sizeof name);
+    tokens_name(module, token, name, sizeof name);
     /* One entry, so that those of several threads do not mingle. */
     AUTO(array_release) char **lines = NULL;
-    arrput(lines, xasprintf("%s of %s, %s %s:%s", name, passage->module->name, when,
-                            guid ? client->identity.name : "flow", is_whole ? "" : " damaged"));
+    const char *editor = guid ? client->identity.name : "flow";
+    arrput(lines, xasprintf("%s of %s, %s %s:%s", name, module->name, when, editor,
+                            is_whole ? "" : " damaged"));
     for (const struct clrlens_instruction *at = body.graph.first; is_whole && at; at = at->next) {
         AUTO(array_release) char *line = NULL;
         text_append(&line, "  IL_%04x %s", il_node(at)->offset, opcode_name(at->opcode));
-        add_operand(passage->module, at, &line);
+        add_operand(module, at, &line);
         arrput(lines, xstrdup(line));
     }
     for (const struct clrlens_clause *clause = body.graph.clauses; is_whole && clause;

@@ -1,6 +1,7 @@
 #pragma once
-#include "host/pipeline.h"
+#include "host/clients.h"
 
-/* Logs the method's IL as it now stands, if the client's level has Dumps. `when` is "before" or
+/* Logs a method's IL, if the client's level has Dumps. `when` is "before" or
  * "after". */
-void dump_passage(const struct client *client, const struct passage *passage, const char *when);
+void dump_il(const struct client *client, const struct clrlens_module *module, uint32_t token,
+             const struct il_code *code, const char *when);

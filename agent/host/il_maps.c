@@ -1,6 +1,5 @@
 #include "host/il_maps.h"
 
-#include "host/modules.h"
 #include "safety/guard.h"
 
 struct layer {
@@ -44,11 +43,11 @@ static void keep_first(struct layer *layers, size_t count)
     }
 }
 
-void il_maps_add(const struct clrlens_module *module, uint32_t token, const struct client *client,
+void il_maps_add(struct il_maps *maps, uint32_t token, const struct client *client,
                  struct il_map_entry *map)
 {
     LOCK(&lock);
-    struct method_maps **methods = &module_of(module)->maps;
+    struct method_maps **methods = &maps->methods;
     if (hmgeti(*methods, token) < 0)
         hmput(*methods, token, NULL);
     struct layer **layers = &hmgetp(*methods, token)->value;
@@ -61,17 +60,16 @@ void il_maps_add(const struct clrlens_module *module, uint32_t token, const stru
     arrput(*layers, own);
 }
 
-struct il_map_entry *il_maps_copy(const struct clrlens_module *module, uint32_t token)
+struct il_map_entry *il_maps_copy(struct il_maps *maps, uint32_t token)
 {
     LOCK(&lock);
-    const struct layer *layers =
-        module_of(module)->maps ? hmget(module_of(module)->maps, token) : NULL;
+    const struct layer *layers = maps->methods ? hmget(maps->methods, token) : NULL;
     return arrlenu(layers) ? copy_of(arrlast(layers).map) : NULL;
 }
 
-void il_maps_forget(const struct clrlens_module *module)
+void il_maps_deinit(struct il_maps *maps)
 {
-    struct method_maps *methods = module_of(module)->maps;
+    struct method_maps *methods = maps->methods;
     for (size_t i = 0; i < hmlenu(methods); i++) {
         keep_first(methods[i].value, 0);
         arrfree(methods[i].value);

@@ -5,7 +5,6 @@
 #include <poll.h>
 
 #include "base/text.h"
-#include "host/il_maps.h"
 #include "host/runtime.h"
 #include "metadata/framework.h"
 #include "metadata/origins.h"
@@ -141,7 +140,7 @@ void modules_remove(struct module *held)
     }
     if (held->import)
         COM_CALL(held->import, UNKNOWN_RELEASE);
-    il_maps_forget(&held->public);
+    il_maps_deinit(&held->maps);
     free((char *)held->public.path);
     free(held);
 }

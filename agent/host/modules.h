@@ -2,6 +2,7 @@
  * image spares a module the runtime's writable metadata, which is larger and slower. */
 #pragma once
 #include "clrlens_plugin.h"
+#include "host/il_maps.h"
 #include "metadata/metadata.h"
 
 struct module {
@@ -13,8 +14,8 @@ struct module {
     struct metadata metadata;
     unsigned holders;
     bool is_unloading;
-    _Atomic(void *) import;   /* IMetaDataImport2, once tokens.c has needed it */
-    struct method_maps *maps; /* a hash map, which il_maps.c keeps */
+    _Atomic(void *) import; /* IMetaDataImport2, once tokens.c has needed it */
+    struct il_maps maps;
 };
 
 static inline struct module *module_of(const struct clrlens_module *module)

@@ -1,16 +1,19 @@
-/* Each client starts from the last good code, so that a bad edit is simply dropped. */
+/* For each client in order, the method's IL is decoded, verified, handed to the client, verified
+ * again and encoded. The result replaces the code only if every step succeeded. So each client
+ * starts from valid code, a bad edit is simply dropped, and the runtime never gets invalid IL. */
 #include "host/pipeline.h"
 
 #include "base/alloc.h"
 #include "host/dump.h"
 #include "host/il_maps.h"
 #include "host/log.h"
+#include "host/modules.h"
 #include "host/runtime.h"
 #include "host/tokens.h"
 
-struct turn {
+struct step {
     const struct client *client;
-    struct passage *passage;
+    struct method_rewrite *rewrite;
 };
 
 void pipeline_refuse(const struct client *client, const struct clrlens_module *module,
@@ -38,12 +41,12 @@ bool pipeline_check(const struct clrlens_module *module, uint32_t token, const s
 }
 
 static bool edit(const struct client *client, const struct clrlens_method *method,
-                 struct passage *passage, struct error *err)
+                 struct method_rewrite *rewrite, struct error *err)
 {
     struct module_scope scope = tokens_scope(method->module);
     AUTO(il_release) struct il_body body;
     if (!il_decode(&body, &scope.scope, cursor_over(method->signature, method->signature_size),
-                   &passage->code, err) ||
+                   &rewrite->code, err) ||
         !il_verify(&body, err))
         return error_wrap(err, "its IL cannot be followed");
     if (!client->plugin.instrument(client->plugin.context, method, &body.graph))
@@ -51,17 +54,17 @@ static bool edit(const struct client *client, const struct clrlens_method *metho
     struct il_code edited = {0};
     if (!il_verify(&body, err) || !il_encode(&body, &edited, err))
         return error_wrap(err, "the edited IL is invalid");
-    il_code_release(&passage->code);
-    passage->code = edited;
-    return passage->is_edited = true;
+    il_code_release(&rewrite->code);
+    rewrite->code = edited;
+    return rewrite->is_edited = true;
 }
 
-static void take_turn(void *context, const struct clrlens_method *method)
+static void run_step(void *context, const struct clrlens_method *method)
 {
-    const struct turn *turn = context;
+    const struct step *step = context;
     struct error err;
-    if (!edit(turn->client, method, turn->passage, &err))
-        pipeline_refuse(turn->client, method->module, method->token, err.message);
+    if (!edit(step->client, method, step->rewrite, &err))
+        pipeline_refuse(step->client, method->module, method->token, err.message);
 }
 
 size_t pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_t owners,
@@ -69,24 +72,25 @@ size_t pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_
 {
     const uint8_t *bytes = NULL;
     uint32_t size = 0;
-    struct passage passage = {
-        .module = module, .token = token, .code.map = il_maps_copy(module, token)};
+    struct method_rewrite rewrite = {.module = module,
+                                     .token = token,
+                                     .code.map = il_maps_copy(&module_of(module)->maps, token)};
     if (COM_OK(runtime.info, INFO_GET_IL_FUNCTION_BODY, module->id, token, &bytes, &size))
-        bytes_append(&passage.code.bytes, bytes, size);
+        bytes_append(&rewrite.code.bytes, bytes, size);
     CLIENTS_EACH (client) {
         if (!(owners >> client->index & 1))
             continue;
-        dump_passage(client, &passage, "before");
+        dump_il(client, module, token, &rewrite.code, "before");
         if (client->rewrite)
-            client->rewrite(client, &passage);
+            client->rewrite(client, &rewrite);
         else if (client->plugin.instrument)
-            module_visit_method(module, token, take_turn, &(struct turn){client, &passage});
-        dump_passage(client, &passage, "after");
+            module_visit_method(module, token, run_step, &(struct step){client, &rewrite});
+        dump_il(client, module, token, &rewrite.code, "after");
     }
-    AUTO(il_code_release) struct il_code code = passage.code;
-    if (passage.codegen_flags)
-        COM_CALL(control, CONTROL_SET_CODEGEN_FLAGS, passage.codegen_flags);
-    if (!passage.is_edited)
+    AUTO(il_code_release) struct il_code code = rewrite.code;
+    if (rewrite.codegen_flags)
+        COM_CALL(control, CONTROL_SET_CODEGEN_FLAGS, rewrite.codegen_flags);
+    if (!rewrite.is_edited)
         return 0;
     COM_CALL(runtime.info, INFO_APPLY_METADATA, module->id);
     if (COM_OK(control, CONTROL_SET_BODY, arrlenu(code.bytes), code.bytes) && arrlenu(code.map))

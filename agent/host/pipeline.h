@@ -1,15 +1,6 @@
 /* A method's IL on its way through the clients. */
 #pragma once
 #include "host/clients.h"
-#include "il/body.h"
-
-struct passage {
-    const struct clrlens_module *module;
-    uint32_t token;
-    struct il_code code; /* as the clients so far have left it */
-    uint32_t codegen_flags;
-    bool is_edited;
-};
 
 /* `owners` has a bit for each client to ask. Gives the result to `control`, if there is one,
  * and returns the size of the copy that the runtime then keeps. */

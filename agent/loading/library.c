@@ -18,7 +18,7 @@ enum { LARGEST = 512 << 20 };
 
 static bool policy_insists(void)
 {
-    return json_is_true(json_object_get(roster_policy(), "always_check_signatures"));
+    return json_is_true(json_object_get(admission_policy(), "always_check_signatures"));
 }
 
 bool library_signatures_are_lifted(void)
@@ -27,61 +27,62 @@ bool library_signatures_are_lifted(void)
     return value && strcmp(value, "1") == 0 && !policy_insists();
 }
 
-uint8_t *library_read(struct applicant *applicant)
+uint8_t *library_read(struct load_attempt *attempt)
 {
     struct error err;
-    uint8_t *bytes = whole_file(applicant->path, LARGEST, &err);
+    uint8_t *bytes = whole_file(attempt->path, LARGEST, &err);
     if (!bytes)
-        roster_refuse(applicant, STATUS_WRONG_PATH, "its path is wrong: %s", err.message);
+        admission_refuse(attempt, STATUS_WRONG_PATH, "its path is wrong: %s", err.message);
     return bytes;
 }
 
-bool library_is_signed(struct applicant *applicant, const uint8_t *bytes)
+bool library_is_signed(struct load_attempt *attempt, const uint8_t *bytes)
 {
     struct error err;
-    return signature_check(applicant->path, bytes, json_object_get(roster_policy(), "keys"),
+    return signature_check(attempt->path, bytes, json_object_get(admission_policy(), "keys"),
                            &err) ||
-           roster_refuse(applicant, STATUS_BAD_SIGNATURE,
-                         "%s. Sign it with 'minisign -S -m FILE', and put the public key among the "
-                         "policy's \"keys\"; %s",
-                         err.message,
-                         policy_insists() ? "the policy forbids lifting this check"
-                                          : "or lift this check with " LIFTING_VARIABLE "=1");
+           admission_refuse(
+               attempt, STATUS_BAD_SIGNATURE,
+               "%s. Sign it with 'minisign -S -m FILE', and put the public key among the "
+               "policy's \"keys\"; %s",
+               err.message,
+               policy_insists() ? "the policy forbids lifting this check"
+                                : "or lift this check with " LIFTING_VARIABLE "=1");
 }
 
 /* The descriptor stays open: the loader knows libraries by their paths. */
-static char *sealed_copy(struct applicant *applicant, const uint8_t *bytes)
+static char *sealed_copy(struct load_attempt *attempt, const uint8_t *bytes)
 {
-    int copy = memfd_create(path_file_name(applicant->path), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int copy = memfd_create(path_file_name(attempt->path), MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (write(copy, bytes, arrlenu(bytes)) == arrlen(bytes) &&
         fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         return xasprintf("/proc/self/fd/%d", copy);
-    roster_refuse(applicant, STATUS_FAILED, "it cannot be copied into memory: %s", strerror(errno));
+    admission_refuse(attempt, STATUS_FAILED, "it cannot be copied into memory: %s",
+                     strerror(errno));
     fd_release(&copy);
     return NULL;
 }
 
-void *library_open(struct applicant *applicant, bool needs_signature)
+void *library_open(struct load_attempt *attempt, bool needs_signature)
 {
-    AUTO(array_release) uint8_t *bytes = needs_signature ? library_read(applicant) : NULL;
+    AUTO(array_release) uint8_t *bytes = needs_signature ? library_read(attempt) : NULL;
     AUTO(heap_release)
-    char *copy =
-        bytes && library_is_signed(applicant, bytes) ? sealed_copy(applicant, bytes) : NULL;
-    if (!needs_signature && access(applicant->path, R_OK) != 0)
-        roster_refuse(applicant, STATUS_WRONG_PATH, "its path is wrong: %s", strerror(errno));
-    if (applicant->status)
+    char *copy = bytes && library_is_signed(attempt, bytes) ? sealed_copy(attempt, bytes) : NULL;
+    if (!needs_signature && access(attempt->path, R_OK) != 0)
+        admission_refuse(attempt, STATUS_WRONG_PATH, "its path is wrong: %s", strerror(errno));
+    if (attempt->status)
         return NULL;
-    void *library = dlopen(copy ? copy : applicant->path, RTLD_LAZY);
+    void *library = dlopen(copy ? copy : attempt->path, RTLD_LAZY);
     if (library)
         return library;
     const char *cause = dlerror();
     if (strstr(cause, "libc.musl") || strstr(cause, "GLIBC_"))
-        roster_refuse(applicant, STATUS_WRONG_LIBC, "it was built for another libc: %s", cause);
+        admission_refuse(attempt, STATUS_WRONG_LIBC, "it was built for another libc: %s", cause);
     else if (strstr(cause, "cannot open shared object") &&
-             !text_starts_with(cause, copy ? copy : applicant->path))
-        roster_refuse(applicant, STATUS_MISSING_DEPENDENCY,
-                      "a library that it needs is missing: %s", cause);
+             !text_starts_with(cause, copy ? copy : attempt->path))
+        admission_refuse(attempt, STATUS_MISSING_DEPENDENCY,
+                         "a library that it needs is missing: %s", cause);
     else
-        roster_refuse(applicant, STATUS_BAD_LIBRARY, "it cannot be loaded: %s", cause);
+        admission_refuse(attempt, STATUS_BAD_LIBRARY, "it cannot be loaded: %s", cause);
     return NULL;
 }

@@ -1,17 +1,17 @@
-/* Opens a client's library. These give NULL, and set the applicant's status, on failure. */
+/* Opens a client's library. These give NULL, and set the attempt's status, on failure. */
 #pragma once
 #include <stdint.h>
 
-#include "loading/roster.h"
+#include "loading/admission.h"
 
 /* A growing array. */
-uint8_t *library_read(struct applicant *applicant);
+uint8_t *library_read(struct load_attempt *attempt);
 
 /* With `needs_signature`, what is loaded is a sealed copy of the very bytes that were checked. */
-void *library_open(struct applicant *applicant, bool needs_signature);
+void *library_open(struct load_attempt *attempt, bool needs_signature);
 
 /* The same, for a library that is not to be loaded by us. */
-bool library_is_signed(struct applicant *applicant, const uint8_t *bytes);
+bool library_is_signed(struct load_attempt *attempt, const uint8_t *bytes);
 
 /* Whether the environment lifts the check of signatures, and the policy lets it. */
 bool library_signatures_are_lifted(void);

@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 
+#include "filter/near_names.h"
 #include "guests/guests.h"
 #include "host/channel.h"
+#include "host/plugin_api.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
 #include "safety/guard.h"
@@ -12,7 +14,7 @@
 #include "tracing/probes.h"
 #include "tracing/ring.h"
 #include "tracing/selection.h"
-#include "tracing/turn.h"
+#include "tracing/session_lock.h"
 #include "tracing/types.h"
 #include "wire/socket.h"
 
@@ -202,14 +204,14 @@ static void *open_session(int connection)
     selection->near = selection->filter ? near_names_create(selection->filter) : NULL;
     selection->has_values = request->flags & FLOW_VALUES;
     selection->takes_recursive = request->flags & FLOW_RECURSIVE;
-    bool has_turn = turn_take(connection);
-    if (has_turn && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
+    bool has_lock = session_lock_take(connection);
+    if (has_lock && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
         gauges_reset())
         selection->generation = ring_open(memfd);
     if (!selection->generation) {
-        if (has_turn)
-            turn_give_up();
-        reply(connection, has_turn ? FLOW_FAILED : FLOW_BUSY);
+        if (has_lock)
+            session_lock_release();
+        reply(connection, has_lock ? FLOW_FAILED : FLOW_BUSY);
         selection_release(selection);
         free(session);
         return NULL;
@@ -271,7 +273,7 @@ static void close_session(void *context)
     free(session);
     /* Otherwise malloc keeps the pages that the run's tables and its compilations have used. */
     malloc_trim(0);
-    turn_give_up();
+    session_lock_release();
 }
 
 static bool load(const struct clrlens_engine *given, struct clrlens_plugin *plugin)
@@ -291,7 +293,7 @@ void tracing_register(void)
 {
     static const struct channel_service service = {FLOW_SERVICE, open_session, run_session,
                                                    close_session};
-    struct client *added = clients_add(load, &(struct client_identity){0});
+    struct client *added = plugin_api_start_client(load, &(struct client_identity){0});
     if (added) {
         client = added;
         added->before_any_unload = types_retire_unloadable;

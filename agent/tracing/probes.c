@@ -14,7 +14,7 @@
 
 /* Bytes at a chunk's end that only the ends of calls may use, if no other chunk is free. */
 enum { RESERVE = 1024 };
-enum { SEAT_BITS = 12 };
+enum { SLOT_BITS = 12 };
 
 /* One call in this many, on average, is charged for them all. Its frame has the flag, and the time
  * of its values is measured. A longer time than the most means that the thread was interrupted. */
@@ -41,13 +41,13 @@ static _Thread_local struct {
 } thread;
 
 /* A loaded library's thread-local storage costs a call to reach. So a thread's writer is in the
- * seat that its thread pointer hashes to, unless another thread had that first. */
-static struct seat {
+ * slot that its thread pointer hashes to, unless another thread had that first. */
+static struct writer_slot {
     _Alignas(64) _Atomic uintptr_t thread;
     struct writer writer;
-} seats[1 << SEAT_BITS];
+} slots[1 << SLOT_BITS];
 
-static _Thread_local struct writer *own, unseated;
+static _Thread_local struct writer *own, fallback_writer;
 static pthread_key_t exit_key;
 
 static inline uintptr_t thread_pointer(void)
@@ -55,27 +55,27 @@ static inline uintptr_t thread_pointer(void)
     return (uintptr_t)__builtin_thread_pointer();
 }
 
-static inline struct seat *own_seat(void)
+static inline struct writer_slot *own_slot(void)
 {
-    struct seat *seat = &seats[(uint32_t)thread_pointer() * 0x9e3779b1U >> (32 - SEAT_BITS)];
-    __asm__("" : "+r"(seat)); /* or the compiler works the address out at each use */
-    return seat;
+    struct writer_slot *slot = &slots[(uint32_t)thread_pointer() * 0x9e3779b1U >> (32 - SLOT_BITS)];
+    __asm__("" : "+r"(slot)); /* or the compiler works the address out at each use */
+    return slot;
 }
 
-static inline bool is_own(struct seat *seat)
+static inline bool is_own(struct writer_slot *slot)
 {
-    return atomic_load_explicit(&seat->thread, memory_order_relaxed) == thread_pointer();
+    return atomic_load_explicit(&slot->thread, memory_order_relaxed) == thread_pointer();
 }
 
 static __attribute__((noinline)) struct writer *find_writer(void)
 {
     int saved = errno;
     if (!own) {
-        struct seat *seat = own_seat();
-        bool is_seated =
-            pthread_setspecific(exit_key, seat) == 0 &&
-            atomic_compare_exchange_strong(&seat->thread, &(uintptr_t){0}, thread_pointer());
-        own = is_seated ? &seat->writer : &unseated;
+        struct writer_slot *slot = own_slot();
+        bool has_slot =
+            pthread_setspecific(exit_key, slot) == 0 &&
+            atomic_compare_exchange_strong(&slot->thread, &(uintptr_t){0}, thread_pointer());
+        own = has_slot ? &slot->writer : &fallback_writer;
     }
     errno = saved;
     return own;
@@ -83,18 +83,18 @@ static __attribute__((noinline)) struct writer *find_writer(void)
 
 static inline struct writer *own_writer(void)
 {
-    struct seat *seat = own_seat();
-    return unlikely(!is_own(seat)) ? find_writer() : &seat->writer;
+    struct writer_slot *slot = own_slot();
+    return unlikely(!is_own(slot)) ? find_writer() : &slot->writer;
 }
 
-static void end_thread(void *seat)
+static void end_thread(void *slot)
 {
     if (own->chunk && own->generation == live.generation)
         own->chunk->next = CHUNK_IS_LAST;
     *own = (struct writer){0};
     own = NULL;
-    if (is_own(seat))
-        ((struct seat *)seat)->thread = 0;
+    if (is_own(slot))
+        ((struct writer_slot *)slot)->thread = 0;
 }
 
 bool probes_init(void)
@@ -252,20 +252,20 @@ static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t 
 
 /* The usual case, which takes no call and so saves no register. It may take one word of the
  * reserve. */
-static inline bool is_ready(struct seat *seat, uint64_t tagged)
+static inline bool is_ready(struct writer_slot *slot, uint64_t tagged)
 {
-    return is_own(seat) && is_live(tagged) && seat->writer.size < seat->writer.limit;
+    return is_own(slot) && is_live(tagged) && slot->writer.size < slot->writer.limit;
 }
 
 uint64_t probe_enter(uint64_t method)
 {
-    struct seat *seat = own_seat();
-    if (unlikely(!is_ready(seat, method) || seat->writer.generation != method >> 32 ||
-                 !seat->writer.until_sample || stack_position() < seat->writer.stack_mark))
+    struct writer_slot *slot = own_slot();
+    if (unlikely(!is_ready(slot, method) || slot->writer.generation != method >> 32 ||
+                 !slot->writer.until_sample || stack_position() < slot->writer.stack_mark))
         return begin(WIRE_ENTER, method, 2, 0);
-    seat->writer.until_sample--;
-    uint64_t frame = method >> 32 << 32 | ++seat->writer.depth;
-    put(&seat->writer, head(WIRE_ENTER, frame, (uint32_t)method), 2, 0);
+    slot->writer.until_sample--;
+    uint64_t frame = method >> 32 << 32 | ++slot->writer.depth;
+    put(&slot->writer, head(WIRE_ENTER, frame, (uint32_t)method), 2, 0);
     return frame;
 }
 
@@ -291,13 +291,13 @@ static __attribute__((noinline)) void end(enum wire_record kind, uint64_t frame)
 
 void probe_return(uint64_t frame)
 {
-    struct seat *seat = own_seat();
-    if (unlikely(!frame || !is_ready(seat, frame))) {
+    struct writer_slot *slot = own_slot();
+    if (unlikely(!frame || !is_ready(slot, frame))) {
         end(WIRE_RETURN, frame);
         return;
     }
-    seat->writer.depth = depth_of(frame) - 1;
-    put(&seat->writer, head(WIRE_RETURN, frame, 0), 2, 0);
+    slot->writer.depth = depth_of(frame) - 1;
+    put(&slot->writer, head(WIRE_RETURN, frame, 0), 2, 0);
 }
 
 void probe_unwind(uint64_t frame)

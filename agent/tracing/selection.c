@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/text_add.h"
+#include "filter/near_names.h"
 #include "metadata/method_text.h"
 #include "metadata/signature.h"
 #include "tracing/hazards.h"

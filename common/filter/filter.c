@@ -21,12 +21,6 @@ struct parser {
     struct error *err;
 };
 
-const char *filter_field_name(enum filter_field field)
-{
-    static const char *const names[FILTER_FIELDS] = {"Module", "Namespace", "Class", "Function"};
-    return names[field];
-}
-
 static bool starts_letter(char byte)
 {
     return (byte & 0xc0) != 0x80;
@@ -83,17 +77,17 @@ static struct filter_node *parse_value(struct parser *parser, struct filter_node
 {
     bool quoted = take(parser, "\"");
     const char *start = parser->at, *ends = quoted ? "\"" : WORD_ENDS;
-    node->value = parser->value_end;
+    node->value.text = parser->value_end;
     for (; !strchr(ends, *parser->at); parser->at++) {
-        if (node->is_prefix)
+        if (node->value.is_prefix)
             return fail(parser, parser->at - 1, "a * can only end a value");
         if (quoted && parser->at[0] == '\\' && (parser->at[1] == '"' || parser->at[1] == '\\'))
             parser->at++;
-        node->is_prefix = *parser->at == '*';
-        if (!node->is_prefix)
+        node->value.is_prefix = *parser->at == '*';
+        if (!node->value.is_prefix)
             *parser->value_end++ = *parser->at;
     }
-    node->length = (size_t)(parser->value_end - node->value);
+    node->value.length = (size_t)(parser->value_end - node->value.text);
     if (quoted && !take(parser, "\""))
         return fail(parser, start - 1, "this quote is never closed");
     if (parser->at == start)
@@ -207,64 +201,6 @@ void filter_release(struct filter **filter)
     *filter = NULL;
 }
 
-const char *filter_field_text(const struct filter_subject *subject, enum filter_field field)
-{
-    const char *texts[FILTER_FIELDS] = {subject->module, subject->namespace_name,
-                                        subject->class_name, subject->function};
-    return texts[field] ? texts[field] : "";
-}
-
-bool filter_is_delimiter(enum filter_field field, char letter)
-{
-    return field == FILTER_MODULE ? letter == '/' : letter == '.' || letter == '+';
-}
-
-/* Where a name leaves its folder, namespace or class behind. */
-static size_t own_part_offset(const struct filter_subject *subject, enum filter_field field)
-{
-    const char *name = filter_field_text(subject, field);
-    if (field == FILTER_CLASS || field == FILTER_FUNCTION) {
-        const char *outer = filter_field_text(subject, field - 1);
-        size_t length = strlen(outer);
-        if (strncmp(name, outer, length) == 0 && (!length || name[length] == '.'))
-            return length ? length + 1 : 0;
-    }
-    const char *last = strrchr(name, field == FILTER_MODULE ? '/' : '.');
-    return last ? (size_t)(last + 1 - name) : 0;
-}
-
-static bool prefix_fits(const struct filter_node *node, enum filter_field field,
-                        const struct filter_subject *subject)
-{
-    const char *name = filter_field_text(subject, field);
-    bool qualified = false;
-    for (size_t i = 0; i < node->length; i++)
-        qualified |= filter_is_delimiter(field, node->value[i]);
-    if (field != FILTER_FUNCTION && strncmp(name, node->value, node->length) == 0)
-        return true;
-    /* So that Add* is not every method of a class AddressBook. */
-    for (size_t at = qualified ? 0 : own_part_offset(subject, field); name[at]; at++)
-        if ((!at || filter_is_delimiter(field, name[at - 1])) &&
-            strncmp(name + at, node->value, node->length) == 0)
-            return true;
-    return !node->length;
-}
-
-bool filter_value_fits(const struct filter_node *node, enum filter_field field,
-                       const struct filter_subject *subject)
-{
-    if (node->is_prefix)
-        return prefix_fits(node, field, subject);
-    const char *name = filter_field_text(subject, field);
-    size_t length = strlen(name);
-    if (length < node->length || !node->length)
-        return length == node->length;
-    const char *tail = name + length - node->length;
-    return memcmp(tail, node->value, node->length) == 0 &&
-           (tail == name || filter_is_delimiter(field, tail[-1]) ||
-            filter_is_delimiter(field, *tail));
-}
-
 enum truth { NO = -1, MAYBE, YES };
 
 static enum truth evaluate(const struct filter_node *node, const struct filter_subject *subject,
@@ -274,7 +210,7 @@ static enum truth evaluate(const struct filter_node *node, const struct filter_s
     if (node->kind == FILTER_COMPARE && only_module_known && node->field != FILTER_MODULE)
         truth = MAYBE;
     else if (node->kind == FILTER_COMPARE)
-        truth = filter_value_fits(node, node->field, subject) ? YES : NO;
+        truth = filter_value_fits(&node->value, node->field, subject) ? YES : NO;
     enum truth decisive = node->kind == FILTER_ANY ? YES : NO;
     for (const struct filter_node *operand = node->first; operand && truth != decisive;
          operand = operand->next) {

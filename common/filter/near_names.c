@@ -1,4 +1,6 @@
 /* Advice on a filter that matches nothing. */
+#include "filter/near_names.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +34,7 @@ static void collect(struct near_names *names, const struct filter_node *node, bo
 {
     negated ^= node->negated;
     if (node->kind == FILTER_COMPARE && !negated && names->count < MOST_VALUES &&
-        node->length <= LONGEST_NAME)
+        node->value.length <= LONGEST_NAME)
         names->values[names->count++].node = node;
     for (const struct filter_node *operand = node->first; operand; operand = operand->next)
         collect(names, operand, negated);
@@ -82,8 +84,8 @@ static unsigned edit_distance(const char *left, size_t left_length, const char *
 static const char *comparable_tail(const struct filter_node *node, const char *name)
 {
     size_t parts = 1;
-    for (size_t i = 0; i < node->length; i++)
-        parts += filter_is_delimiter(node->field, node->value[i]);
+    for (size_t i = 0; i < node->value.length; i++)
+        parts += filter_is_delimiter(node->field, node->value.text[i]);
     const char *tail = name + strlen(name);
     while (tail > name && !(filter_is_delimiter(node->field, tail[-1]) && !--parts))
         tail--;
@@ -93,18 +95,19 @@ static const char *comparable_tail(const struct filter_node *node, const char *n
 static unsigned distance_to(const struct filter_node *node, const char *name)
 {
     const char *tail = comparable_tail(node, name);
-    size_t length = strlen(tail), allowed = 1 + node->length / 5;
-    size_t compared = node->is_prefix ? MIN(length, node->length) : length;
-    if (MAX(compared, node->length) - MIN(compared, node->length) <= allowed) {
-        unsigned distance = edit_distance(node->value, node->length, tail, compared);
-        if (distance <= allowed && distance < node->length)
+    size_t length = strlen(tail), allowed = 1 + node->value.length / 5;
+    size_t compared = node->value.is_prefix ? MIN(length, node->value.length) : length;
+    if (MAX(compared, node->value.length) - MIN(compared, node->value.length) <= allowed) {
+        unsigned distance = edit_distance(node->value.text, node->value.length, tail, compared);
+        if (distance <= allowed && distance < node->value.length)
             return distance;
     }
     /* Shop for Shop.dll, Add for AddAsync, and the namespace Shop for Shop.Orders. */
     const char *starts[] = {tail, name};
     for (size_t i = 0; i < (node->field == FILTER_NAMESPACE ? 2U : 1U); i++)
-        if (node->length >= 3 && strncasecmp(starts[i], node->value, node->length) == 0)
-            return (unsigned)(allowed + MIN(strlen(starts[i]) - node->length, LONGEST_NAME));
+        if (node->value.length >= 3 &&
+            strncasecmp(starts[i], node->value.text, node->value.length) == 0)
+            return (unsigned)(allowed + MIN(strlen(starts[i]) - node->value.length, LONGEST_NAME));
     return FAR;
 }
 
@@ -133,7 +136,8 @@ void near_names_consider(struct near_names *names, const struct filter_subject *
         if (wanted->fits[node->field])
             continue;
         for (enum filter_field field = 0; field < FILTER_FIELDS; field++)
-            wanted->fits[field] = wanted->fits[field] || filter_value_fits(node, field, subject);
+            wanted->fits[field] =
+                wanted->fits[field] || filter_value_fits(&node->value, field, subject);
         const char *name = filter_field_text(subject, node->field);
         keep_if_near(wanted, node->field == FILTER_MODULE ? comparable_tail(node, name) : name,
                      distance_to(node, name));
@@ -143,8 +147,8 @@ void near_names_consider(struct near_names *names, const struct filter_subject *
 static void advise(const struct wanted *wanted, FILE *out)
 {
     const struct filter_node *node = wanted->node;
-    fprintf(out, "no %s is %.*s%s", filter_field_name(node->field), (int)node->length, node->value,
-            node->is_prefix ? "*" : "");
+    fprintf(out, "no %s is %.*s%s", filter_field_name(node->field), (int)node->value.length,
+            node->value.text, node->value.is_prefix ? "*" : "");
     for (enum filter_field field = 0; field < FILTER_FIELDS; field++) {
         if (wanted->fits[field]) {
             fprintf(out, ", but a %s is", filter_field_name(field));
@@ -154,8 +158,9 @@ static void advise(const struct wanted *wanted, FILE *out)
     for (size_t i = 0; i < wanted->guess_count; i++) {
         bool last = i + 1 == wanted->guess_count;
         const char *before = last ? " or " : ", ";
-        fprintf(out, "%s%s%s", i ? before : ": did you mean ", wanted->guesses[i].name,
-                last ? "?" : "");
+        fprintf(out, "%s%s", i ? before : ": did you mean ", wanted->guesses[i].name);
+        if (last)
+            fputc('?', out);
     }
 }
 

@@ -14,15 +14,15 @@
 
 /* This service sends one message for each client, and closes. A message is these texts, each with
  * its NUL. */
-#define ROSTER_SERVICE "roster/1"
-enum roster_field {
-    ROSTER_KIND,
-    ROSTER_GUID,
-    ROSTER_NAME,
-    ROSTER_PATH,
-    ROSTER_STATUS,
-    ROSTER_DETAIL,
-    ROSTER_FIELDS
+#define CLIENT_LIST_SERVICE "roster/1"
+enum client_field {
+    CLIENT_KIND,
+    CLIENT_GUID,
+    CLIENT_NAME,
+    CLIENT_PATH,
+    CLIENT_STATUS,
+    CLIENT_DETAIL,
+    CLIENT_FIELDS
 };
 
 #define STATUS_LOADED "loaded"

@@ -15,7 +15,7 @@
 
 enum { PATIENCE_MS = 2000, MOST_CLIENTS = 1024 };
 
-static const char *const KEYS[ROSTER_FIELDS] = {"kind", "guid", "name", "path", "status", "detail"};
+static const char *const KEYS[CLIENT_FIELDS] = {"kind", "guid", "name", "path", "status", "detail"};
 
 struct examination {
     struct process process;
@@ -32,12 +32,12 @@ static void examination_release(struct examination *examination)
     json_decref(examination->clients);
 }
 
-static void add_client(struct examination *examination, const char *const fields[ROSTER_FIELDS])
+static void add_client(struct examination *examination, const char *const fields[CLIENT_FIELDS])
 {
     json_t *client = json_object();
-    for (size_t i = 0; i < ROSTER_FIELDS; i++) {
+    for (size_t i = 0; i < CLIENT_FIELDS; i++) {
         AUTO(heap_release)
-        char *text = xasprintf(i == ROSTER_GUID && *fields[i] ? "{%s}" : "%s", fields[i]);
+        char *text = xasprintf(i == CLIENT_GUID && *fields[i] ? "{%s}" : "%s", fields[i]);
         text_repair(text);
         json_object_set_new(client, KEYS[i], json_string(text));
     }
@@ -47,14 +47,14 @@ static void add_client(struct examination *examination, const char *const fields
 static bool ask_engine(struct examination *examination, struct error *err)
 {
     AUTO(fd_release)
-    int connection = link_connect(&examination->process, ROSTER_SERVICE, NULL, err);
+    int connection = link_connect(&examination->process, CLIENT_LIST_SERVICE, NULL, err);
     char message[16384];
     for (ssize_t size;
          connection >= 0 && json_array_size(examination->clients) < MOST_CLIENTS &&
          (size = socket_receive(connection, message, sizeof message, NULL, PATIENCE_MS)) > 0;) {
         struct cursor in = cursor_over(message, (size_t)size);
-        const char *fields[ROSTER_FIELDS];
-        for (size_t i = 0; i < ROSTER_FIELDS; i++)
+        const char *fields[CLIENT_FIELDS];
+        for (size_t i = 0; i < CLIENT_FIELDS; i++)
             fields[i] = cursor_string(&in);
         add_client(examination, fields);
     }

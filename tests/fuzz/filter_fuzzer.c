@@ -1,5 +1,6 @@
 /* A filter of `flow`. It must not rule out the module of a method that it matches. */
 #include "filter/filter.h"
+#include "filter/near_names.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "filter/filter.h"
+#include "filter/near_names.h"
 
 static const struct filter_subject subjects[] = {
     {"/srv/Shop/Shop.dll", "Shop", "Shop.Cart", "Shop.Cart.Add"},

@@ -4,7 +4,7 @@
 
 /* False while another run's clrlens is still there. A run whose clrlens has left may take long to
  * revert its methods: this then sends FLOW_WAITING, and waits for as long as `connection` lasts. */
-bool turn_take(int connection);
+bool session_lock_take(int connection);
 
 /* Before the connection is closed. */
-void turn_give_up(void);
+void session_lock_release(void);

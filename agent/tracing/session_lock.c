@@ -1,4 +1,4 @@
-#include "tracing/turn.h"
+#include "tracing/session_lock.h"
 
 #include <poll.h>
 
@@ -9,7 +9,7 @@
 /* The run before may have been killed a moment ago. */
 enum { BUSY_AFTER_MS = 300, RETRY_MS = 2 };
 
-enum attempt { TAKEN, HOLDER_IS_TRACING, HOLDER_IS_ENDING };
+enum lock_state { TAKEN, HOLDER_IS_TRACING, HOLDER_IS_ENDING };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder = -1; /* its connection */
@@ -21,7 +21,7 @@ static bool has_hung_up(int connection, int wait_ms)
 
 /* The holder's own thread may be too busy to see that its clrlens has left, so its socket is asked.
  */
-static enum attempt try_to_take(int connection)
+static enum lock_state try_to_take(int connection)
 {
     LOCK(&lock);
     if (holder >= 0)
@@ -30,22 +30,22 @@ static enum attempt try_to_take(int connection)
     return TAKEN;
 }
 
-bool turn_take(int connection)
+bool session_lock_take(int connection)
 {
     bool has_told = false;
     for (int64_t waited_ms = 0;; waited_ms += RETRY_MS) {
-        enum attempt attempt = try_to_take(connection);
-        if (attempt == TAKEN)
+        enum lock_state state = try_to_take(connection);
+        if (state == TAKEN)
             return true;
         bool is_late = waited_ms >= BUSY_AFTER_MS;
-        if ((is_late && attempt == HOLDER_IS_TRACING) || has_hung_up(connection, RETRY_MS))
+        if ((is_late && state == HOLDER_IS_TRACING) || has_hung_up(connection, RETRY_MS))
             return false;
         if (is_late && !has_told)
             has_told = socket_send(connection, &(uint8_t){FLOW_WAITING}, 1, -1);
     }
 }
 
-void turn_give_up(void)
+void session_lock_release(void)
 {
     LOCK(&lock);
     holder = -1;
