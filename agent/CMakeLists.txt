@@ -5,7 +5,7 @@ set_target_properties(agent PROPERTIES OUTPUT_NAME clrlens C_VISIBILITY_PRESET h
 target_include_directories(agent PRIVATE . ../include ../common ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(agent PRIVATE libexpat.a libjansson.a libsodium.a)
 target_compile_options(agent PRIVATE -Os -ffunction-sections -fdata-sections -fstack-protector-strong
-                       -include ${CMAKE_CURRENT_SOURCE_DIR}/safety/old_glibc.h)
+                       -include ${CMAKE_CURRENT_SOURCE_DIR}/platform/linux/old_glibc.h)
 target_link_options(agent PRIVATE -Wl,--gc-sections -Wl,-z,now -Wl,-z,defs
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_source_files_properties(tracing/probes.c tracing/ring.c tracing/snapshot.c guests/fan_out.c

@@ -26,6 +26,7 @@ const EXECUTABLE = [
   ["src/cli"],
 ];
 const AGENT = [
+  ["agent/platform"],
   ["agent/clr", "agent/safety", "agent/il"],
   ["agent/host"],
   ["agent/loading"],

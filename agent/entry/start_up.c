@@ -1,17 +1,15 @@
 #include "entry/start_up.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "guests/guests.h"
 #include "host/log.h"
 #include "host/plugin_api.h"
 #include "loading/library.h"
+#include "platform/platform.h"
 #include "settings/config.h"
 
 #define ENTRY_POINT "clrlens_plugin_load"
@@ -25,25 +23,15 @@ struct candidate {
     const char *file;
 };
 
-static bool is_traced(void)
-{
-    AUTO(file_release) FILE *status = fopen("/proc/self/status", "re");
-    char line[256];
-    while (status && fgets(line, sizeof line, status))
-        if (text_starts_with(line, "TracerPid:"))
-            return strtol(strchr(line, ':') + 1, NULL, 10) != 0;
-    return true;
-}
-
 static void wait_for_debugger(void)
 {
     const char *wanted = getenv(CLRIE_PREFIX "DebugWait");
     if (!wanted || strcmp(wanted, "1") != 0)
         return;
     log_line(NULL, CLRLENS_LOG_ERROR, "DebugWait is set: waiting for a debugger, as in 'gdb -p %d'",
-             getpid());
-    while (!is_traced())
-        poll(NULL, 0, 50);
+             platform_process_id());
+    while (!platform_is_being_debugged())
+        platform_sleep(50 * MILLISECOND);
 }
 
 static void record_file(const char *path, const char *status, const char *cause)
@@ -62,16 +50,17 @@ static int by_priority(const void *left, const void *right)
 
 static struct candidate *read_configurations(void)
 {
-    AUTO(array_release) char **narrow = config_paths(environ, SIZE_MAX, CLRIE_CONFIG_32_PREFIX);
+    AUTO(array_release)
+    char **narrow = config_paths(platform_environment(), SIZE_MAX, CLRIE_CONFIG_32_PREFIX);
     ARRAY_EACH (path, narrow) {
         record_file(*path, STATUS_IGNORED, "ConfigPath32 is for 32-bit processes");
         free(*path);
     }
     struct candidate *candidates = NULL;
-    config_files = config_paths(environ, SIZE_MAX, CLRIE_CONFIG_PREFIX);
+    config_files = config_paths(platform_environment(), SIZE_MAX, CLRIE_CONFIG_PREFIX);
     ARRAY_EACH (path, config_files) {
         struct error err;
-        if (!config_read(open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), *path, &plugins, &err))
+        if (!config_read(platform_open_to_read(*path), *path, &plugins, &err))
             record_file(*path, STATUS_BAD_CONFIGURATION, err.message);
         while (arrlenu(candidates) < arrlenu(plugins))
             arrput(candidates, (struct candidate){.file = *path});
@@ -106,7 +95,7 @@ static bool load_plugin(const struct plugin_config *config, struct load_attempt 
     if (!memmem(bytes, arrlenu(bytes), ENTRY_POINT, sizeof ENTRY_POINT))
         return leave_to_clrie(plugin, bytes);
     void *library = library_open(plugin, !library_signatures_are_lifted());
-    plugin_load_function *load = library ? dlsym(library, ENTRY_POINT) : NULL;
+    plugin_load_function *load = library ? platform_library_symbol(library, ENTRY_POINT) : NULL;
     if (library && !load)
         admission_refuse(plugin, STATUS_BAD_LIBRARY, "it does not export " ENTRY_POINT);
     if (load && !plugin_api_start_client(
@@ -122,23 +111,23 @@ static void load_profilers(char *const *files_for_clrie)
 {
     static const char variable[] = CLRIE_CONFIG_PREFIX "hosted";
     AUTO(array_release) char **hidden = NULL;
-    for (char **setting = environ; *setting; setting++)
+    for (char **setting = platform_environment(); *setting; setting++)
         if (text_starts_with(*setting, CLRIE_CONFIG_PREFIX))
             arrput(hidden, *setting);
     ARRAY_EACH (setting, hidden) {
         AUTO(heap_release) char *name = xasprintf("%.*s", (int)strcspn(*setting, "="), *setting);
-        unsetenv(name);
+        platform_unset_variable(name);
     }
     AUTO(array_release) char *list = NULL;
     ARRAY_EACH (file, files_for_clrie)
         text_append(&list, "%s%s", list ? ":" : "", *file);
     if (list)
-        setenv(variable, list, true);
+        platform_set_variable(variable, list);
     guests_load();
     if (list)
-        unsetenv(variable);
+        platform_unset_variable(variable);
     ARRAY_EACH (setting, hidden)
-        putenv(*setting);
+        platform_restore_variable(*setting);
 }
 
 void start_up_load_clients(void)

@@ -3,9 +3,10 @@
 #include "guests/guests.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
+#include "platform/cpu.h"
 #include "safety/guard.h"
 
-enum { MOST_ARGUMENTS = 12, FORWARDER_SIZE = 16 };
+enum { MOST_ARGUMENTS = 12 };
 
 #define HIGH(bits) (UINT64_C(bits) << 32)
 #define ALWAYS UINT64_MAX
@@ -161,19 +162,7 @@ static __attribute__((used)) hresult forward(uintptr_t slot, uintptr_t a0, uintp
     return 0;
 }
 
-/* Each puts its slot in place of the object. */
-__asm__(".pushsection .text\n"
-        ".balign 16\n"
-        "forwarders:\n"
-        ".set slot, 0\n"
-        ".rept 128\n"
-        "    .balign 16\n"
-        "    mov $slot, %edi\n"
-        "    jmp forward\n"
-        "    .set slot, slot + 1\n"
-        ".endr\n"
-        ".popsection");
-extern __attribute__((visibility("hidden"))) char forwarders[];
+CPU_NUMBERING_THUNKS(forwarders, 128, forward);
 
 void *guests_forwarder(unsigned slot)
 {
@@ -181,7 +170,7 @@ void *guests_forwarder(unsigned slot)
     while (EVENTS[run].last < slot)
         run++;
     events_of_slot[slot] = EVENTS[run].events;
-    return forwarders + slot * FORWARDER_SIZE;
+    return forwarders[slot];
 }
 
 void guests_tell(unsigned slot, uintptr_t first, uintptr_t second)

@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,6 +7,7 @@
 #include "host/plugin_api.h"
 #include "host/runtime.h"
 #include "loading/library.h"
+#include "platform/platform.h"
 
 static struct guest guests[MOST_CLIENTS];
 static unsigned guest_count;
@@ -43,7 +43,7 @@ static bool create_profiler(struct guest *guest, const struct guid *class,
     if (!library)
         return false;
     hresult (*get_class)(const struct guid *, const struct guid *, void **) =
-        dlsym(library, "DllGetClassObject");
+        platform_library_symbol(library, "DllGetClassObject");
     if (!get_class)
         return admission_refuse(attempt, STATUS_BAD_LIBRARY,
                                 "it is no profiler: it has no DllGetClassObject");

@@ -5,24 +5,12 @@
 #include "host/modules.h"
 #include "host/rejit.h"
 #include "host/runtime.h"
+#include "platform/cpu.h"
 #include "safety/guard.h"
 
-enum { PROXY_SLOTS = 160, THUNK_SIZE = 16 };
+#define PROXY_SLOTS 160
 
-/* Each puts the real object in the proxy's place, and jumps through the same slot of that. */
-__asm__(".pushsection .text\n"
-        ".balign 16\n"
-        "thunks:\n"
-        ".set slot, 0\n"
-        ".rept 160\n"
-        "    .balign 16\n"
-        "    mov 8(%rdi), %rdi\n"
-        "    mov (%rdi), %r11\n"
-        "    jmp *8 * slot(%r11)\n"
-        "    .set slot, slot + 1\n"
-        ".endr\n"
-        ".popsection");
-extern __attribute__((visibility("hidden"))) char thunks[];
+CPU_DELEGATING_THUNKS(thunks, PROXY_SLOTS);
 
 static hresult query(struct guest *guest, const struct guid *wanted, void **object)
 {
@@ -54,7 +42,7 @@ static hresult get_mask(struct guest *guest, uint32_t *low)
 
 static hresult set_masks(struct guest *guest, uint32_t low, uint32_t high)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock = MUTEX_INIT;
     LOCK(&lock);
     uint64_t before = atomic_exchange(&guest->mask, (uint64_t)high << 32 | low);
     hresult status = guests_apply_masks();
@@ -181,6 +169,6 @@ struct info_proxy info_proxy_create(void)
     };
     for (size_t slot = 0; slot < PROXY_SLOTS; slot++)
         if (!functions[slot])
-            functions[slot] = thunks + slot * THUNK_SIZE;
+            functions[slot] = thunks[slot];
     return (struct info_proxy){functions, runtime.info};
 }

@@ -1,10 +1,10 @@
 #include "host/channel.h"
 
-#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/units.h"
+#include "platform/platform.h"
 #include "safety/guard.h"
 #include "settings/agent_names.h"
 #include "wire/socket.h"
@@ -53,7 +53,7 @@ static void disconnect(struct peer *peer)
 {
     if (peer->session)
         guarded(peer->service->close, peer->session);
-    close(peer->connection);
+    fd_release(&peer->connection);
     free(peer);
     peer_count--;
 }
@@ -71,13 +71,13 @@ static void serve(void *context)
 /* Takes the connection. Other users cost the process no thread, and no wait. */
 static void admit(int connection, bool opens_first)
 {
-    uid_t user = socket_peer(connection).uid;
-    bool is_allowed = user == 0 || user == geteuid();
+    unsigned user = socket_peer(connection).user;
+    bool is_allowed = user == 0 || user == platform_user_id();
     if (!is_allowed)
         answer(connection, AGENT_DENIES_USER);
     struct peer *peer = is_allowed && peer_count < MOST_PEERS ? calloc(1, sizeof *peer) : NULL;
     if (!peer) {
-        close(connection);
+        fd_release(&connection);
         return;
     }
     peer_count++;
@@ -90,13 +90,13 @@ static void admit(int connection, bool opens_first)
 
 static void listen_forever(void *context)
 {
-    struct pollfd listener = {(int)(intptr_t)context, POLLIN, 0};
-    while (poll(&listener, 1, -1) < 0 || !(listener.revents & POLLNVAL)) {
-        int connection = socket_accept(listener.fd);
+    int listener = (int)(intptr_t)context;
+    while (socket_await_caller(listener)) {
+        int connection = socket_accept(listener);
         if (connection >= 0)
             admit(connection, false);
         else
-            poll(NULL, 0, RETRY_MS); /* the process may be out of descriptors */
+            platform_sleep(RETRY_MS * MILLISECOND); /* the process may be out of descriptors */
     }
 }
 
@@ -107,10 +107,10 @@ bool channel_start(bool at_start_up)
     if (connection >= 0)
         admit(connection, true);
 
-    char namespace[64] = "", name[128];
-    if (readlink("/proc/self/ns/pid", namespace, sizeof namespace - 1) < 0)
+    char namespace[64], name[128];
+    if (!platform_pid_namespace(namespace, sizeof namespace))
         return false;
-    snprintf(name, sizeof name, AGENT_SOCKET_FORMAT, namespace, getpid());
+    snprintf(name, sizeof name, AGENT_SOCKET_FORMAT, namespace, platform_process_id());
     int listener = socket_listen(name);
     if (listener >= 0 && !thread_start(listen_forever, (void *)(intptr_t)listener))
         fd_release(&listener);

@@ -12,7 +12,7 @@ struct method_maps {
     struct layer *value;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT;
 
 void il_maps_compose(struct il_map_entry *later, const struct il_map_entry *earlier)
 {

@@ -1,10 +1,8 @@
 #include "host/jit_meter.h"
 
-#include <time.h>
-
 #include "base/alloc.h"
-#include "base/units.h"
 #include "host/runtime.h"
+#include "platform/platform.h"
 
 /* The runtime tells only the size of the machine code. Its records of versions, and its tables for
  * the GC, the unwinder and debuggers, are estimated from the growth of real processes. */
@@ -46,25 +44,18 @@ void jit_meter_count_kept(uint64_t size)
         kept_bytes += size;
 }
 
-uint64_t jit_meter_thread_ns(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 void jit_meter_count_edit(uint64_t began_ns, size_t kept)
 {
     if (!is_on)
         return;
-    first_ns += jit_meter_thread_ns() - began_ns;
+    first_ns += platform_thread_cpu_ns() - began_ns;
     kept_bytes += kept;
     compilation.follows_edit = true;
 }
 
 void jit_meter_compilation_started(void)
 {
-    compilation.started_ns = is_on ? jit_meter_thread_ns() : 0;
+    compilation.started_ns = is_on ? platform_thread_cpu_ns() : 0;
 }
 
 /* The runtime does not say which of the method's tiers is the new one, so this is the largest. */
@@ -88,7 +79,7 @@ static uint64_t code_size(uintptr_t function, uintptr_t rejit_id)
 void jit_meter_compilation_finished(uintptr_t function, uintptr_t rejit_id)
 {
     if (is_on && compilation.started_ns) {
-        uint64_t spent_ns = jit_meter_thread_ns() - compilation.started_ns;
+        uint64_t spent_ns = platform_thread_cpu_ns() - compilation.started_ns;
         if (compilation.follows_edit)
             first_ns += spent_ns;
         else

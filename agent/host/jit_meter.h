@@ -24,11 +24,8 @@ uint64_t jit_meter_request_size(size_t method_count);
 /* For memory that the runtime keeps, apart from that of an edit or a compilation. */
 void jit_meter_count_kept(uint64_t size);
 
-/* The calling thread's CPU time. */
-uint64_t jit_meter_thread_ns(void);
-
 /* These three come in this order, on the thread that compiles. Only a method's first compilation
- * has the first. `began_ns` is from jit_meter_thread_ns. */
+ * has the first. `began_ns` is from platform_thread_cpu_ns. */
 void jit_meter_count_edit(uint64_t began_ns, size_t kept_bytes);
 void jit_meter_compilation_started(void);
 void jit_meter_compilation_finished(uintptr_t function, uintptr_t rejit_id);

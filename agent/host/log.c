@@ -1,23 +1,19 @@
 #include "host/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <syslog.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/guid.h"
 #include "base/text.h"
+#include "platform/platform.h"
 #include "settings/engine_names.h"
 
 #define CLIENT_LEVEL_PREFIX CLRIE_PREFIX "LogLevel_"
 
-enum { LONGEST_ENTRY = 4096, MOST_SYSTEM_ENTRIES = 200 };
+enum { LONGEST_ENTRY = LONGEST_SYSTEM_ENTRY, MOST_SYSTEM_ENTRIES = 200 };
 
 static int file = -1;
 static unsigned levels = CLRLENS_LOG_ERROR;
@@ -25,14 +21,18 @@ static struct client_levels {
     char guid[GUID_TEXT_SIZE];
     unsigned levels;
 } * client_levels;
-static struct sockaddr_un system_log = {AF_UNIX, "/dev/log"};
 
 static unsigned parse_levels(const char *text)
 {
     bool all = strcasestr(text, "All");
-    return (all || strcasestr(text, "Errors") ? CLRLENS_LOG_ERROR : 0) |
-           (all || strcasestr(text, "Messages") ? CLRLENS_LOG_MESSAGE : 0) |
-           (all || strcasestr(text, "Dumps") ? CLRLENS_LOG_DUMP : 0);
+    unsigned parsed = 0;
+    if (all || strcasestr(text, "Errors"))
+        parsed |= CLRLENS_LOG_ERROR;
+    if (all || strcasestr(text, "Messages"))
+        parsed |= CLRLENS_LOG_MESSAGE;
+    if (all || strcasestr(text, "Dumps"))
+        parsed |= CLRLENS_LOG_DUMP;
+    return parsed;
 }
 
 static void read_client_levels(const char *setting)
@@ -49,22 +49,22 @@ static void read_client_levels(const char *setting)
 
 void log_open(void)
 {
-    enum { FLAGS = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY };
     const char *level = getenv(CLRIE_PREFIX "FileLog"), *socket_path = getenv("CLRLENS_SYSTEM_LOG");
     level = level ? level : getenv(CLRIE_PREFIX "LogLevel");
     levels = level ? parse_levels(level) : levels;
-    for (char **setting = environ; *setting; setting++)
+    for (char **setting = platform_environment(); *setting; setting++)
         if (text_starts_with(*setting, CLIENT_LEVEL_PREFIX))
             read_client_levels(*setting);
     if (socket_path)
-        snprintf(system_log.sun_path, sizeof system_log.sun_path, "%s", socket_path);
+        platform_system_log_redirect(socket_path);
     const char *path = getenv(CLRIE_PREFIX "FileLogPath");
     if (!path || !*path)
         return;
-    file = open(path, FLAGS, 0600);
-    AUTO(heap_release) char *inside = xasprintf("%s/ProfilerLog_%d.txt", path, getpid());
+    file = platform_open_to_append(path);
+    AUTO(heap_release)
+    char *inside = xasprintf("%s/ProfilerLog_%d.txt", path, platform_process_id());
     if (file < 0 && errno == EISDIR)
-        file = open(inside, FLAGS, 0600);
+        file = platform_open_to_append(inside);
     if (file < 0)
         log_line(NULL, CLRLENS_LOG_ERROR, "cannot write the log %s: %s", path, strerror(errno));
 }
@@ -86,18 +86,11 @@ static void blank_controls(char *text)
             *text = ' ';
 }
 
-/* Not through syslog(), which may wait, and whose settings are the application's. */
 static void tell_system(const char *text)
 {
     static _Atomic unsigned count;
-    if (count++ >= MOST_SYSTEM_ENTRIES)
-        return;
-    char entry[LONGEST_ENTRY + 64];
-    int length =
-        snprintf(entry, sizeof entry, "<%d>clrlens[%d]: %s", LOG_USER | LOG_ERR, getpid(), text);
-    AUTO(fd_release) int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    sendto(sender, entry, (size_t)length, MSG_NOSIGNAL, (struct sockaddr *)&system_log,
-           sizeof system_log);
+    if (count++ < MOST_SYSTEM_ENTRIES)
+        platform_system_log_error(text);
 }
 
 void log_line_with(const char *client, enum clrlens_log_level level, const char *format,
@@ -109,11 +102,8 @@ void log_line_with(const char *client, enum clrlens_log_level level, const char 
     char line[LONGEST_ENTRY + 1] = "";
     struct tm now;
     localtime_r(&(time_t){time(NULL)}, &now);
-    size_t start =
-        level == CLRLENS_LOG_DUMP
-            ? 0
-            : strftime(line, sizeof line,
-                       level == CLRLENS_LOG_ERROR ? "LogError[%T]:" : "LogMessage[%T]:", &now);
+    const char *heading = level == CLRLENS_LOG_ERROR ? "LogError[%T]:" : "LogMessage[%T]:";
+    size_t start = level == CLRLENS_LOG_DUMP ? 0 : strftime(line, sizeof line, heading, &now);
     size_t length = start + (client ? (size_t)sprintf(line + start, "[IM:%s] ", client) : 0);
     vsnprintf(line + length, sizeof line - length, format, arguments);
     blank_controls(line);
@@ -122,7 +112,7 @@ void log_line_with(const char *client, enum clrlens_log_level level, const char 
     length = strlen(line);
     line[length] = '\n';
     if (is_on)
-        (void)!write(file, line, length + 1);
+        platform_append(file, line, length + 1);
 }
 
 void log_line(const char *client, enum clrlens_log_level level, const char *format, ...)
@@ -142,5 +132,5 @@ void log_dump(const char *client, char **lines)
         blank_controls(*line);
         text_append(&text, "%s\n", *line);
     }
-    (void)!write(file, text, arrlenu(text));
+    platform_append(file, text, arrlenu(text));
 }

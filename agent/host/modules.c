@@ -1,37 +1,27 @@
 #include "host/modules.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "host/runtime.h"
 #include "metadata/framework.h"
 #include "metadata/origins.h"
 #include "metadata/type_text.h"
+#include "platform/platform.h"
 #include "safety/guard.h"
 #include "safety/readable.h"
 
 enum { CODE_TYPE_MASK = 3 };
 
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct mutex lock = RECURSIVE_MUTEX_INIT;
 static struct {
     uintptr_t key;
     struct module *value;
 } * known;
 
-static int resolve_path(const void *context, const char *path)
-{
-    (void)context;
-    return open(path, O_PATH | O_CLOEXEC);
-}
-
-static int resolve_executable(const void *context)
-{
-    return resolve_path(context, "/proc/self/exe");
-}
-
-static struct origins origins = {.files = {resolve_path, resolve_executable, NULL}};
+static struct origins origins = {
+    .files = {platform_resolve_path, platform_resolve_executable, NULL}};
 
 struct cursor module_blob(struct metadata *metadata, enum metadata_column column, uint32_t row)
 {
@@ -136,7 +126,7 @@ void modules_remove(struct module *held)
     for (int waited = 0; !forget_if_alone(held); waited++) {
         if (waited == PATIENCE_MS)
             return;
-        poll(NULL, 0, 1);
+        platform_sleep(MILLISECOND);
     }
     if (held->import)
         COM_CALL(held->import, UNKNOWN_RELEASE);

@@ -4,12 +4,12 @@
  * copies of the requested methods. */
 #include "host/rejit.h"
 
-#include <poll.h>
-
+#include "base/units.h"
 #include "host/jit_meter.h"
 #include "host/modules.h"
 #include "host/pipeline.h"
 #include "host/runtime.h"
+#include "platform/platform.h"
 #include "safety/guard.h"
 
 enum { LATE_INLINERS_AFTER_MS = 50 };
@@ -19,8 +19,8 @@ struct method_key {
 };
 
 /* `requests` is held across each request to the runtime, and never taken while it asks for IL. */
-static pthread_mutex_t requests = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex requests = RECURSIVE_MUTEX_INIT;
+static struct mutex lock = MUTEX_INIT;
 static struct {
     struct method_key key;
     struct rejit_state value;
@@ -204,7 +204,7 @@ void rejit_restore_inliners(const struct client *client)
 static void sweep_soon(void *context)
 {
     (void)context;
-    poll(NULL, 0, LATE_INLINERS_AFTER_MS);
+    platform_sleep(LATE_INLINERS_AFTER_MS * MILLISECOND);
     sweep();
 }
 
@@ -224,7 +224,7 @@ void rejit_supply(uintptr_t module_id, uint32_t token, void *control)
     if (!module || module->is_collectible)
         return;
     uint64_t owners = owners_or_note_inliner((struct method_key){module_id, token});
-    uint64_t began_ns = jit_meter_thread_ns();
+    uint64_t began_ns = platform_thread_cpu_ns();
     size_t kept_bytes = owners ? pipeline_run(&module->public, token, owners, control) : 0;
     jit_meter_count_edit(began_ns, kept_bytes);
 }

@@ -53,9 +53,9 @@ static enum clrlens_opcode read_instruction(struct cursor *in, int64_t *operand)
     case SHORT_BR ... CLRLENS_BR - 1:
     case SHORT_LEAVE:
         *operand = (cursor_u8(in) ^ 0x80) - 0x80;
-        return code == SHORT_LDC     ? CLRLENS_LDC_I4
-               : code == SHORT_LEAVE ? CLRLENS_LEAVE
-                                     : CLRLENS_BR + code - SHORT_BR;
+        if (code == SHORT_LDC)
+            return CLRLENS_LDC_I4;
+        return code == SHORT_LEAVE ? CLRLENS_LEAVE : CLRLENS_BR + code - SHORT_BR;
     case TWO_BYTE_PREFIX:
         code = code << 8 | cursor_u8(in);
         break;
@@ -126,7 +126,8 @@ static void read_code(struct decoder *decoder, struct cursor code)
 
 static struct clrlens_clause read_clause(struct decoder *decoder, struct cursor *in, bool fat)
 {
-    size_t offset_size = fat ? 4 : 2, length_size = fat ? 4 : 1;
+    size_t offset_size = fat ? 4 : 2;
+    size_t length_size = fat ? 4 : 1;
     struct clrlens_clause clause = {.kind = cursor_uint(in, offset_size)};
     int64_t start = (int64_t)cursor_uint(in, offset_size);
     clause.try_first = instruction_at(decoder, start);

@@ -4,12 +4,24 @@
 #include "il/opcodes.h"
 #include "metadata/signature.h"
 
+/* The first of the four opcodes that imply the indexes 0 to 3, or 0 if there are none. */
+static unsigned first_implied_form(enum clrlens_opcode opcode)
+{
+    switch (opcode) {
+    case CLRLENS_LDARG:
+        return SHORT_LDARG_0;
+    case CLRLENS_LDLOC:
+        return SHORT_LDLOC_0;
+    case CLRLENS_STLOC:
+        return SHORT_STLOC_0;
+    default:
+        return 0;
+    }
+}
+
 static bool append_short_form(uint8_t **bytes, enum clrlens_opcode opcode, int64_t operand)
 {
-    unsigned implied = opcode == CLRLENS_LDARG   ? SHORT_LDARG_0
-                       : opcode == CLRLENS_LDLOC ? SHORT_LDLOC_0
-                       : opcode == CLRLENS_STLOC ? SHORT_STLOC_0
-                                                 : 0;
+    unsigned implied = first_implied_form(opcode);
     if (implied && operand < 4)
         bytes_append_uint(bytes, implied + (unsigned)operand, 1);
     else if (opcode_facts(opcode).operand == OPERAND_INDEX && operand <= UINT8_MAX)
@@ -91,8 +103,11 @@ bool il_encode(struct il_body *body, struct il_code *code, struct error *err)
             append_instruction(&instructions, at);
     }
     size_t size = arrlenu(instructions);
-    unsigned flags = IL_FAT | (graph->clauses ? IL_MORE_SECTIONS : 0) |
-                     (body->zeroes_locals ? IL_ZERO_LOCALS : 0);
+    unsigned flags = IL_FAT;
+    if (graph->clauses)
+        flags |= IL_MORE_SECTIONS;
+    if (body->zeroes_locals)
+        flags |= IL_ZERO_LOCALS;
     bytes_append_uint(&code->bytes, flags | IL_FAT_HEADER_SIZE / 4 << 12, 2);
     bytes_append_uint(&code->bytes, body->max_stack, 2);
     bytes_append_uint(&code->bytes, size, 4);

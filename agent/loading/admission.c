@@ -1,8 +1,6 @@
 #include "loading/admission.h"
 
-#include <poll.h>
 #include <stdarg.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
@@ -10,6 +8,7 @@
 #include "host/channel.h"
 #include "host/clients.h"
 #include "host/log.h"
+#include "platform/platform.h"
 #include "settings/policy.h"
 #include "wire/socket.h"
 
@@ -25,7 +24,7 @@ void admission_open(void)
 {
     policy_path = getenv(POLICY_VARIABLE);
     policy_path = policy_path && *policy_path ? policy_path : DEFAULT_POLICY;
-    if (policy_is_safe(policy_path, geteuid(), &policy_fault))
+    if (policy_is_safe(policy_path, platform_user_id(), &policy_fault))
         policy = policy_read(policy_path, &policy_fault);
 }
 
@@ -75,16 +74,14 @@ void admission_record(const struct load_attempt *attempt)
     const char *status = attempt->status, *guid = *attempt->guid ? attempt->guid : NULL;
     bool is_intended =
         !status || strcmp(status, STATUS_IGNORED) == 0 || strcmp(status, STATUS_LEFT_TO_CLRIE) == 0;
-    log_line(guid, is_intended ? CLRLENS_LOG_MESSAGE : CLRLENS_LOG_ERROR, "%s is %s%s",
-             attempt->path, status ? "skipped: " : "loaded", status ? attempt->cause.message : "");
+    enum clrlens_log_level level = is_intended ? CLRLENS_LOG_MESSAGE : CLRLENS_LOG_ERROR;
+    const char *cause = status ? attempt->cause.message : "";
+    log_line(guid, level, "%s is %s%s", attempt->path, status ? "skipped: " : "loaded", cause);
     if (!status)
         arrput(loaded_guids, xstrdup(attempt->guid));
-    const char *fields[CLIENT_FIELDS] = {attempt->kind,
-                                         attempt->guid,
-                                         attempt->name,
-                                         attempt->path,
-                                         status ? status : STATUS_LOADED,
-                                         status ? attempt->cause.message : ""};
+    const char *fields[CLIENT_FIELDS] = {
+        attempt->kind, attempt->guid, attempt->name, attempt->path, status ? status : STATUS_LOADED,
+        cause};
     uint8_t *message = NULL;
     for (size_t i = 0; i < CLIENT_FIELDS; i++)
         bytes_append(&message, fields[i], strlen(fields[i]) + 1);
@@ -94,7 +91,7 @@ void admission_record(const struct load_attempt *attempt)
 static void *send_all(int connection)
 {
     ARRAY_EACH (message, messages)
-        if (poll(&(struct pollfd){connection, POLLOUT, 0}, 1, PATIENCE_MS) <= 0 ||
+        if (!socket_await_room(connection, PATIENCE_MS) ||
             !socket_send(connection, *message, arrlenu(*message), -1))
             break;
     return NULL;

@@ -1,15 +1,12 @@
 #include "loading/library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "loading/signature.h"
+#include "platform/platform.h"
 #include "settings/whole_file.h"
 
 #define LIFTING_VARIABLE CLRIE_PREFIX "DisableCodeSignatureValidation"
@@ -50,17 +47,13 @@ bool library_is_signed(struct load_attempt *attempt, const uint8_t *bytes)
                                 : "or lift this check with " LIFTING_VARIABLE "=1");
 }
 
-/* The descriptor stays open: the loader knows libraries by their paths. */
 static char *sealed_copy(struct load_attempt *attempt, const uint8_t *bytes)
 {
-    int copy = memfd_create(path_file_name(attempt->path), MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (write(copy, bytes, arrlenu(bytes)) == arrlen(bytes) &&
-        fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        return xasprintf("/proc/self/fd/%d", copy);
-    admission_refuse(attempt, STATUS_FAILED, "it cannot be copied into memory: %s",
-                     strerror(errno));
-    fd_release(&copy);
-    return NULL;
+    char *path = platform_sealed_copy(path_file_name(attempt->path), bytes, arrlenu(bytes));
+    if (!path)
+        admission_refuse(attempt, STATUS_FAILED, "it cannot be copied into memory: %s",
+                         strerror(errno));
+    return path;
 }
 
 void *library_open(struct load_attempt *attempt, bool needs_signature)
@@ -68,18 +61,18 @@ void *library_open(struct load_attempt *attempt, bool needs_signature)
     AUTO(array_release) uint8_t *bytes = needs_signature ? library_read(attempt) : NULL;
     AUTO(heap_release)
     char *copy = bytes && library_is_signed(attempt, bytes) ? sealed_copy(attempt, bytes) : NULL;
-    if (!needs_signature && access(attempt->path, R_OK) != 0)
+    if (!needs_signature && !platform_may_read(attempt->path))
         admission_refuse(attempt, STATUS_WRONG_PATH, "its path is wrong: %s", strerror(errno));
     if (attempt->status)
         return NULL;
-    void *library = dlopen(copy ? copy : attempt->path, RTLD_LAZY);
+    enum library_fault fault;
+    const char *cause;
+    void *library = platform_library_open(copy ? copy : attempt->path, &fault, &cause);
     if (library)
         return library;
-    const char *cause = dlerror();
-    if (strstr(cause, "libc.musl") || strstr(cause, "GLIBC_"))
+    if (fault == LIBRARY_NEEDS_OTHER_LIBC)
         admission_refuse(attempt, STATUS_WRONG_LIBC, "it was built for another libc: %s", cause);
-    else if (strstr(cause, "cannot open shared object") &&
-             !text_starts_with(cause, copy ? copy : attempt->path))
+    else if (fault == LIBRARY_LACKS_DEPENDENCY)
         admission_refuse(attempt, STATUS_MISSING_DEPENDENCY,
                          "a library that it needs is missing: %s", cause);
     else

@@ -66,9 +66,9 @@ bool signature_check(const char *path, const uint8_t *bytes, const json_t *keys,
     bytes_append(&commented, signature.bytes, sizeof signature.bytes);
     bytes_append(&commented, lines[2] + strlen(TRUSTED_COMMENT),
                  strlen(lines[2]) - strlen(TRUSTED_COMMENT));
-    return (crypto_sign_ed25519_verify_detached(signature.bytes, is_hashed ? hash : bytes,
-                                                is_hashed ? sizeof hash : arrlenu(bytes),
-                                                key.bytes) == 0 &&
+    const uint8_t *message = is_hashed ? hash : bytes;
+    size_t size = is_hashed ? sizeof hash : arrlenu(bytes);
+    return (crypto_sign_ed25519_verify_detached(signature.bytes, message, size, key.bytes) == 0 &&
             crypto_sign_ed25519_verify_detached(of_comment, commented, arrlenu(commented),
                                                 key.bytes) == 0) ||
            error_set(err, "it or its signature has changed since it was signed");

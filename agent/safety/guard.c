@@ -1,14 +1,12 @@
 #include "safety/guard.h"
 
 #include <setjmp.h>
-#include <signal.h>
-#include <sys/prctl.h>
 
 enum { MOST_LOCKS = 16 };
 
 static _Thread_local struct {
     jmp_buf *escape;
-    pthread_mutex_t *locks[MOST_LOCKS];
+    struct mutex *locks[MOST_LOCKS];
     unsigned lock_count;
 } thread;
 
@@ -23,7 +21,7 @@ bool guarded(void (*work)(void *context), void *context)
     const unsigned lock_count = thread.lock_count;
     if (setjmp(here)) {
         while (thread.lock_count > lock_count)
-            pthread_mutex_unlock(thread.locks[--thread.lock_count]);
+            platform_mutex_unlock(thread.locks[--thread.lock_count]);
         thread.escape = outer;
         return false;
     }
@@ -33,18 +31,18 @@ bool guarded(void (*work)(void *context), void *context)
     return true;
 }
 
-pthread_mutex_t *lock_take(pthread_mutex_t *mutex)
+struct mutex *lock_take(struct mutex *mutex)
 {
     if (thread.lock_count == MOST_LOCKS)
         out_of_memory();
-    pthread_mutex_lock(mutex);
+    platform_mutex_lock(mutex);
     return thread.locks[thread.lock_count++] = mutex;
 }
 
-void lock_release(pthread_mutex_t **mutex)
+void lock_release(struct mutex **mutex)
 {
     thread.lock_count--;
-    pthread_mutex_unlock(*mutex);
+    platform_mutex_unlock(*mutex);
 }
 
 struct job {
@@ -56,7 +54,7 @@ static void *run_job(void *argument)
 {
     struct job job = *(struct job *)argument;
     free(argument);
-    prctl(PR_SET_NAME, "clrlens-agent");
+    platform_thread_set_name("clrlens-agent");
     guarded(job.work, job.context);
     return NULL;
 }
@@ -67,16 +65,8 @@ bool thread_start(void (*work)(void *context), void *context)
     if (!job)
         return false;
     *job = (struct job){work, context};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV); /* the runtime handles faults in its own code */
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t started;
-    bool runs = pthread_create(&started, NULL, run_job, job) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (runs)
-        pthread_detach(started);
-    else
+    bool runs = platform_thread_start(run_job, job);
+    if (!runs)
         free(job);
     return runs;
 }

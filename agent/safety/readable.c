@@ -1,26 +1,16 @@
 #include "safety/readable.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
-#include <unistd.h>
 
-/* The kernel copies the set of signals before it finds the operation invalid. Unlike
- * process_vm_readv, this call is one that no sandbox forbids. */
-static bool page_is_readable(uintptr_t page)
-{
-    int saved = errno;
-    bool readable = page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) != 0 && errno == EINVAL;
-    errno = saved;
-    return readable;
-}
+#include "platform/cpu.h"
+#include "platform/platform.h"
 
 bool is_readable(const void *address, size_t size)
 {
     uintptr_t end = (uintptr_t)address + size;
-    for (uintptr_t page = (uintptr_t)address & PAGE_MASK; size && page < end; page += PAGE_SIZE)
-        if (!page_is_readable(page))
+    uintptr_t first_page = (uintptr_t)address & ~(CPU_PAGE_SIZE - 1);
+    for (uintptr_t page = first_page; size && page < end; page += CPU_PAGE_SIZE)
+        if (!platform_page_is_readable(page))
             return false;
     return end >= size;
 }

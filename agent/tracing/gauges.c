@@ -1,10 +1,9 @@
 #include "tracing/gauges.h"
 
-#include <sys/mman.h>
-#include <time.h>
-
 #include "base/alloc.h"
 #include "base/units.h"
+#include "platform/cpu.h"
+#include "platform/platform.h"
 #include "tracing/ring.h"
 
 /* A GC waits for a probe, and a revert may wait for a GC, so this must be short. */
@@ -29,9 +28,9 @@ static uint64_t time_clock_reading(void)
     enum { ROUNDS = 8, READINGS = 64 };
     uint64_t best = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start = __builtin_ia32_rdtsc(), end = start;
+        uint64_t start = cpu_ticks(), end = start;
         for (int i = 0; i < READINGS; i++)
-            end = __builtin_ia32_rdtsc();
+            end = cpu_ticks();
         best = MIN(best, (end - start) / READINGS);
     }
     return MAX(best, 1);
@@ -40,16 +39,11 @@ static uint64_t time_clock_reading(void)
 bool gauges_reset(void)
 {
     size_t size = METHOD_IDS * sizeof *gauges;
-    if (!gauges) {
-        void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (mapped == MAP_FAILED)
-            return false;
-        madvise(mapped, size, MADV_DONTDUMP);
-        madvise(mapped, size, MADV_NOHUGEPAGE);
-        gauges = mapped;
-    }
-    madvise(gauges, size, MADV_DONTNEED);
+    if (!gauges)
+        gauges = platform_pages_reserve(size);
+    if (!gauges)
+        return false;
+    platform_pages_clear(gauges, size);
     total = 0;
     has_alarm = false;
     ticks_per_call = CLOCK_READINGS_PER_CALL * time_clock_reading();
@@ -67,13 +61,6 @@ void gauges_charge_calls(uint32_t method, uint32_t count)
     gauges_charge(method, count * ticks_per_call);
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 void gauges_report_deep_stack(uint32_t method)
 {
     struct gauge *gauge = &gauges[method];
@@ -81,9 +68,9 @@ void gauges_report_deep_stack(uint32_t method)
         return;
     gauge->is_deep = true;
     has_alarm = true;
-    uint64_t deadline = now_ns() + REVERT_WITHIN;
-    while (!gauge->is_answered && live.generation && now_ns() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+    uint64_t deadline = platform_now_ns() + REVERT_WITHIN;
+    while (!gauge->is_answered && live.generation && platform_now_ns() < deadline)
+        platform_sleep(100 * MICROSECOND);
     gauge->is_answered = true;
 }
 

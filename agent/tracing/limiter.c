@@ -1,9 +1,9 @@
 #include "tracing/limiter.h"
 
-#include <time.h>
-
 #include "base/alloc.h"
 #include "base/units.h"
+#include "platform/cpu.h"
+#include "platform/platform.h"
 #include "tracing/gauges.h"
 #include "tracing/ring.h"
 
@@ -21,18 +21,11 @@ void releases_release(struct releases *releases)
     arrfree(releases->uncalled);
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static struct meter_reading read_meters(void)
 {
-    struct meter_reading now = {.ns = read_clock(CLOCK_MONOTONIC)};
-    now.ticks = __builtin_ia32_rdtsc();
-    now.process_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    struct meter_reading now = {.ns = platform_now_ns()};
+    now.ticks = cpu_ticks();
+    now.process_ns = platform_process_cpu_ns();
     now.probe_ticks = gauges_total();
     now.jit = jit_meter_read();
     return now;
@@ -109,7 +102,7 @@ void limiter_check(struct limiter *limiter, struct selection *selection, struct 
     releases->has_alarm = gauges_take_alarm();
     if (releases->has_alarm)
         release_deep(selection, &releases->deep);
-    if (read_clock(CLOCK_MONOTONIC) < limiter->last.ns + ACCOUNT_EVERY)
+    if (platform_now_ns() < limiter->last.ns + ACCOUNT_EVERY)
         return;
     account(limiter);
     live.ring->code_bytes = limiter->last.jit.kept_bytes;

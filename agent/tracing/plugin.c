@@ -38,8 +38,8 @@ static const struct client *client;
 
 /* `changes` comes first, and is held from choosing methods to requesting them, so that none is
  * requested after its session's end. `lock` is never held across a request. */
-static pthread_mutex_t changes = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct mutex changes = RECURSIVE_MUTEX_INIT;
+static struct mutex lock = RECURSIVE_MUTEX_INIT;
 static struct session *current;
 
 static void choose_in(struct session *session, const struct clrlens_module *module,
@@ -125,9 +125,9 @@ static void reply(int connection, enum flow_reply kind)
 static void set_current(struct session *session)
 {
     LOCK(&changes);
-    pthread_mutex_lock(&lock);
+    platform_mutex_lock(&lock);
     current = session;
-    pthread_mutex_unlock(&lock);
+    platform_mutex_unlock(&lock);
 }
 
 static void measure_compilations(bool on)
@@ -191,8 +191,8 @@ static void keep_within_limits(struct session *session)
 static void *open_session(int connection)
 {
     AUTO(heap_release) struct flow_request *request = xcalloc(1, sizeof *request);
-    AUTO(fd_release) int memfd = -1;
-    if (socket_receive(connection, request, sizeof *request, &memfd, PATIENCE_MS) !=
+    AUTO(fd_release) int memory = -1;
+    if (socket_receive(connection, request, sizeof *request, &memory, PATIENCE_MS) !=
         sizeof *request)
         return NULL;
     request->filter[FILTER_LONGEST] = 0;
@@ -207,7 +207,7 @@ static void *open_session(int connection)
     bool has_lock = session_lock_take(connection);
     if (has_lock && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
         gauges_reset())
-        selection->generation = ring_open(memfd);
+        selection->generation = ring_open(memory);
     if (!selection->generation) {
         if (has_lock)
             session_lock_release();

@@ -1,14 +1,23 @@
+/* Each thread has a writer, which appends records to a chunk of the ring that no other thread
+ * writes. When the chunk is full, the writer takes a free one and links it behind, so a thread's
+ * records form one chain. wire/wire.h gives the formats.
+ *
+ * Invariants:
+ * - A record is complete before the chunk's size includes it, so clrlens never reads half of one.
+ * - Every method and frame carries the generation of its run. A probe does nothing unless that
+ *   generation is live, so code that is still running from an earlier run is harmless.
+ * - A call for which there is no room gets frame 0, and its other probes then do nothing. The ends
+ *   of calls may use a reserve, so that a call that was written can usually be ended.
+ * - Every record names its depth, so the reader recovers from a missing end. */
 #include "tracing/probes.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "metadata/signature.h"
+#include "platform/cpu.h"
+#include "platform/platform.h"
 #include "tracing/gauges.h"
 #include "tracing/ring.h"
 
@@ -16,8 +25,9 @@
 enum { RESERVE = 1024 };
 enum { SLOT_BITS = 12 };
 
-/* One call in this many, on average, is charged for them all. Its frame has the flag, and the time
- * of its values is measured. A longer time than the most means that the thread was interrupted. */
+/* Measuring every call would cost too much. So one call in this many, on average, is sampled and
+ * charged for them all. Its frame has the flag, and the time that its values take is measured. That
+ * time is capped, because a longer one means that the thread was interrupted. */
 enum { SAMPLE_EVERY = 256, MOST_TICKS_PER_VALUE = 1 << 15 };
 #define FRAME_IS_SAMPLED (UINT32_C(1) << 31)
 
@@ -40,31 +50,27 @@ static _Thread_local struct {
     uint32_t sampled_method, random;
 } thread;
 
-/* A loaded library's thread-local storage costs a call to reach. So a thread's writer is in the
- * slot that its thread pointer hashes to, unless another thread had that first. */
+/* Reaching a loaded library's thread-local storage costs a call. So writers live in a table, in the
+ * slot that their thread pointer hashes to. A thread that finds its slot taken uses a thread-local
+ * writer instead, which is only slower. */
 static struct writer_slot {
     _Alignas(64) _Atomic uintptr_t thread;
     struct writer writer;
 } slots[1 << SLOT_BITS];
 
 static _Thread_local struct writer *own, fallback_writer;
-static pthread_key_t exit_key;
-
-static inline uintptr_t thread_pointer(void)
-{
-    return (uintptr_t)__builtin_thread_pointer();
-}
 
 static inline struct writer_slot *own_slot(void)
 {
-    struct writer_slot *slot = &slots[(uint32_t)thread_pointer() * 0x9e3779b1U >> (32 - SLOT_BITS)];
+    struct writer_slot *slot =
+        &slots[(uint32_t)cpu_thread_pointer() * 0x9e3779b1U >> (32 - SLOT_BITS)];
     __asm__("" : "+r"(slot)); /* or the compiler works the address out at each use */
     return slot;
 }
 
 static inline bool is_own(struct writer_slot *slot)
 {
-    return atomic_load_explicit(&slot->thread, memory_order_relaxed) == thread_pointer();
+    return atomic_load_explicit(&slot->thread, memory_order_relaxed) == cpu_thread_pointer();
 }
 
 static __attribute__((noinline)) struct writer *find_writer(void)
@@ -73,8 +79,8 @@ static __attribute__((noinline)) struct writer *find_writer(void)
     if (!own) {
         struct writer_slot *slot = own_slot();
         bool has_slot =
-            pthread_setspecific(exit_key, slot) == 0 &&
-            atomic_compare_exchange_strong(&slot->thread, &(uintptr_t){0}, thread_pointer());
+            platform_thread_watch_exit(slot) &&
+            atomic_compare_exchange_strong(&slot->thread, &(uintptr_t){0}, cpu_thread_pointer());
         own = has_slot ? &slot->writer : &fallback_writer;
     }
     errno = saved;
@@ -99,14 +105,14 @@ static void end_thread(void *slot)
 
 bool probes_init(void)
 {
-    return pthread_key_create(&exit_key, end_thread) == 0;
+    return platform_set_thread_exit_handler(end_thread);
 }
 
 static void begin_chain(struct chunk *chunk)
 {
     int saved = errno;
-    prctl(PR_GET_NAME, chunk->thread_name);
-    chunk->tid = (uint32_t)syscall(SYS_gettid);
+    platform_thread_name(chunk->thread_name);
+    chunk->tid = platform_thread_id();
     errno = saved;
 }
 
@@ -167,33 +173,20 @@ static inline void put(struct writer *writer, uint64_t first, size_t words, uint
     uint64_t *at = next_word(writer);
     struct writer copy = *writer; /* which the compiler knows that `at` cannot change */
     at[0] = first;
-    at[1] = __builtin_ia32_rdtsc();
+    at[1] = cpu_ticks();
     if (words > 2)
         at[2] = key;
     commit(&copy, words);
     writer->size = copy.size;
 }
 
-static inline uintptr_t stack_position(void)
-{
-    uintptr_t position;
-    __asm__("mov %%rsp, %0" : "=r"(position));
-    return position;
-}
-
 /* 0 if the stack's extent cannot be told. */
 static uintptr_t find_stack_mark(void)
 {
     int saved = errno;
-    pthread_attr_t attributes;
-    if (!thread.stack_mark && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *end = NULL;
-        size_t size = 0;
-        pthread_attr_getstack(&attributes, &end, &size);
-        pthread_attr_destroy(&attributes);
-        thread.stack_end = (uintptr_t)end;
+    size_t size;
+    if (!thread.stack_mark && platform_thread_stack(&thread.stack_end, &size))
         thread.stack_mark = thread.stack_end + size / 4 * 3;
-    }
     errno = saved;
     return thread.stack_mark;
 }
@@ -201,7 +194,7 @@ static uintptr_t find_stack_mark(void)
 static __attribute__((noinline)) void report_deep_stack(uint32_t method)
 {
     int saved = errno;
-    if (stack_position() >= thread.stack_end) /* else it runs on some other stack */
+    if (cpu_stack_pointer() >= thread.stack_end) /* else it runs on some other stack */
         gauges_report_deep_stack(method);
     errno = saved;
 }
@@ -217,7 +210,7 @@ static __attribute__((noinline)) void start_writer(struct writer *writer, uint32
 {
     *writer = (struct writer){
         .generation = generation, .ring = live.ring, .stack_mark = find_stack_mark()};
-    thread.random = (uint32_t)__builtin_ia32_rdtsc();
+    thread.random = (uint32_t)cpu_ticks();
     draw_next_sample(writer);
 }
 
@@ -229,7 +222,7 @@ static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t 
     struct writer *writer = own_writer();
     if (unlikely(writer->generation != method >> 32))
         start_writer(writer, (uint32_t)(method >> 32));
-    if (unlikely(stack_position() < writer->stack_mark))
+    if (unlikely(cpu_stack_pointer() < writer->stack_mark))
         report_deep_stack((uint32_t)method);
     bool is_sampled = --writer->until_sample < 0;
     if (unlikely(is_sampled)) {
@@ -261,7 +254,7 @@ uint64_t probe_enter(uint64_t method)
 {
     struct writer_slot *slot = own_slot();
     if (unlikely(!is_ready(slot, method) || slot->writer.generation != method >> 32 ||
-                 !slot->writer.until_sample || stack_position() < slot->writer.stack_mark))
+                 !slot->writer.until_sample || cpu_stack_pointer() < slot->writer.stack_mark))
         return begin(WIRE_ENTER, method, 2, 0);
     slot->writer.until_sample--;
     uint64_t frame = method >> 32 << 32 | ++slot->writer.depth;
@@ -354,9 +347,9 @@ static inline __attribute__((always_inline)) void write_value(uint64_t frame, ui
 
 static __attribute__((noinline)) void time_value(uint64_t frame, uint64_t how, const void *address)
 {
-    uint64_t start = __builtin_ia32_rdtsc();
+    uint64_t start = cpu_ticks();
     write_value(frame, how, address);
-    uint64_t ticks = MIN(__builtin_ia32_rdtsc() - start, MOST_TICKS_PER_VALUE);
+    uint64_t ticks = MIN(cpu_ticks() - start, MOST_TICKS_PER_VALUE);
     if (is_live(frame) && frame == thread.sampled_frame)
         gauges_charge(thread.sampled_method, ticks * SAMPLE_EVERY);
 }

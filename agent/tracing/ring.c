@@ -2,39 +2,24 @@
  * Private memory takes the ring's place, and the next ring goes to the other of two places. */
 #include "tracing/ring.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/cursor.h"
+#include "platform/platform.h"
 #include "safety/guard.h"
 
 struct live_ring live;
 
-static pthread_mutex_t catalog_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex catalog_lock = MUTEX_INIT;
 static bool catalog_is_open;
 static size_t catalog_size;
 
-static void *map_private(void *place)
-{
-    return mmap(place, sizeof(struct flow_ring), PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0), -1, 0);
-}
-
-uint32_t ring_open(int memfd)
+uint32_t ring_open(int memory)
 {
     static void *places[2];
     static uint32_t generation;
-    int seals = fcntl(memfd, F_GET_SEALS);
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) ||
-        lseek(memfd, 0, SEEK_END) != sizeof(struct flow_ring))
-        return 0;
     void **place = &places[(generation + 1) % 2];
-    void *ring = mmap(*place, sizeof(struct flow_ring), PROT_READ | PROT_WRITE,
-                      MAP_SHARED | (*place ? MAP_FIXED : 0), memfd, 0);
-    if (ring == MAP_FAILED)
+    void *ring = platform_shared_map(memory, sizeof(struct flow_ring), *place);
+    if (!ring)
         return 0;
-    madvise(ring, sizeof(struct flow_ring), MADV_DONTDUMP);
     LOCK(&catalog_lock);
     live.ring = *place = ring;
     catalog_is_open = true;
@@ -47,7 +32,7 @@ void ring_close(void)
     LOCK(&catalog_lock);
     catalog_is_open = false;
     live.generation = 0;
-    map_private(live.ring);
+    platform_shared_detach(live.ring, sizeof(struct flow_ring));
 }
 
 /* The lowest, so that a reader who keeps up keeps few pages in use. */
@@ -76,7 +61,9 @@ uint8_t *catalog_begin(enum catalog_entry kind)
 
 void catalog_add_text(uint8_t **entry, const char *text)
 {
-    bytes_append(entry, text ? text : "", text ? strlen(text) + 1 : 1);
+    if (!text)
+        text = "";
+    bytes_append(entry, text, strlen(text) + 1);
 }
 
 bool catalog_publish(const uint8_t *entry)

@@ -8,9 +8,8 @@ extern __attribute__((visibility("hidden"))) struct live_ring {
     struct flow_ring *_Atomic ring;
 } live;
 
-/* Maps the memfd, if it is sealed against shrinking. Returns the generation to go live with, or 0.
- */
-uint32_t ring_open(int memfd);
+/* Maps the memory that clrlens has passed. Returns the generation to go live with, or 0. */
+uint32_t ring_open(int memory);
 void ring_close(void);
 
 /* NULL if none is free. */

@@ -5,6 +5,7 @@
 #include "filter/near_names.h"
 #include "metadata/method_text.h"
 #include "metadata/signature.h"
+#include "platform/cpu.h"
 #include "tracing/hazards.h"
 #include "tracing/parameters.h"
 #include "tracing/recursion.h"
@@ -218,10 +219,11 @@ static bool describe(const struct clrlens_module *module, const struct selected 
     }
     AUTO(array_release) uint8_t *entry = catalog_begin(CATALOG_METHOD);
     bytes_append_uint(&entry, method->id, 4);
-    arrput(entry, (method->move_next ? METHOD_IS_ASYNC : 0) |
-                      (module_of(module)->is_application ? METHOD_IS_APPLICATION : 0) |
-                      (module_of(module)->is_library ? METHOD_IS_LIBRARY : 0) |
-                      (has_result(module, method) ? METHOD_HAS_RESULT : 0));
+    uint8_t flags = method->move_next ? METHOD_IS_ASYNC : 0;
+    flags |= module_of(module)->is_application ? METHOD_IS_APPLICATION : 0;
+    flags |= module_of(module)->is_library ? METHOD_IS_LIBRARY : 0;
+    flags |= has_result(module, method) ? METHOD_HAS_RESULT : 0;
+    arrput(entry, flags);
     const char *texts[] = {text.name,           module->name,          text.metadata_name,
                            text.type_arguments, text.method_arguments, text.signature};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -284,7 +286,7 @@ void selection_stop_tracing(struct selection *selection, uint32_t id, enum relea
     AUTO(array_release) uint8_t *entry = catalog_begin(CATALOG_RELEASED);
     bytes_append_uint(&entry, id, 4);
     bytes_append_uint(&entry, cause, 1);
-    bytes_append_uint(&entry, __builtin_ia32_rdtsc(), 8);
+    bytes_append_uint(&entry, cpu_ticks(), 8);
     catalog_publish(entry);
 }
 

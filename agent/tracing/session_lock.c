@@ -1,7 +1,5 @@
 #include "tracing/session_lock.h"
 
-#include <poll.h>
-
 #include "safety/guard.h"
 #include "wire/socket.h"
 #include "wire/wire.h"
@@ -11,13 +9,8 @@ enum { BUSY_AFTER_MS = 300, RETRY_MS = 2 };
 
 enum lock_state { TAKEN, HOLDER_IS_TRACING, HOLDER_IS_ENDING };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT;
 static int holder = -1; /* its connection */
-
-static bool has_hung_up(int connection, int wait_ms)
-{
-    return poll(&(struct pollfd){connection, POLLRDHUP, 0}, 1, wait_ms) > 0;
-}
 
 /* The holder's own thread may be too busy to see that its clrlens has left, so its socket is asked.
  */
@@ -25,7 +18,7 @@ static enum lock_state try_to_take(int connection)
 {
     LOCK(&lock);
     if (holder >= 0)
-        return has_hung_up(holder, 0) ? HOLDER_IS_ENDING : HOLDER_IS_TRACING;
+        return socket_has_hung_up(holder, 0) ? HOLDER_IS_ENDING : HOLDER_IS_TRACING;
     holder = connection;
     return TAKEN;
 }
@@ -38,7 +31,7 @@ bool session_lock_take(int connection)
         if (state == TAKEN)
             return true;
         bool is_late = waited_ms >= BUSY_AFTER_MS;
-        if ((is_late && state == HOLDER_IS_TRACING) || has_hung_up(connection, RETRY_MS))
+        if ((is_late && state == HOLDER_IS_TRACING) || socket_has_hung_up(connection, RETRY_MS))
             return false;
         if (is_late && !has_told)
             has_told = socket_send(connection, &(uint8_t){FLOW_WAITING}, 1, -1);

@@ -108,13 +108,19 @@ static void record_value(struct weaver *weaver, unsigned slot, struct cursor typ
         type = signature_take_type(&type);
     }
     uint8_t element = signature_peek(type);
-    site.shape = element_size(element)                ? element
-                 : signature_is_reference(type)       ? SHAPE_REFERENCE
-                 : element == ELEMENT_TYPED_REFERENCE ? SHAPE_OPAQUE
-                 : take_span(weaver, &type)           ? SHAPE_SPAN
-                                                      : SHAPE_TYPED;
+    if (element_size(element))
+        site.shape = element;
+    else if (signature_is_reference(type))
+        site.shape = SHAPE_REFERENCE;
+    else if (element == ELEMENT_TYPED_REFERENCE)
+        site.shape = SHAPE_OPAQUE;
+    else
+        site.shape = take_span(weaver, &type) ? SHAPE_SPAN : SHAPE_TYPED;
     bool is_typed = site.shape == SHAPE_TYPED || site.shape == SHAPE_SPAN;
-    site.size = is_typed ? 0 : site.shape == element ? element_size(element) : sizeof(void *);
+    if (is_typed)
+        site.size = 0;
+    else
+        site.size = site.shape == element ? element_size(element) : sizeof(void *);
     uint32_t token = is_typed ? token_of_type(weaver, type) : 0;
     int64_t how;
     memcpy(&how, &site, sizeof how);

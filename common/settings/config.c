@@ -94,11 +94,11 @@ static void end_plugin(struct reader *reader)
     const char *class_text = trimmed(reader->parts[CLASS_GUID]),
                *priority = trimmed(reader->parts[PRIORITY]);
     int folder_length = *module == '/' ? 0 : (int)(path_file_name(reader->path) - reader->path);
+    const char *prefix = *module == '/' || folder_length ? "" : "./";
     char *end;
     struct plugin_config plugin = {
         .name = xstrdup(*name ? name : path_file_name(module)),
-        .path = xasprintf("%s%.*s%s", *module == '/' || folder_length ? "" : "./", folder_length,
-                          reader->path, module),
+        .path = xasprintf("%s%.*s%s", prefix, folder_length, reader->path, module),
         .priority = strtol(priority, &end, 10),
         .settings = reader->settings,
     };

@@ -1,15 +1,33 @@
-/* SOCK_SEQPACKET sockets of the abstract namespace, for clrlens and the agent alike. */
+/* Local connections that carry whole messages, for clrlens and the agent alike. Their names are not
+ * files. On Linux they are SOCK_SEQPACKET sockets of the abstract namespace. */
 #pragma once
 #include <stdbool.h>
-#include <sys/socket.h>
+#include <sys/types.h>
 
 /* These return a non-blocking socket, or -1 with errno set. */
 int socket_listen(const char *name);
 int socket_connect(const char *name);
 int socket_accept(int listener);
 
+/* Waits until socket_accept may succeed. False if the listener has been closed. */
+bool socket_await_caller(int listener);
+
+struct socket_peer {
+    pid_t pid;
+    unsigned user;
+};
+
 /* Its pid is 0 and its user nobody's if they cannot be told. */
-struct ucred socket_peer(int connection);
+struct socket_peer socket_peer(int connection);
+
+/* Whether the other end has closed or stopped sending, or does so in time. */
+bool socket_has_hung_up(int connection, int wait_ms);
+
+/* The other end sees us hang up, and can still send. */
+void socket_stop_sending(int connection);
+
+/* False if there is still no room to send after this time. */
+bool socket_await_room(int connection, int wait_ms);
 
 /* One message, with a descriptor unless `passed` is -1. Never waits, and raises no signal. */
 bool socket_send(int connection, const void *message, size_t size, int passed);

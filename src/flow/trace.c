@@ -1,7 +1,6 @@
 #include "flow/trace.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -200,13 +199,12 @@ void trace_stop(struct trace *trace)
 {
     trace->was_stopped = !trace_is_over(trace);
     trace->stopped_ns = now_ns(trace);
-    shutdown(trace->connection, SHUT_WR);
+    socket_stop_sending(trace->connection);
 }
 
 bool trace_is_over(const struct trace *trace)
 {
-    struct pollfd connection = {trace->connection, POLLRDHUP, 0};
-    return poll(&connection, 1, 0) > 0;
+    return socket_has_hung_up(trace->connection, 0);
 }
 
 void trace_finish(struct trace *trace)

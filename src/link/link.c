@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -180,10 +181,10 @@ char **link_launch_environment(struct link_launch *launch)
 int link_launch_accept(struct link_launch *launch, const char *service, pid_t *pid)
 {
     int connection = socket_accept(launch->listener);
-    struct ucred peer = socket_peer(connection);
+    struct socket_peer peer = socket_peer(connection);
     struct error ignored;
     *pid = peer.pid;
-    if (peer.uid != geteuid() || !ask_for(connection, service, &ignored))
+    if (peer.user != geteuid() || !ask_for(connection, service, &ignored))
         fd_release(&connection);
     return connection;
 }

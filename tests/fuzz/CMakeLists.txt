@@ -9,6 +9,7 @@ foreach(source ${sources})
   add_dependencies(fuzzers ${name})
 endforeach()
 
-target_sources(channel_fuzzer PRIVATE ../../agent/host/channel.c ../../agent/safety/guard.c)
+target_sources(channel_fuzzer PRIVATE ../../agent/host/channel.c ../../agent/safety/guard.c
+               ../../agent/platform/linux/platform.c)
 target_sources(settings_fuzzer PRIVATE ../../agent/loading/signature.c)
 target_link_libraries(settings_fuzzer PRIVATE sodium)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/alloc.h"
@@ -39,11 +40,32 @@ int socket_accept(int listener)
     return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
-struct ucred socket_peer(int connection)
+bool socket_await_caller(int listener)
+{
+    struct pollfd watched = {listener, POLLIN, 0};
+    return poll(&watched, 1, -1) < 0 || !(watched.revents & POLLNVAL);
+}
+
+struct socket_peer socket_peer(int connection)
 {
     struct ucred peer = {0, (uid_t)-1, (gid_t)-1};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return peer;
+    return (struct socket_peer){peer.pid, peer.uid};
+}
+
+bool socket_has_hung_up(int connection, int wait_ms)
+{
+    return poll(&(struct pollfd){connection, POLLRDHUP, 0}, 1, wait_ms) > 0;
+}
+
+void socket_stop_sending(int connection)
+{
+    shutdown(connection, SHUT_WR);
+}
+
+bool socket_await_room(int connection, int wait_ms)
+{
+    return poll(&(struct pollfd){connection, POLLOUT, 0}, 1, wait_ms) > 0;
 }
 
 /* Room for one descriptor and no more: the kernel closes those that do not fit. */

@@ -1,0 +1,9 @@
+/* All that the agent knows of the CPU. Probes need it inline, so each CPU has a header, which
+ * defines the same names as cpu_x64.h. */
+#pragma once
+
+#ifdef __x86_64__
+#include "platform/cpu_x64.h"
+#else
+#error "The agent does not know this CPU."
+#endif

@@ -1,0 +1,291 @@
+#include "platform/platform.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static pthread_key_t exit_key;
+static struct sockaddr_un system_log = {AF_UNIX, "/dev/log"};
+
+int platform_process_id(void)
+{
+    return getpid();
+}
+
+unsigned platform_user_id(void)
+{
+    return geteuid();
+}
+
+/* If it cannot be told, the answer is yes, so that nobody waits for a debugger forever. */
+bool platform_is_being_debugged(void)
+{
+    AUTO(file_release) FILE *status = fopen("/proc/self/status", "re");
+    char line[256];
+    while (status && fgets(line, sizeof line, status))
+        if (text_starts_with(line, "TracerPid:"))
+            return strtol(strchr(line, ':') + 1, NULL, 10) != 0;
+    return true;
+}
+
+bool platform_pid_namespace(char *name, size_t size)
+{
+    memset(name, 0, size);
+    return readlink("/proc/self/ns/pid", name, size - 1) >= 0;
+}
+
+char **platform_environment(void)
+{
+    return environ;
+}
+
+void platform_set_variable(const char *name, const char *value)
+{
+    setenv(name, value, true);
+}
+
+void platform_unset_variable(const char *name)
+{
+    unsetenv(name);
+}
+
+void platform_restore_variable(char *setting)
+{
+    putenv(setting);
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t platform_now_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t platform_thread_cpu_ns(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t platform_process_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+void platform_sleep(uint64_t ns)
+{
+    nanosleep(&(struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)}, NULL);
+}
+
+void platform_mutex_lock(struct mutex *mutex)
+{
+    pthread_mutex_lock(&mutex->native);
+}
+
+void platform_mutex_unlock(struct mutex *mutex)
+{
+    pthread_mutex_unlock(&mutex->native);
+}
+
+bool platform_thread_start(void *(*run)(void *argument), void *argument)
+{
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV); /* The runtime handles faults in its own code. */
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_t started;
+    bool runs = pthread_create(&started, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (runs)
+        pthread_detach(started);
+    return runs;
+}
+
+uint32_t platform_thread_id(void)
+{
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+void platform_thread_name(char name[THREAD_NAME_SIZE])
+{
+    prctl(PR_GET_NAME, name);
+}
+
+void platform_thread_set_name(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+}
+
+bool platform_thread_stack(uintptr_t *lowest, size_t *size)
+{
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    void *start = NULL;
+    *size = 0;
+    pthread_attr_getstack(&attributes, &start, size);
+    pthread_attr_destroy(&attributes);
+    *lowest = (uintptr_t)start;
+    return true;
+}
+
+bool platform_set_thread_exit_handler(void (*handler)(void *value))
+{
+    return pthread_key_create(&exit_key, handler) == 0;
+}
+
+bool platform_thread_watch_exit(void *value)
+{
+    return pthread_setspecific(exit_key, value) == 0;
+}
+
+/* The kernel copies the set of signals before it finds the operation invalid, so the error tells
+ * whether it could read the page. Unlike process_vm_readv, this call is one that no sandbox
+ * forbids. */
+bool platform_page_is_readable(uintptr_t page)
+{
+    int saved = errno;
+    bool readable = page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) != 0 && errno == EINVAL;
+    errno = saved;
+    return readable;
+}
+
+static void *map(void *place, size_t size, int flags, int file)
+{
+    void *mapped =
+        mmap(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), file, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+static void *map_zeros(void *place, size_t size)
+{
+    return map(place, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+void *platform_pages_reserve(size_t size)
+{
+    void *pages = map_zeros(NULL, size);
+    if (pages) {
+        madvise(pages, size, MADV_DONTDUMP);
+        madvise(pages, size, MADV_NOHUGEPAGE);
+    }
+    return pages;
+}
+
+void platform_pages_clear(void *pages, size_t size)
+{
+    madvise(pages, size, MADV_DONTNEED);
+}
+
+void *platform_shared_map(int memory, size_t size, void *place)
+{
+    int seals = fcntl(memory, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || lseek(memory, 0, SEEK_END) != (off_t)size)
+        return NULL;
+    void *mapped = map(place, size, MAP_SHARED, memory);
+    if (mapped)
+        madvise(mapped, size, MADV_DONTDUMP);
+    return mapped;
+}
+
+void platform_shared_detach(void *place, size_t size)
+{
+    map_zeros(place, size);
+}
+
+int platform_open_to_read(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int platform_open_to_append(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+}
+
+void platform_append(int file, const void *bytes, size_t size)
+{
+    (void)!write(file, bytes, size);
+}
+
+bool platform_may_read(const char *path)
+{
+    return access(path, R_OK) == 0;
+}
+
+int platform_resolve_path(const void *context, const char *path)
+{
+    (void)context;
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+int platform_resolve_executable(const void *context)
+{
+    return platform_resolve_path(context, "/proc/self/exe");
+}
+
+void platform_system_log_redirect(const char *path)
+{
+    snprintf(system_log.sun_path, sizeof system_log.sun_path, "%s", path);
+}
+
+/* This avoids syslog(), which may wait, and whose settings belong to the application. */
+void platform_system_log_error(const char *text)
+{
+    char entry[LONGEST_SYSTEM_ENTRY + 64];
+    int length = snprintf(entry, sizeof entry, "<%d>clrlens[%d]: %.*s", LOG_USER | LOG_ERR,
+                          getpid(), LONGEST_SYSTEM_ENTRY, text);
+    AUTO(fd_release) int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    sendto(sender, entry, (size_t)length, MSG_NOSIGNAL, (struct sockaddr *)&system_log,
+           sizeof system_log);
+}
+
+void *platform_library_open(const char *path, enum library_fault *fault, const char **cause)
+{
+    void *library = dlopen(path, RTLD_LAZY);
+    if (library)
+        return library;
+    *cause = dlerror();
+    if (strstr(*cause, "libc.musl") || strstr(*cause, "GLIBC_"))
+        *fault = LIBRARY_NEEDS_OTHER_LIBC;
+    else if (strstr(*cause, "cannot open shared object") && !text_starts_with(*cause, path))
+        *fault = LIBRARY_LACKS_DEPENDENCY;
+    else
+        *fault = LIBRARY_IS_BAD;
+    return NULL;
+}
+
+void *platform_library_symbol(void *library, const char *name)
+{
+    return dlsym(library, name);
+}
+
+/* The descriptor stays open. The loader knows libraries by their paths, so it would take a later
+ * copy under the same number for this one. */
+char *platform_sealed_copy(const char *name, const void *bytes, size_t size)
+{
+    int copy = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (write(copy, bytes, size) == (ssize_t)size &&
+        fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return xasprintf("/proc/self/fd/%d", copy);
+    fd_release(&copy);
+    return NULL;
+}
