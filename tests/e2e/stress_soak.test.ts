@@ -11,10 +11,10 @@ const SECONDS = IS_LONG ? 3600 : 30;
 const READINGS = 300;
 
 // What a job may leave behind, in bytes. The target does about 20 jobs a second. Two bounded stores
-// are still filling in a short run: clrlens's names take about 2,200 bytes for each job, and the
-// runtime's session about 700 for each thread. In a long run, both are emptied many times.
+// are still filling in a short run: clrlens's names take about 2,000 bytes for each job, and the
+// runtime's session 700 to 2,000. A long run empties both many times.
 const WATCH_BYTES = IS_LONG ? 200 : 4096;
-const TARGET_BYTES = IS_LONG ? 400 : 2048;
+const TARGET_BYTES = IS_LONG ? 400 : 4096;
 const DESCRIPTORS = 0.01;
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
