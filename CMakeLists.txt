@@ -32,7 +32,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS common/*.c src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC common src include)
-target_link_libraries(core PUBLIC jansson expat deflate supc++ m)
+target_link_libraries(core PUBLIC jansson expat deflate pcre2-8 supc++ m)
 
 file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/*)
 add_custom_command(OUTPUT packed_page.c COMMENT "Bundling the report page"
