@@ -3,13 +3,12 @@
 #include "nettrace/payload.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "nettrace/payload_plan.h"
 #include "nettrace/runtime_events.h"
+#include "util/json_writer.h"
 
 /* A payload has at most 64 KB. A step with any value but a string needs less than STEP_ROOM. */
 enum { LONGEST_TEXT = 512 << 10, STEP_ROOM = 128, MOST_RAW_BYTES = 512 };
@@ -21,57 +20,41 @@ struct writer {
     char *whole; /* the end of the last value that the payload had */
 };
 
-static char *write_integer(char *out, uint64_t magnitude, bool negative)
+/* The integer has 2^width bytes. Each size has a read of its own, which is faster than a loop. */
+static uint64_t read_integer(struct cursor *in, unsigned width)
 {
-    if (magnitude >> 53)
-        return out + sprintf(out, "\"%s%" PRIu64 "\"", negative ? "-" : "", magnitude);
-    *out = '-';
-    char *end = out + negative + 1;
-    for (uint64_t bound = 10; bound <= magnitude; bound *= 10)
-        end++;
-    char *digit = end;
-    do
-        *--digit = (char)('0' + magnitude % 10);
-    while (magnitude /= 10);
-    return end;
+    switch (width) {
+    case 0:
+        return cursor_u8(in);
+    case 1:
+        return cursor_u16(in);
+    case 2:
+        return cursor_u32(in);
+    default:
+        return cursor_u64(in);
+    }
 }
 
 static char *write_sized_integer(char *out, struct cursor *in, enum value_kind kind)
 {
     unsigned width = (kind - VALUE_INT8) / 2, spare = 64 - (8U << width);
-    uint64_t bits = width == 0   ? cursor_u8(in)
-                    : width == 1 ? cursor_u16(in)
-                    : width == 2 ? cursor_u32(in)
-                                 : cursor_u64(in);
+    uint64_t bits = read_integer(in, width);
     bool negative = (kind - VALUE_INT8) % 2 == 0 && bits << spare >> 63;
-    return write_integer(out, negative ? -(bits << spare) >> spare : bits, negative);
-}
-
-/* With as few digits as give the value back, so that 0.1f is 0.1. */
-static char *write_real(char *out, double value, bool single)
-{
-    if (!isfinite(value))
-        return stpcpy(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
-    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
-        sprintf(out, "%.*g", digits, value);
-        if ((single ? strtof(out, NULL) : strtod(out, NULL)) == value)
-            break;
-    }
-    return out + strlen(out);
+    return json_write_integer(out, negative ? -(bits << spare) >> spare : bits, negative);
 }
 
 static char *write_float(char *out, uint32_t bits)
 {
     float value;
     memcpy(&value, &bits, sizeof value);
-    return write_real(out, value, true);
+    return json_write_real(out, value, true);
 }
 
 static char *write_double(char *out, uint64_t bits)
 {
     double value;
     memcpy(&value, &bits, sizeof value);
-    return write_real(out, value, false);
+    return json_write_real(out, value, false);
 }
 
 /* In units of 100 ns since 1601. */
@@ -92,62 +75,11 @@ static char *write_guid(char *out, struct cursor *in)
                          third, rest >> 48, rest << 16 >> 16);
 }
 
-static char *write_units_beyond_ascii(char *out, struct cursor *in)
-{
-    size_t count = 0;
-    for (struct cursor ahead = *in; cursor_u16(&ahead) >= 0x80;)
-        count++;
-    AUTO(heap_release) char *text = text_from_utf16(cursor_bytes(in, 2 * count), count);
-    return stpcpy(out, text);
-}
-
-/* Copies ASCII that needs no escape, eight units at a time, while that many bytes are left. */
-static inline char *write_plain_units(char *out, struct cursor *in)
-{
-    typedef uint16_t units __attribute__((vector_size(16)));
-    typedef uint8_t bytes __attribute__((vector_size(8)));
-    for (size_t plain = 8; plain == 8 && cursor_left(in) >= sizeof(units);) {
-        units some;
-        memcpy(&some, in->data + in->offset, sizeof some);
-        bytes narrow = __builtin_convertvector(some, bytes);
-        uint64_t others = (uint64_t) __builtin_convertvector(
-            (some - ' ' >= 0x80 - ' ') | (some == '"') | (some == '\\'), bytes);
-        plain = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
-        memcpy(out, &narrow, sizeof narrow);
-        out += plain;
-        in->offset += 2 * plain;
-    }
-    return out;
-}
-
-/* Up to a NUL. A unit of two bytes gives at most six. */
-static char *write_string(char *out, struct cursor *source)
-{
-    struct cursor in = *source;
-    *out++ = '"';
-    out = write_plain_units(out, &in);
-    for (uint16_t unit; (unit = cursor_u16(&in));) {
-        if (unit >= ' ' && unit < 0x80 && unit != '"' && unit != '\\') {
-            *out++ = (char)unit;
-        } else if (unit < 0x80) {
-            out += sprintf(out, unit < ' ' ? "\\u%04x" : "\\%c", unit);
-        } else {
-            *source = in;
-            source->offset -= 2;
-            out = write_units_beyond_ascii(out, source);
-            in = *source;
-        }
-    }
-    *source = in;
-    *out++ = '"';
-    return out;
-}
-
 static char *write_char(char *out, uint16_t unit)
 {
     uint16_t units[] = {unit, 0};
     struct cursor in = cursor_over(units, sizeof units);
-    return write_string(out, &in);
+    return json_write_string(out, &in);
 }
 
 static char *write_steps(char *out, struct writer *writer, const struct payload_step *step,
@@ -188,7 +120,7 @@ static char *write_value(char *out, struct writer *writer, const struct payload_
     case VALUE_GUID:
         return write_guid(out, in);
     case VALUE_STRING:
-        return write_string(out, in);
+        return json_write_string(out, in);
     default:
         return write_sized_integer(out, in, step->kind);
     }
@@ -272,6 +204,8 @@ json_t *payload_to_json(const struct nettrace_event *event)
 
 const char *payload_event_name(const struct event_type *type)
 {
-    const struct runtime_layout *layout = *type->name ? NULL : layout_of(type);
-    return layout ? layout->name : *type->name ? type->name : NULL;
+    if (*type->name)
+        return type->name;
+    const struct runtime_layout *layout = layout_of(type);
+    return layout ? layout->name : NULL;
 }
