@@ -23,11 +23,12 @@ struct call_record call_to_record(const struct call *call)
 struct call call_without_values(const struct call_record *record)
 {
     unsigned outcome = record->flags & OUTCOME_MASK;
+    if (outcome > CALL_THREW)
+        outcome = CALL_UNFINISHED;
+    bool has_parent = record->parent_distance && record->parent_distance < record->id;
     return (struct call){
         .id = record->id,
-        .parent = record->parent_distance && record->parent_distance < record->id
-                      ? record->id - record->parent_distance
-                      : 0,
+        .parent = has_parent ? record->id - record->parent_distance : 0,
         .time_ns = record->time_ns,
         .duration_ns = record->duration_ns,
         .self_ns = record->self_ns,
@@ -35,7 +36,7 @@ struct call call_without_values(const struct call_record *record)
         .tid = record->tid,
         .depth = record->depth,
         .method = record->method,
-        .outcome = outcome <= CALL_THREW ? outcome : CALL_UNFINISHED,
+        .outcome = outcome,
         .is_async = record->flags & IS_ASYNC,
         .is_partial = record->flags & IS_PARTIAL,
         .is_recursive = record->flags & IS_RECURSIVE,

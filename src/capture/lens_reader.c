@@ -1,13 +1,13 @@
 #include "capture/lens_reader.h"
 
 #include <libdeflate.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "capture/lens_format.h"
 #include "capture/origin.h"
 #include "os/host.h"
+#include "os/pages.h"
 
 enum { GIVE_BACK_STEP = 4 << 20, MEMORY_CHECK_STEP = 1 << 20 };
 
@@ -49,9 +49,11 @@ static void read_fields(struct reader *reader, struct cursor *in, const struct f
 {
     for (const struct field *field = fields; field->kind != FIELD_END && cursor_left(in); field++) {
         void *value = (char *)object + field->offset;
-        uint64_t number = field->kind == FIELD_DOUBLE ? cursor_u64(in)
-                          : field->kind == FIELD_TEXT ? 0
-                                                      : cursor_uleb(in);
+        uint64_t number = 0;
+        if (field->kind == FIELD_DOUBLE)
+            number = cursor_u64(in);
+        else if (field->kind != FIELD_TEXT)
+            number = cursor_uleb(in);
         switch (field->kind) {
         case FIELD_U32:
             *(uint32_t *)value = (uint32_t)number;
@@ -205,7 +207,7 @@ bool lens_read(const uint8_t *data, size_t size, bool mapped, struct tables *tab
     while (cursor_left(&in)) {
         size_t start = in.offset;
         for (; mapped && given_back + GIVE_BACK_STEP <= start; given_back += GIVE_BACK_STEP)
-            madvise((void *)(data + given_back), GIVE_BACK_STEP, MADV_DONTNEED);
+            pages_evict(data + given_back, GIVE_BACK_STEP);
         enum chunk_result result = read_chunk(&reader, &in);
         if (reader.lacks_memory)
             return error_set(

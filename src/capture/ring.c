@@ -1,10 +1,10 @@
 #include "capture/ring.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "os/pages.h"
 
 /* Precedes each chunk. */
 struct label {
@@ -15,18 +15,21 @@ _Static_assert(sizeof(struct label) == RING_LABEL_SIZE, "ring.h states it");
 
 bool ring_init(struct ring *ring, uint64_t capacity, struct error *err)
 {
-    void *bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
+    void *bytes = pages_reserve(capacity);
+    if (!bytes)
         return error_errno(err, "cannot set aside %s", size_format(capacity).text);
-    madvise(bytes, capacity, MADV_DONTFORK);
-    *ring = (struct ring){.bytes = bytes, .capacity = capacity, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *ring = (struct ring){.bytes = bytes, .capacity = capacity};
+    if (mtx_init(&ring->lock, mtx_plain) != thrd_success)
+        out_of_memory();
     return true;
 }
 
 void ring_deinit(struct ring *ring)
 {
-    if (ring->bytes)
-        munmap(ring->bytes, ring->capacity);
+    if (!ring->bytes)
+        return;
+    mtx_destroy(&ring->lock);
+    pages_release(ring->bytes, ring->capacity);
     ring->bytes = NULL;
 }
 
@@ -58,18 +61,18 @@ void ring_add(struct ring *ring, const uint8_t *chunk, size_t size)
         ring->refused++;
         return;
     }
-    pthread_mutex_lock(&ring->lock);
+    mtx_lock(&ring->lock);
     while (ring->end + sizeof label + size > ring->oldest + ring->capacity)
         ring->oldest += sizeof label + label_at(ring, ring->oldest).size;
     append(ring, &label, sizeof label);
     append(ring, chunk, size);
-    pthread_mutex_unlock(&ring->lock);
+    mtx_unlock(&ring->lock);
 }
 
 bool ring_read(struct ring *ring, uint64_t *position, uint64_t end, uint8_t **chunk,
                uint64_t *time_ns)
 {
-    pthread_mutex_lock(&ring->lock);
+    mtx_lock(&ring->lock);
     uint64_t start = MAX(*position, ring->oldest);
     if (start < end) {
         struct label label = label_at(ring, start);
@@ -78,7 +81,7 @@ bool ring_read(struct ring *ring, uint64_t *position, uint64_t end, uint8_t **ch
         *position = start + sizeof label + label.size;
         *time_ns = label.time_ns;
     }
-    pthread_mutex_unlock(&ring->lock);
+    mtx_unlock(&ring->lock);
     return start < end;
 }
 

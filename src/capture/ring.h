@@ -1,8 +1,8 @@
 /* The latest .lens chunks, in a fixed amount of memory. One thread adds while another reads.
  * A position counts the bytes ever added, so it never comes to mean another chunk. */
 #pragma once
-#include <pthread.h>
 #include <stdint.h>
+#include <threads.h>
 
 #include "base/error.h"
 
@@ -14,7 +14,7 @@ struct ring {
     uint64_t oldest, end; /* positions */
     uint64_t time_ns;     /* the adder's: when the records of the next chunk began */
     uint64_t refused;     /* chunks larger than the whole ring */
-    pthread_mutex_t lock;
+    mtx_t lock;
 };
 
 /* Memory is taken only as it fills, and a forked child has none of it. */

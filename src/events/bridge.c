@@ -1,7 +1,6 @@
 #include "events/bridge.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "base/text_add.h"
@@ -140,8 +139,8 @@ static void ask_for_meters(struct bridge *bridge, char *const *counters)
 {
     static const char *const settings[][2] = {
         {"RefreshInterval", "1"}, {"MaxTimeSeries", "1000"}, {"MaxHistograms", "10"}};
-    text_append(&bridge->arguments, "SessionId=SHARED;ClientId=clrlens-%d-%" PRIu64, getpid(),
-                clock_now());
+    text_append(&bridge->arguments, "SessionId=SHARED;ClientId=clrlens-%d-%" PRIu64,
+                process_own_id(), clock_now());
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         AUTO(heap_release)
         char *value = argument(arrlenu(bridge->others) ? bridge->others->arguments : "",
@@ -151,8 +150,10 @@ static void ask_for_meters(struct bridge *bridge, char *const *counters)
     text_add(&bridge->arguments, ";Metrics=\"");
     for (size_t i = 0; i < arrlenu(counters); i++) {
         const char *slash = strchrnul(counters[i], '/');
-        text_append(&bridge->arguments, "%s%.*s%s%s", i ? "," : "", (int)(slash - counters[i]),
-                    counters[i], *slash ? "\\" : "", *slash ? slash + 1 : "");
+        text_append(&bridge->arguments, "%s%.*s", i ? "," : "", (int)(slash - counters[i]),
+                    counters[i]);
+        if (*slash)
+            text_append(&bridge->arguments, "\\%s", slash + 1);
     }
     text_add(&bridge->arguments, "\"");
 }

@@ -1,7 +1,6 @@
 #include "events/channel.h"
 
 #include "base/alloc.h"
-#include "ipc/session_guard.h"
 #include "os/clock.h"
 
 /* Reading may take one part in this of a core. What does not fit, the runtime drops and counts. */
@@ -81,7 +80,7 @@ bool channel_needs_renewal(struct channel *channel)
     if (session->buffer_mb > channel->flood_buffer_mb && is_flooded(channel))
         return true;
     return is_churning(channel) &&
-           (!session->trace.expects_version_3 || session_load_is_worn(&channel->load));
+           (!session->trace.expects_version_3 || session_load_is_costly(&channel->load));
 }
 
 static void drop_successor(struct channel *channel)
@@ -123,7 +122,7 @@ static void await_successor(struct channel *channel)
     if (failed || !event_session_request_stop(&channel->session, &ignored))
         give_up_renewal(channel);
     else
-        session_guard_add(successor);
+        event_session_guard(successor);
 }
 
 static bool successor_is_due(const struct channel *channel, uint64_t now)
@@ -164,7 +163,8 @@ static bool read_within_share(struct channel *channel, uint64_t now, bool all)
     for (int reads = 0; !failed && (all ? reads < MOST_FINAL_READS : channel->credit > 0);
          reads++) {
         /* A quiet session, which is the usual kind, does not pay for the clock. */
-        began = began ? began : channel->backlog ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+        if (!began && channel->backlog)
+            began = clock_thread_cpu();
         size_t size = event_session_read_once(&channel->session, &failed, &channel->failure);
         channel->backlog = size;
         if (size >= LARGE_READ)
@@ -172,7 +172,7 @@ static bool read_within_share(struct channel *channel, uint64_t now, bool all)
         if (!channel->backlog)
             break;
         channel->bytes_at = now;
-        uint64_t spent_until = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        uint64_t spent_until = clock_thread_cpu();
         channel->credit -= began ? (int64_t)(spent_until - began) : 0;
         began = spent_until;
     }
@@ -207,7 +207,7 @@ static uint64_t read_session(struct channel *channel, uint64_t now, bool all, bo
     if (channel->state == CHANNEL_ASKED && session->accepted_ns && session->stream >= 0) {
         channel->state = CHANNEL_LIVE;
         channel->first_live_at = channel->first_live_at ? channel->first_live_at : now;
-        session_guard_add(session);
+        event_session_guard(session);
     }
     advance(channel, now);
     uint64_t lost = session->trace.blocks.events_lost - channel->lost_in_session;

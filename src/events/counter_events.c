@@ -114,8 +114,10 @@ void counter_events_add_meter(struct counter_events *counters, struct event_outp
     if (!is_wanted(counters, meter, name, false))
         return;
     send_quantiles(output, event->time_ns, name, fields);
-    double value = text_starts_with(kind, "Counter")
-                       ? number_of(fields, "rate") / counters->meter_period
-                       : number_of(fields, text_starts_with(kind, "Gauge") ? "lastValue" : "value");
+    double value;
+    if (text_starts_with(kind, "Counter"))
+        value = number_of(fields, "rate") / counters->meter_period;
+    else
+        value = number_of(fields, text_starts_with(kind, "Gauge") ? "lastValue" : "value");
     send(output, event->time_ns, value, name, text_of(fields, "tags"), text_of(fields, "unit"));
 }

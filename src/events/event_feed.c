@@ -11,8 +11,8 @@
 
 #include "base/alloc.h"
 #include "events/feed_health.h"
-#include "ipc/session_guard.h"
 #include "os/clock.h"
+#include "os/session_guard.h"
 #include "os/stream.h"
 
 #define QUIET_PUMP_PERIOD (20 * MILLISECOND)
@@ -121,7 +121,7 @@ static void mark_gap(struct event_feed *feed, struct feed_channel *own, uint64_t
     if (own->session == SESSION_RUNTIME)
         gc_events_forget_pause(&feed->readers.gcs);
     else if (own->session == SESSION_REQUESTS)
-        request_events_doubt(&feed->readers.requests, until_ns);
+        request_events_mark_gap(&feed->readers.requests, until_ns);
     else if (own->session == SESSION_SPECS)
         feed->readers.specs.whole_since_ns = until_ns;
 }

@@ -192,11 +192,17 @@ static bool parse_parts(struct event_spec *spec, struct error *err)
         }
         int column = (int)(rest - spec->text) + 1;
         AUTO(heap_release) char *part = next_part(&rest, separator);
-        bool parsed = !index             ? parse_name(part, spec, err)
-                      : !*part           ? true
-                      : separator == ';' ? parse_option(part, spec, err)
-                      : index == 1       ? parse_keywords(part, &spec->keywords, err)
-                                         : parse_level(part, &spec->level, err);
+        bool parsed;
+        if (!index)
+            parsed = parse_name(part, spec, err);
+        else if (!*part)
+            continue;
+        else if (separator == ';')
+            parsed = parse_option(part, spec, err);
+        else if (index == 1)
+            parsed = parse_keywords(part, &spec->keywords, err);
+        else
+            parsed = parse_level(part, &spec->level, err);
         if (!parsed)
             return error_wrap(err, "'%s', at character %d", spec->text, column);
     }
@@ -264,9 +270,9 @@ static json_t *find_field(json_t *object, const char *path)
         size_t length = strlen(key);
         if (strncasecmp(path, key, length) != 0)
             continue;
-        json_t *found = !path[length]         ? value
-                        : path[length] == '.' ? find_field(value, path + length + 1)
-                                              : NULL;
+        if (!path[length])
+            return value;
+        json_t *found = path[length] == '.' ? find_field(value, path + length + 1) : NULL;
         if (found)
             return found;
     }

@@ -100,7 +100,7 @@ bool session_load_take_overflow(struct session_load *load, uint32_t buffer_mb)
     return full;
 }
 
-bool session_load_is_worn(const struct session_load *load)
+bool session_load_is_costly(const struct session_load *load)
 {
     return load->searches > MOST_SEARCHES;
 }

@@ -45,7 +45,7 @@ bool session_load_is_churning(struct session_load *load, const struct process *p
 bool session_load_take_overflow(struct session_load *load, uint32_t buffer_mb);
 
 /* Whether the list of a session of version 3 has come to cost too much. */
-bool session_load_is_worn(const struct session_load *load);
+bool session_load_is_costly(const struct session_load *load);
 
 /* Whether the events themselves have ever needed this much room. */
 bool session_load_exceeds(const struct session_load *load, uint32_t buffer_mb);

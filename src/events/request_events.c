@@ -97,7 +97,7 @@ static struct open_request *find_or_add(struct request_events *requests,
         return request;
     if (requests->bytes + hmlenu(requests->open) * 2 * sizeof *request > MOST_BYTES) {
         output->dropped++;
-        request_events_doubt(requests, time_ns);
+        request_events_mark_gap(requests, time_ns);
         return NULL;
     }
     struct open_request fresh = {.key = key, .id = ++output->last_id, .stop_ns = time_ns};
@@ -258,7 +258,7 @@ void request_events_settle(struct request_events *requests, struct event_output 
     }
 }
 
-void request_events_doubt(struct request_events *requests, uint64_t until_ns)
+void request_events_mark_gap(struct request_events *requests, uint64_t until_ns)
 {
     requests->whole_since_ns = until_ns;
     requests->ever_lost = true;

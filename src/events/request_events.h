@@ -38,7 +38,7 @@ void request_events_settle(struct request_events *requests, struct event_output 
                            uint64_t known_ns, bool final);
 
 /* After events up to `until_ns` were lost: what began before then may have ended unseen. */
-void request_events_doubt(struct request_events *requests, uint64_t until_ns);
+void request_events_mark_gap(struct request_events *requests, uint64_t until_ns);
 
 void request_events_in_flight(const struct request_events *requests, struct event_output *output,
                               uint64_t least_ns, struct sink *sink);

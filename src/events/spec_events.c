@@ -169,8 +169,10 @@ static void add_half(struct spec_events *events, struct event_output *output,
     half.bytes = 3 * sizeof half + strlen(half.payload) + arrlenu(half.addresses);
 
     struct open_pair *other = hmgetp_null(events->open, half.key);
-    if (other && other->starts != starts)
-        send_pair(events, output, starts ? &half : other, starts ? other : &half, output->sink);
+    if (other && starts && !other->starts)
+        send_pair(events, output, &half, other, output->sink);
+    else if (other && !starts && other->starts)
+        send_pair(events, output, other, &half, output->sink);
     bool waits = (!other || other->starts == starts) && (starts || !by_thread);
     if (other)
         forget(events, other);

@@ -147,7 +147,9 @@ void held_samples_identify(struct held_samples *held)
         struct held_thread *thread = &held->threads[held->threads_identified];
         struct id_pair wanted = {.inner = thread->inner_tid};
         const struct id_pair *pair = ARRAY_FIND(pairs, &wanted, by_inner_id);
-        thread->tid = !held->own_namespace ? thread->inner_tid : pair ? pair->outer : 0;
+        thread->tid = thread->inner_tid;
+        if (held->own_namespace)
+            thread->tid = pair ? pair->outer : 0;
         look_at(held, thread);
     }
 }

@@ -3,14 +3,13 @@
  * name depends on how the recording ends. */
 #include "fallback/runtime_sampler.h"
 
-#include <poll.h>
-
 #include "base/alloc.h"
 #include "fallback/held_samples.h"
 #include "ipc/event_session.h"
-#include "ipc/session_guard.h"
 #include "nettrace/runtime_events.h"
 #include "os/clock.h"
+#include "os/session_guard.h"
+#include "os/stream.h"
 
 #define ANSWER_WITHIN (3 * SECOND)
 #define STOP_WITHIN (2 * SECOND)
@@ -126,10 +125,8 @@ static bool read_until(struct runtime_sampler *sampler, condition *holds, uint64
         uint64_t now = clock_now();
         if (holds(sampler) || now >= deadline)
             return true;
-        struct pollfd streams[] = {{sampler->sampling.stream, POLLIN, 0},
-                                   {sampler->rundown.stream, POLLIN, 0}};
-        struct timespec wait = clock_timespec(deadline - now);
-        if (ppoll(streams, COUNT_OF(streams), &wait, NULL) < 0)
+        const int streams[] = {sampler->sampling.stream, sampler->rundown.stream};
+        if (streams_wait(streams, COUNT_OF(streams), deadline - now) == STREAMS_INTERRUPTED)
             return false;
     }
 }
@@ -172,7 +169,7 @@ static bool begin_sampling(struct runtime_sampler *sampler, struct error *err)
     if (!sampler->sampling.accepted_ns)
         return diagnostics_unanswered(&sampler->diagnostics, ANSWER_WITHIN, err);
     if (sampler->sampling.stream >= 0)
-        session_guard_add(&sampler->sampling);
+        event_session_guard(&sampler->sampling);
     begin_rundown(sampler);
     return true;
 }

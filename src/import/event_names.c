@@ -89,7 +89,10 @@ static uint32_t add_type_list(struct tables *tables, const char *text, const cha
         } else if (*at == '[' && !after_name && strchr(at, ']')) {
             at = strchr(at, ']') + 1;
         } else if (strchr(PUNCTUATION, *at)) {
-            text_append(&out, *at == ',' ? "%c " : "%c", *at == '[' ? '<' : *at == ']' ? '>' : *at);
+            if (*at == '[' || *at == ']')
+                text_append(&out, "%c", *at == '[' ? '<' : '>');
+            else
+                text_append(&out, *at == ',' ? "%c " : "%c", *at);
             at++;
         } else {
             at = append_word(&out, at);

@@ -6,7 +6,7 @@
 
 struct diagnostics {
     const struct process *process;
-    int socket_file; /* O_PATH */
+    int port; /* from diagnostics_port_find */
 };
 
 /* Finds the socket wherever the process has put it. `process` must outlive the result. */
@@ -21,6 +21,9 @@ enum diagnostics_command {
     COMMAND_COLLECT_TRACING_3,
     COMMAND_ATTACH_PROFILER = 0x0301,
 };
+
+/* The bytes of a command, as a growing array. The payload must be under 64 KB. */
+uint8_t *diagnostics_message(enum diagnostics_command command, const void *payload, size_t size);
 
 /* Returns a non-blocking connection on which the reply will come, or -1. */
 int diagnostics_send(const struct diagnostics *diagnostics, enum diagnostics_command command,

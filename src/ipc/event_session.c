@@ -1,11 +1,12 @@
 #include "ipc/event_session.h"
 
-#include <errno.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <assert.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "os/session_guard.h"
+#include "os/stream.h"
 
 enum { FORMAT_NETPERF, FORMAT_NETTRACE };
 enum { READ_SIZE = 64 << 10, READS_AT_A_TIME = 32, REPLY_SIZE = 28 };
@@ -41,13 +42,6 @@ bool event_session_open(struct event_session *session, const struct diagnostics 
     return session->stream >= 0;
 }
 
-/* The guard may hold the stream too. */
-static void end_stream(struct event_session *session)
-{
-    shutdown(session->stream, SHUT_RDWR);
-    fd_release(&session->stream);
-}
-
 /* The reply comes first, and the trace follows it on the same connection. */
 static bool take_bytes(struct event_session *session, const uint8_t *data, size_t size,
                        struct error *err)
@@ -73,15 +67,18 @@ size_t event_session_read_once(struct event_session *session, bool *failed, stru
     if (session->stream < 0)
         return 0;
     uint8_t data[READ_SIZE];
-    ssize_t size = read(session->stream, data, session->accepted_ns ? sizeof data : REPLY_SIZE);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    size_t size;
+    enum stream_read result =
+        stream_read(session->stream, data, session->accepted_ns ? sizeof data : REPLY_SIZE, &size);
+    if (result == STREAM_EMPTY)
         return 0;
-    *failed = size > 0 ? !take_bytes(session, data, (size_t)size, err)
-                       : !session->accepted_ns &&
-                             !error_set(err, "it closed its diagnostics socket without an answer");
-    if (size <= 0 || *failed || session->trace.ended)
-        end_stream(session);
-    return (size_t)MAX(size, 0);
+    if (result == STREAM_DATA)
+        *failed = !take_bytes(session, data, size, err);
+    else if (!session->accepted_ns)
+        *failed = !error_set(err, "it closed its diagnostics socket without an answer");
+    if (result == STREAM_ENDED || *failed || session->trace.ended)
+        stream_end(&session->stream);
+    return size;
 }
 
 bool event_session_read(struct event_session *session, struct error *err)
@@ -100,6 +97,19 @@ uint64_t event_session_time(const struct event_session *session, const struct ne
     return MIN(MAX(start, session->requested_ns), session->accepted_ns) + event->time_ns;
 }
 
+void event_session_guard(const struct event_session *session)
+{
+    AUTO(array_release)
+    uint8_t *stop = diagnostics_message(COMMAND_STOP_TRACING, &session->id, sizeof session->id);
+    assert(arrlenu(stop) <= LONGEST_STOP_COMMAND);
+    struct guarded_session guarded = {.pid = session->diagnostics->process->pid,
+                                      .stream = session->stream,
+                                      .port = session->diagnostics->port,
+                                      .stop_command_size = arrlenu(stop)};
+    memcpy(guarded.stop_command, stop, arrlenu(stop));
+    session_guard_add(&guarded);
+}
+
 bool event_session_request_stop(struct event_session *session, struct error *err)
 {
     if (session->stream < 0 || session->stop_connection >= 0 || !session->accepted_ns)
@@ -111,7 +121,7 @@ bool event_session_request_stop(struct event_session *session, struct error *err
 
 void event_session_close(struct event_session *session)
 {
-    end_stream(session);
+    stream_end(&session->stream);
     fd_release(&session->stop_connection);
     arrfree(session->reply);
     nettrace_deinit(&session->trace);

@@ -1,5 +1,6 @@
-/* One tracing session of a runtime, over its diagnostics socket. No call waits: poll `stream`, call
- * event_session_read, and keep a deadline. The runtime ends a session whose stream is closed. */
+/* One tracing session of a runtime, over its diagnostics socket. No call waits: await `stream`,
+ * call event_session_read, and keep a deadline. The runtime ends a session whose stream is closed.
+ */
 #pragma once
 #include "ipc/diagnostics.h"
 #include "nettrace/nettrace.h"
@@ -49,6 +50,9 @@ size_t event_session_read_once(struct event_session *session, bool *failed, stru
 /* An event's time by clock_now. */
 uint64_t event_session_time(const struct event_session *session,
                             const struct nettrace_event *event);
+
+/* Once it is accepted, hands it to the guard (os/session_guard.h), which ends it if we cannot. */
+void event_session_guard(const struct event_session *session);
 
 /* Once it is accepted, asks the runtime to send what it holds and to end the stream. */
 bool event_session_request_stop(struct event_session *session, struct error *err);

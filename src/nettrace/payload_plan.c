@@ -154,12 +154,14 @@ struct payload_step *payload_plan_of_layout(const struct runtime_layout *layout)
         AUTO(heap_release) char *name = xasprintf("%.*s", (int)strcspn(field + 1, " "), field + 1);
         if (*name)
             add_key(&planner, name, &first);
-        add_value(&planner,
-                  !*name          ? VALUE_SKIPPED
-                  : integer       ? VALUE_UINT8 + 2 * width
-                  : *field == 's' ? VALUE_STRING
-                                  : VALUE_DOUBLE,
-                  1U << width);
+        enum value_kind kind = VALUE_DOUBLE;
+        if (!*name)
+            kind = VALUE_SKIPPED;
+        else if (integer)
+            kind = VALUE_UINT8 + 2 * width;
+        else if (*field == 's')
+            kind = VALUE_STRING;
+        add_value(&planner, kind, 1U << width);
     }
     add_text(&planner, "}");
     return planner.steps;

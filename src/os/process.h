@@ -24,6 +24,15 @@ void process_close(struct process *process);
 /* False once it has begun to end, even if its parent has not yet collected it. */
 bool process_alive(const struct process *process);
 
+/* Whether job control or a debugger has stopped it. */
+bool process_is_stopped(const struct process *process);
+
+/* Tells a process from a later one with the same id; 0 if there is no such process. */
+uint64_t process_start_time(pid_t pid);
+
+/* A number that changes when the process runs another executable; 0 if that cannot be seen. */
+uint64_t process_program_id(pid_t pid);
+
 /* A file of its /proc folder as a NUL-terminated growing array, or NULL with errno set. */
 char *process_read_file(const struct process *process, const char *name);
 

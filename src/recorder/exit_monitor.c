@@ -31,7 +31,7 @@ static bool open_hold(struct exit_monitor *monitor, const struct error *no_holde
     AUTO(strings_release) char **environment = process_strings(&monitor->process, "environ");
     /* createdump would fail on a thread that we have seized. */
     monitor->dumps_on_crash = settings_dump_on_crash(environment);
-    monitor->hold = exit_hold_open(monitor->holder, &monitor->process, diagnostics.socket_file,
+    monitor->hold = exit_hold_open(monitor->holder, &monitor->process, diagnostics.port,
                                    !monitor->dumps_on_crash, &monitor->obstacle);
     return monitor->hold != NULL;
 }

@@ -1,7 +1,5 @@
 #include "recorder/follower.h"
 
-#include <sys/stat.h>
-
 #include "base/alloc.h"
 #include "clr/discover.h"
 #include "os/clock.h"
@@ -12,12 +10,12 @@
 
 struct candidate {
     pid_t pid;
-    bool wanted;    /* a descendant; or any process, when following a name */
-    bool settled;   /* this program of it needs no further look */
-    ino_t program;  /* its executable */
-    uint64_t since; /* when that was first seen */
+    bool wanted;      /* a descendant; or any process, when following a name */
+    bool settled;     /* this program of it needs no further look */
+    uint64_t program; /* its executable */
+    uint64_t since;   /* when that was first seen */
     uint64_t next_try;
-    uint64_t started; /* of one that is attached, as /proc has it: its id may be reused */
+    uint64_t started; /* of one that is attached, since its id may be reused */
 };
 
 void follower_deinit(struct follower *follower)
@@ -49,26 +47,14 @@ static bool descends(const struct follower *follower, pid_t pid)
     return pid == follower->ancestor;
 }
 
-static uint64_t start_time_of(pid_t pid)
-{
-    AUTO(process_close) struct process process;
-    AUTO(heap_release) char *path = xasprintf("task/%d/stat", pid);
-    AUTO(array_release)
-    char *stat = process_open(&process, pid) ? process_read_file(&process, path) : NULL;
-    return stat ? stat_number(stat, STAT_START_TIME) : 0;
-}
-
 static struct clr *try_candidate(struct follower *follower, struct candidate *candidate)
 {
     uint64_t now = clock_now();
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/exe", candidate->pid);
-    struct stat program = {0};
-    stat(path, &program);
-    if (!candidate->since || program.st_ino != candidate->program ||
-        (candidate->started && start_time_of(candidate->pid) != candidate->started))
+    uint64_t program = process_program_id(candidate->pid);
+    if (!candidate->since || program != candidate->program ||
+        (candidate->started && process_start_time(candidate->pid) != candidate->started))
         *candidate = (struct candidate){
-            .pid = candidate->pid, .wanted = true, .program = program.st_ino, .since = now};
+            .pid = candidate->pid, .wanted = true, .program = program, .since = now};
     if (candidate->settled || now < candidate->next_try)
         return NULL;
     candidate->next_try = now + (now - candidate->since) / 8;
@@ -83,7 +69,7 @@ static struct clr *try_candidate(struct follower *follower, struct candidate *ca
         return NULL;
     struct attach_failure failure = {0};
     struct clr *clr = clr_attach(candidate->pid, &failure);
-    candidate->started = clr ? start_time_of(candidate->pid) : 0;
+    candidate->started = clr ? process_start_time(candidate->pid) : 0;
     bool refused = !clr && fallback_applies(failure.kind);
     /* A runtime that is starting can look unknown for a moment. */
     candidate->settled = clr || (refused && now > candidate->since + SECOND);
@@ -98,7 +84,7 @@ struct clr **follower_scan(struct follower *follower, bool eager)
     uint64_t started = clock_now();
     if (started < follower->next_scan)
         return NULL;
-    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_before = clock_thread_cpu();
     struct candidate *present = NULL;
     struct clr **attached = NULL;
     AUTO(array_release) pid_t *pids = process_list_all();
@@ -115,7 +101,7 @@ struct clr **follower_scan(struct follower *follower, bool eager)
     }
     arrfree(follower->candidates);
     follower->candidates = present;
-    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    uint64_t spent = clock_thread_cpu() - cpu_before;
     follower->next_scan =
         started + (eager ? spent * EAGER_SHARE : MAX(spent * SHARE, 50 * MILLISECOND));
     return attached;

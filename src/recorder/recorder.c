@@ -1,11 +1,10 @@
 #include "recorder/recorder.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "clr/discover.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/host.h"
 #include "recorder/feeds.h"
 #include "target/live.h"
 
@@ -119,7 +118,7 @@ static void start_clock(struct recorder *recorder)
     if (recorder->start)
         return;
     recorder->start = clock_now();
-    recorder->start_utc_ns = clock_read(CLOCK_REALTIME);
+    recorder->start_utc_ns = clock_utc();
     schedule_tick(recorder);
 }
 
@@ -343,9 +342,9 @@ static void look_for_findings(const struct recorder *recorder, struct recorded_p
     uint64_t now = clock_now();
     if (now < process->next_look)
         return;
-    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_before = clock_thread_cpu();
     diagnose(recorder, process);
-    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    uint64_t spent = clock_thread_cpu() - cpu_before;
     if (recorder->purpose == RECORDER_CAPTURE)
         process->next_look = now + MAX(LOOK_PERIOD, spent * LOOK_SHARE);
 }
@@ -404,7 +403,7 @@ void recorder_flush(struct recorder *recorder, bool final)
                  .interval_ns = recorder->interval_ns,
                  .recorder = tables_add_string(recorder->tables, "clrlens " CLRLENS_VERSION),
                  .host = tables_add_string(recorder->tables, host),
-                 .cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+                 .cpu_count = host_cpu_count(),
              });
     collect_copies(recorder);
     for (size_t i = arrlenu(recorder->processes); i-- > 0;) {

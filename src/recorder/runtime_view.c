@@ -133,7 +133,7 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
             .name = thread->status.name,
             .stack = sampled_thread_stack(thread),
             .is_blocked = thread->parked,
-            .is_stopped = thread->parked && thread->ledger.blocked.state == STATE_STOPPED,
+            .is_stopped = thread->parked && thread->accounting.blocked.state == STATE_STOPPED,
             .waits_forever = system_call_waits_forever(&thread->call),
             .wait = thread->wait,
             .activity = activity_of(&sampler->context, thread),

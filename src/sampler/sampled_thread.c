@@ -20,7 +20,7 @@ static void note_stop(struct sampled_thread *thread)
     /* 't' is also what our own tracer causes, for a moment. */
     bool stopped = thread->status.state == 'T' || (thread->status.state == 't' && !thread->traced);
     if (thread->parked && stopped)
-        thread->ledger.blocked.state = STATE_STOPPED;
+        thread->accounting.blocked.state = STATE_STOPPED;
 }
 
 void sampled_thread_read_status(struct sampled_thread *thread)
@@ -50,7 +50,7 @@ static void keep_under_perf(struct perf *perf, struct sampled_thread *thread, ui
     else if (!thread->perf_tried)
         thread->perf_events = perf_watch(perf, thread->files.tid);
     thread->perf_tried = !covered;
-    thread->ledger.paced = covered || thread->perf_events;
+    thread->accounting.paced = covered || thread->perf_events;
 }
 
 static struct walk walk_thread(struct thread_context *context, struct sampled_thread *thread,
@@ -84,8 +84,8 @@ static void note_wait(struct thread_context *context, struct sampled_thread *thr
 {
     thread->wait = wait_classify(&context->wait_rules, &context->walker, thread->files.tid,
                                  text_starts_with(thread->status.name, ".NET "), &thread->call);
-    thread->ledger.blocked.stack = stack;
-    thread->ledger.blocked.wait = thread->wait.reason;
+    thread->accounting.blocked.stack = stack;
+    thread->accounting.blocked.wait = thread->wait.reason;
     if (!chose_to_wait(thread))
         return;
     thread->waited_slot = context->slot;
@@ -119,11 +119,11 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     struct thread_times after;
     if (!thread_read_times(&thread->files, &after) || after.slices != thread->times.slices)
         return;
-    ledger_add_time(&thread->ledger, after.cpu_ns - thread->times.cpu_ns, 0);
+    accounting_add_time(&thread->accounting, after.cpu_ns - thread->times.cpu_ns, 0);
     thread->times.cpu_ns = after.cpu_ns;
     thread->parked = true;
     thread->call = call;
-    thread->ledger.blocked.state = STATE_BLOCKED;
+    thread->accounting.blocked.state = STATE_BLOCKED;
     note_wait(context, thread, walk.stack);
     /* A frame of varying size may need the other registers. */
     thread->needs_registers =
@@ -161,8 +161,9 @@ static void get_registers(struct thread_context *context, struct sampled_thread 
  * CAP_PERFMON none of its time in the kernel. */
 static bool needs_tracer(const struct thread_context *context, const struct sampled_thread *thread)
 {
-    return !thread->ledger.paced || thread->newborn ||
-           (ledger_lacks_copies(&thread->ledger) && !perf_sees_kernel_time(context->probes->perf));
+    return !thread->accounting.paced || thread->newborn ||
+           (accounting_lacks_copies(&thread->accounting) &&
+            !perf_sees_kernel_time(context->probes->perf));
 }
 
 struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
@@ -172,10 +173,10 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
     struct sampled_thread *thread = xcalloc(1, sizeof *thread);
     *thread = (struct sampled_thread){
         .files = thread_files_of(process, tid),
-        .ledger = {.interval_ns = context->interval_ns,
-                   .next_slot = context->slot,
-                   .run = {.pid = (uint32_t)process->pid, .tid = (uint32_t)tid},
-                   .sink = context->sink},
+        .accounting = {.interval_ns = context->interval_ns,
+                       .next_slot = context->slot,
+                       .run = {.pid = (uint32_t)process->pid, .tid = (uint32_t)tid},
+                       .sink = context->sink},
         .ran_slot = context->slot,
         .waited_slot = context->slot,
         .newborn = newborn,
@@ -185,7 +186,7 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
         return NULL;
     }
     if (newborn)
-        ledger_add_time(&thread->ledger, thread->times.cpu_ns, thread->times.queued_ns);
+        accounting_add_time(&thread->accounting, thread->times.cpu_ns, thread->times.queued_ns);
     thread_read_status(&thread->files, &thread->status);
     look(context, thread);
     note_stop(thread);
@@ -232,21 +233,21 @@ static void poll_still_thread(struct thread_context *context, struct sampled_thr
 
 bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread)
 {
-    struct ledger *ledger = &thread->ledger;
+    struct accounting *accounting = &thread->accounting;
     uint64_t end = context->slot + 1;
     struct thread_times times;
     if (!thread_read_times(&thread->files, &times))
         return false;
     uint64_t switches = times.slices - thread->times.slices;
     uint64_t since_ran = MAX(context->slot - thread->ran_slot, 1) * context->interval_ns;
-    thread->restless =
-        ledger->paced && switches >= RESTLESS_SWITCHES && switches * RESTLESS_SLICE >= since_ran;
+    thread->restless = accounting->paced && switches >= RESTLESS_SWITCHES &&
+                       switches * RESTLESS_SLICE >= since_ran;
     if (thread->parked && same_times(times, thread->times)) {
         poll_still_thread(context, thread);
         return true;
     }
-    ledger_add_time(ledger, times.cpu_ns - thread->times.cpu_ns,
-                    times.queued_ns - thread->times.queued_ns);
+    accounting_add_time(accounting, times.cpu_ns - thread->times.cpu_ns,
+                        times.queued_ns - thread->times.queued_ns);
     keep_under_perf(context->probes->perf, thread, switches);
     if (!same_times(times, thread->times))
         thread->waking_until = 0;
@@ -254,20 +255,20 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     thread->ran_slot = context->slot;
     thread->status_stale = true;
     if (thread->parked) {
-        ledger_wake(ledger, end);
+        accounting_wake(accounting, end);
         thread->waited_slot = chose_to_wait(thread) ? context->slot : thread->waited_slot;
     }
     thread->parked = false;
     if (thread->newborn)
         sampled_thread_read_status(thread);
 
-    if (!ledger_spend(ledger, end) && !needs_tracer(context, thread))
+    if (!accounting_spend(accounting, end) && !needs_tracer(context, thread))
         return true;
     look(context, thread);
     if (thread->parked) {
-        ledger_settle_blocked(ledger, end);
+        accounting_settle_blocked(accounting, end);
     } else {
-        ledger_settle_overdue(ledger, end);
+        accounting_settle_overdue(accounting, end);
         if (needs_tracer(context, thread))
             request_trace(context, thread);
     }
@@ -284,14 +285,14 @@ void sampled_thread_on_perf(struct thread_context *context, struct sampled_threa
                             const struct thread_copy *copy)
 {
     uint32_t stack = walk_thread(context, thread, copy).stack;
-    ledger_add_copy(&thread->ledger, stack);
+    accounting_add_copy(&thread->accounting, stack);
     remember(thread, stack);
 }
 
 void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
                              const struct trace_result *result)
 {
-    struct ledger *ledger = &thread->ledger;
+    struct accounting *accounting = &thread->accounting;
     bool for_parked = thread->parked && thread->needs_registers;
     thread->traced = thread->needs_registers = false;
     thread->released = true;
@@ -307,20 +308,21 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
         return;
     }
     remember(thread, stack);
-    ledger_add_sighting(ledger, stack);
+    accounting_add_sighting(accounting, stack);
     /* A thread that had given up its CPU says nothing of where CPU time goes. */
     if (!result->was_on_cpu && system_call_gives_up_cpu(result->system_call))
         return;
-    if (!ledger->paced) {
-        ledger_add_copy(ledger, stack);
-        ledger->stand_in = stack;
+    if (!accounting->paced) {
+        accounting_add_copy(accounting, stack);
+        accounting->stand_in = stack;
     } else if (result->system_call >= 0 && !perf_sees_kernel_time(context->probes->perf)) {
-        ledger->stand_in = stack;
+        accounting->stand_in = stack;
     }
 }
 
 uint32_t sampled_thread_stack(const struct sampled_thread *thread)
 {
-    const struct ledger *ledger = &thread->ledger;
-    return thread->parked || !ledger->active_stack ? ledger->blocked.stack : ledger->active_stack;
+    const struct accounting *accounting = &thread->accounting;
+    return thread->parked || !accounting->active_stack ? accounting->blocked.stack
+                                                       : accounting->active_stack;
 }

@@ -3,7 +3,7 @@
 #include "os/perf.h"
 #include "os/thread.h"
 #include "os/tracer.h"
-#include "sampler/ledger.h"
+#include "sampler/accounting.h"
 #include "unwind/waits.h"
 
 /* How threads that are not blocked get copied. All processes of a recording share them. */
@@ -26,10 +26,10 @@ struct sampled_thread {
     struct thread_files files;
     struct thread_status status; /* as last read */
     struct thread_times times;
-    struct ledger ledger;
+    struct accounting accounting;
     uint64_t stack_top; /* 0 until a walk has reached it */
 
-    /* Seen blocked, as ledger.blocked says, and has not run since. */
+    /* Seen blocked, as accounting.blocked says, and has not run since. */
     bool parked;
     struct thread_call call; /* as last seen blocked */
     struct wait wait;        /* likewise */

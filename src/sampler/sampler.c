@@ -1,8 +1,5 @@
 #include "sampler/sampler.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/alloc.h"
 #include "os/clock.h"
 #include "target/live.h"
@@ -17,22 +14,22 @@ enum {
 
 static void send_thread(struct sampler *sampler, struct sampled_thread *thread, bool final)
 {
-    struct ledger *ledger = &thread->ledger;
+    struct accounting *accounting = &thread->accounting;
     uint64_t end = sampler->context.slot + 1;
     if (thread->status_stale)
         sampled_thread_read_status(thread);
     if (!thread->hot)
         sampled_thread_trim(&sampler->context, thread);
     if (thread->parked)
-        ledger_settle_blocked(ledger, end);
+        accounting_settle_blocked(accounting, end);
     /* One that has had no CPU for a second, or may not be copied, cannot hold up the capture. */
-    if (final ||
-        (ledger->next_slot < end && (end - ledger->next_slot) * ledger->interval_ns > SECOND &&
-         !sampled_thread_stack(thread)))
-        ledger_settle_all(ledger, end, walker_unknown_stack(&sampler->context.walker));
-    ledger_flush(ledger);
+    if (final || (accounting->next_slot < end &&
+                  (end - accounting->next_slot) * accounting->interval_ns > SECOND &&
+                  !sampled_thread_stack(thread)))
+        accounting_settle_all(accounting, end, walker_unknown_stack(&sampler->context.walker));
+    accounting_flush(accounting);
     SINK_PUT(sampler->context.sink, RECORD_THREAD,
-             .thread = {ledger->run.pid, ledger->run.tid,
+             .thread = {accounting->run.pid, accounting->run.tid,
                         tables_add_string(tables_of(sampler), thread->status.name)});
 }
 
@@ -118,16 +115,9 @@ static bool search_cold_threads(struct sampler *sampler, uint64_t cpu_total)
     return sampler->cpu_explained < cpu_total;
 }
 
-/* The task folder has a link for each thread. */
-static uint64_t count_task_links(const struct sampler *sampler)
-{
-    struct stat status;
-    return fstat(sampler->task_folder, &status) == 0 ? status.st_nlink : 0;
-}
-
 static void add_new_threads(struct sampler *sampler, bool newborn)
 {
-    sampler->task_links = count_task_links(sampler);
+    sampler->threads_when_listed = process_meter_threads(&sampler->meter);
     AUTO(array_release)
     pid_t *tids = process_list_threads(live_target_process(sampler->clr->target));
     ARRAY_EACH (tid, tids)
@@ -135,8 +125,8 @@ static void add_new_threads(struct sampler *sampler, bool newborn)
             add_thread(sampler, *tid, newborn);
 }
 
-/* With every live thread read after `cpu_total` was, the rest of it was used by dead ones. */
-static void blame_the_dead(struct sampler *sampler, uint64_t cpu_total)
+/* Every live thread has been read since `cpu_total` was, so threads that ended used the rest. */
+static void account_for_ended_threads(struct sampler *sampler, uint64_t cpu_total)
 {
     sampler->cpu_explained = MAX(sampler->cpu_explained, cpu_total);
 }
@@ -148,14 +138,12 @@ struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct pr
     *sampler = (struct sampler){
         .context = {.probes = probes, .interval_ns = interval_ns, .sink = sink, .slot = first_slot},
         .clr = clr,
-        .task_folder = openat(live_target_process(clr->target)->folder, "task", O_PATH | O_CLOEXEC),
+        .meter = process_meter_open(live_target_process(clr->target)),
     };
     walker_init(&sampler->context.walker, clr, tables);
-    if (clock_getcpuclockid(clr->target->pid, &sampler->cpu_clock) != 0)
-        sampler->cpu_clock = CLOCK_MONOTONIC; /* never explained, so every search is a full one */
-    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     add_new_threads(sampler, false);
-    blame_the_dead(sampler, cpu_total);
+    account_for_ended_threads(sampler, cpu_total);
     return sampler;
 }
 
@@ -166,7 +154,7 @@ void sampler_destroy(struct sampler *sampler)
     hmfree(sampler->threads);
     arrfree(sampler->hot);
     arrfree(sampler->cold);
-    fd_release(&sampler->task_folder);
+    process_meter_close(&sampler->meter);
     wait_rules_deinit(&sampler->context.wait_rules);
     walker_deinit(&sampler->context.walker);
     clr_release(&sampler->clr);
@@ -191,28 +179,28 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
 {
     sampler->context.slot = slot;
     /* Read first: the threads' own times, read later, can then only overshoot it. */
-    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     if (!cpu_total)
         return false;
     if (!poll_hot_threads(sampler, slot >= sampler->restless_due))
         return true;
     sampler->restless_due =
         slot + MIN(RESTLESS_SLOTS, LONGEST_UNPOLLED / sampler->context.interval_ns);
-    bool count_changed = count_task_links(sampler) != sampler->task_links;
+    bool count_changed = process_meter_threads(&sampler->meter) != sampler->threads_when_listed;
     if ((!count_changed && sampler->cpu_explained >= cpu_total) ||
         clock_now() < sampler->next_search)
         return true;
 
-    uint64_t started = clock_now(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t started = clock_now(), cpu_before = clock_thread_cpu();
     if (count_changed)
         add_new_threads(sampler, true);
     bool unexplained = search_cold_threads(sampler, cpu_total);
     if (unexplained) {
         if (!count_changed)
             add_new_threads(sampler, true);
-        blame_the_dead(sampler, cpu_total);
+        account_for_ended_threads(sampler, cpu_total);
     }
-    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    uint64_t spent = clock_thread_cpu() - cpu_before;
     /* A burst may use a second's allowance at once. */
     sampler->next_search = MAX(sampler->next_search, started - SECOND) + spent * SEARCH_SHARE;
     return (!unexplained && !count_changed) ||
@@ -231,7 +219,7 @@ void sampler_skip(struct sampler *sampler, uint64_t slot)
             thread->times = times;
             thread->parked = false;
         }
-        ledger_skip(&thread->ledger, slot);
+        accounting_skip(&thread->accounting, slot);
     }
     while (arrlenu(sampler->cold))
         heat(sampler, arrpop(sampler->cold));
@@ -240,7 +228,7 @@ void sampler_skip(struct sampler *sampler, uint64_t slot)
 void sampler_flush(struct sampler *sampler, bool final)
 {
     /* Parked threads are about to be given their samples, so none may have run unnoticed. */
-    uint64_t cpu_total = clock_read(sampler->cpu_clock);
+    uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     if (cpu_total > sampler->cpu_explained) {
         poll_hot_threads(sampler, true);
         search_cold_threads(sampler, cpu_total);
@@ -255,11 +243,11 @@ void sampler_move_stacks(struct sampler *sampler, const struct tables *old)
     wait_rules_deinit(&sampler->context.wait_rules);
     sites_forget(&sampler->context.walker.sites);
     SAMPLER_EACH (entry, sampler) {
-        struct ledger *ledger = &entry->value->ledger;
-        ledger->copy_count = 0;
+        struct accounting *accounting = &entry->value->accounting;
+        accounting->copy_count = 0;
         entry->value->recent_count = entry->value->recent_at_wait = 0;
-        ledger->active_stack = tables_copy_stack(tables, old, ledger->active_stack);
-        ledger->stand_in = tables_copy_stack(tables, old, ledger->stand_in);
-        ledger->blocked.stack = tables_copy_stack(tables, old, ledger->blocked.stack);
+        accounting->active_stack = tables_copy_stack(tables, old, accounting->active_stack);
+        accounting->stand_in = tables_copy_stack(tables, old, accounting->stand_in);
+        accounting->blocked.stack = tables_copy_stack(tables, old, accounting->blocked.stack);
     }
 }

@@ -1,10 +1,15 @@
 /* Samples every thread of one process.
  *
- * Threads that ran lately are hot, and are polled in every interval. The rest cost nothing: the
- * process's CPU clock is the exact sum of its threads' times, so it shows whether any of them has
- * run, and only then are they searched. A restless thread is polled in every fourth interval: one
- * look at its many short waits is as good as another, and perf copies it in between. */
+ * Threads that ran lately are hot, and are polled in every interval. The others are cold, and are
+ * not polled. The process's CPU time is the exact sum of its threads' times, so if it exceeds what
+ * the polled threads explain, a cold or a new thread has run. Only then are the cold ones searched,
+ * and the search ends as soon as the sum is explained.
+ *
+ * A thread that blocks and wakes many times in an interval is called restless. It is polled in
+ * every fourth interval, since any one of its waits represents the others, and perf still copies it
+ * while it runs. */
 #pragma once
+#include "os/process_meter.h"
 #include "sampler/gc_watch.h"
 #include "sampler/sampled_thread.h"
 
@@ -22,11 +27,10 @@ struct sampler {
 
     uint64_t restless_due; /* the interval of their next poll */
 
-    clockid_t cpu_clock;
-    uint64_t cpu_explained; /* the live threads' times as last read, and those of the dead */
-    uint64_t next_search;   /* the cold threads are left alone until then */
-    int task_folder;
-    uint64_t task_links; /* its link count when the threads were last listed */
+    struct process_meter meter;
+    uint64_t cpu_explained;       /* the live threads' times as last read, and those that ended */
+    uint64_t next_search;         /* the cold threads are left alone until then */
+    uint64_t threads_when_listed; /* by process_meter_threads */
 };
 
 /* Takes a first look at every thread. Owns `clr` from here on. */

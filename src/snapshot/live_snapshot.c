@@ -61,7 +61,7 @@ static bool worth_watching_on(const struct recorder *recorder, uint64_t watch)
 static uint32_t state_of(const struct sampled_thread *thread, struct interner *cpus_taken)
 {
     if (thread->parked)
-        return thread->ledger.blocked.state;
+        return thread->accounting.blocked.state;
     uint32_t taken = cpus_taken->count;
     return interner_add(cpus_taken, &thread->status.cpu) == taken ? STATE_RUNNING : STATE_RUNNABLE;
 }
@@ -111,7 +111,7 @@ static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
             .stack = sampled_thread_stack(thread),
         };
         if (thread->parked)
-            shown.wait = thread->ledger.blocked.wait;
+            shown.wait = thread->accounting.blocked.wait;
         if (!shown.stack) {
             shown.stack = walker_unknown_stack(&sampler->context.walker);
             note_unseen(snapshot, thread);

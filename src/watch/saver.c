@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 

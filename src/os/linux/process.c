@@ -240,3 +240,26 @@ pid_t process_own_id(void)
 {
     return getpid();
 }
+
+bool process_is_stopped(const struct process *process)
+{
+    AUTO(array_release) char *status = process_read_file(process, "status");
+    return status && strcasestr(status, "\nState:\tt");
+}
+
+uint64_t process_start_time(pid_t pid)
+{
+    AUTO(process_close) struct process process;
+    AUTO(heap_release) char *path = xasprintf("task/%d/stat", pid);
+    AUTO(array_release)
+    char *stat = process_open(&process, pid) ? process_read_file(&process, path) : NULL;
+    return stat ? stat_number(stat, STAT_START_TIME) : 0;
+}
+
+uint64_t process_program_id(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    struct stat program;
+    return stat(path, &program) == 0 ? program.st_ino : 0;
+}

@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "sampler/ledger.h"
+#include "sampler/accounting.h"
 #include "unit.h"
 
 #define INTERVAL (10 * MILLISECOND)
@@ -9,7 +9,7 @@ enum { WAIT_STACK = 1, WORK_STACK, OTHER_STACK, UNKNOWN_STACK, MOST_SLOTS = 64 }
 /* Spells each interval's sample: its stack's number if running, 'q' if runnable, '-' if blocked. */
 struct timeline {
     struct sink sink;
-    struct ledger ledger;
+    struct accounting accounting;
     char slots[MOST_SLOTS + 1];
     uint64_t cpu_ns;
 };
@@ -27,29 +27,29 @@ static void spell(struct sink *sink, const struct record *record)
     timeline->cpu_ns += run->cpu_ns;
 }
 
-static struct ledger *start(struct timeline *timeline)
+static struct accounting *start(struct timeline *timeline)
 {
     *timeline = (struct timeline){
         .sink = {spell},
-        .ledger = {.interval_ns = INTERVAL,
-                   .paced = true,
-                   .blocked = {.state = STATE_BLOCKED, .stack = WAIT_STACK},
-                   .sink = &timeline->sink},
+        .accounting = {.interval_ns = INTERVAL,
+                       .paced = true,
+                       .blocked = {.state = STATE_BLOCKED, .stack = WAIT_STACK},
+                       .sink = &timeline->sink},
     };
-    return &timeline->ledger;
+    return &timeline->accounting;
 }
 
 static void a_burst_after_a_wait_takes_the_last_intervals(void **state)
 {
     (void)state;
     struct timeline timeline;
-    struct ledger *ledger = start(&timeline);
-    ledger_add_time(ledger, 2 * INTERVAL, INTERVAL);
-    ledger_add_copy(ledger, WORK_STACK);
-    ledger_add_copy(ledger, OTHER_STACK);
-    ledger_wake(ledger, 8);
-    assert_false(ledger_spend(ledger, 8));
-    ledger_flush(ledger);
+    struct accounting *accounting = start(&timeline);
+    accounting_add_time(accounting, 2 * INTERVAL, INTERVAL);
+    accounting_add_copy(accounting, WORK_STACK);
+    accounting_add_copy(accounting, OTHER_STACK);
+    accounting_wake(accounting, 8);
+    assert_false(accounting_spend(accounting, 8));
+    accounting_flush(accounting);
     assert_string_equal(timeline.slots, "-----23q");
     assert_int_equal(timeline.cpu_ns, 2 * INTERVAL);
 }
@@ -58,15 +58,15 @@ static void short_bursts_add_up_to_their_share(void **state)
 {
     (void)state;
     struct timeline timeline;
-    struct ledger *ledger = start(&timeline);
+    struct accounting *accounting = start(&timeline);
     for (uint64_t end = 1; end <= 12; end++) {
-        ledger_add_time(ledger, INTERVAL / 4, 0);
+        accounting_add_time(accounting, INTERVAL / 4, 0);
         if (end % 4 == 0)
-            ledger_add_copy(ledger, WORK_STACK);
-        if (ledger_spend(ledger, end))
-            ledger_settle_blocked(ledger, end);
+            accounting_add_copy(accounting, WORK_STACK);
+        if (accounting_spend(accounting, end))
+            accounting_settle_blocked(accounting, end);
     }
-    ledger_flush(ledger);
+    accounting_flush(accounting);
     assert_string_equal(timeline.slots, "---2---2---2");
     assert_int_equal(timeline.cpu_ns, 3 * INTERVAL);
 }
@@ -75,11 +75,11 @@ static void a_thread_never_seen_still_gets_every_interval(void **state)
 {
     (void)state;
     struct timeline timeline;
-    struct ledger *ledger = start(&timeline);
-    ledger->blocked = (struct sample){0};
-    ledger_add_time(ledger, INTERVAL, 0);
-    ledger_settle_all(ledger, 3, UNKNOWN_STACK);
-    ledger_flush(ledger);
+    struct accounting *accounting = start(&timeline);
+    accounting->blocked = (struct sample){0};
+    accounting_add_time(accounting, INTERVAL, 0);
+    accounting_settle_all(accounting, 3, UNKNOWN_STACK);
+    accounting_flush(accounting);
     assert_string_equal(timeline.slots, "4qq");
 }
 

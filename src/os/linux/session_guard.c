@@ -1,37 +1,34 @@
-#include "ipc/session_guard.h"
+#include "os/session_guard.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "os/diagnostics_port.h"
+#include "os/helper.h"
+#include "os/pages.h"
 
 #define LONGEST_SILENCE (2 * SECOND)
 
 enum { CHECK_PERIOD_MS = 500 };
 
-struct guarded {
-    uint64_t id;
-    pid_t pid;
-    int files[2]; /* the stream and the socket's file, which travel as SCM_RIGHTS */
-};
+/* The stream and the port travel as SCM_RIGHTS. */
+typedef int passed_files[2];
 
 union rights {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof((struct guarded){0}.files))];
+    char bytes[CMSG_SPACE(sizeof(passed_files))];
 };
 
 /* One guard serves the whole program. */
 static int guard = -1;
 static _Atomic uint64_t *reassured_at;
 
-static bool receive(int connection, struct guarded *session)
+static bool receive(int connection, struct guarded_session *session)
 {
     union rights rights;
     struct msghdr message = {.msg_iov = &(struct iovec){session, sizeof *session},
@@ -40,44 +37,40 @@ static bool receive(int connection, struct guarded *session)
                              .msg_controllen = sizeof rights};
     if (recvmsg(connection, &message, 0) <= 0)
         return false;
-    memset(session->files, -1, sizeof session->files);
+    passed_files files = {-1, -1};
     if (message.msg_controllen)
-        memcpy(session->files, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
+        memcpy(files, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
+    session->stream = files[0];
+    session->port = files[1];
     return true;
 }
 
-/* False once the session is over. */
-static bool tend(const struct guarded *session, bool orphaned)
+/* Ends the session if its reader is dead or has fallen silent. False once the session is over. */
+static bool check_session(const struct guarded_session *session, bool orphaned)
 {
-    struct pollfd stream = {session->files[0], POLLIN, 0};
+    struct pollfd stream = {session->stream, POLLIN, 0};
     poll(&stream, 1, 0);
     /* The id of a session that has ended may by now be that of another client's. */
     if (stream.fd < 0 || stream.revents & POLLHUP)
         return false;
     if (!orphaned && (!stream.revents || clock_now() < *reassured_at + LONGEST_SILENCE))
         return true;
-    struct diagnostics diagnostics = {&(struct process){.pid = session->pid, .folder = -1},
-                                      session->files[1]};
+    struct process target = {.pid = session->pid, .folder = -1};
     struct error ignored;
     /* In this order, since a stream that is ended in good order stands for a clean exit. */
     shutdown(stream.fd, SHUT_RDWR);
-    close(diagnostics_send(&diagnostics, COMMAND_STOP_TRACING, &session->id, sizeof session->id,
-                           &ignored));
+    close(diagnostics_port_send(&target, session->port, session->stop_command,
+                                session->stop_command_size, &ignored));
     return false;
 }
 
 static _Noreturn void become_guard(int connection)
 {
-    setsid();
-    prctl(PR_SET_NAME, "clrlens-guard");
-    /* A service manager sends SIGTERM to all of our processes at once. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
+    helper_detach("clrlens-guard");
     dup2(connection, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
 
-    struct guarded *sessions = NULL, session;
+    struct guarded_session *sessions = NULL, session;
     for (bool orphaned = false; !orphaned;) {
         if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, CHECK_PERIOD_MS) > 0) {
             orphaned = !receive(STDIN_FILENO, &session);
@@ -85,10 +78,10 @@ static _Noreturn void become_guard(int connection)
                 arrput(sessions, session);
         }
         for (size_t i = arrlenu(sessions); i-- > 0;) {
-            if (tend(&sessions[i], orphaned))
+            if (check_session(&sessions[i], orphaned))
                 continue;
-            close(sessions[i].files[0]);
-            close(sessions[i].files[1]);
+            close(sessions[i].stream);
+            close(sessions[i].port);
             arrdel(sessions, i);
         }
     }
@@ -99,13 +92,12 @@ static _Noreturn void become_guard(int connection)
 static void start_guard(void)
 {
     int ends[2];
-    void *shared =
-        mmap(NULL, sizeof *reassured_at, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    void *shared = pages_reserve_shared(sizeof *reassured_at);
+    if (!shared || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
     reassured_at = shared;
     session_guard_reassure();
-    pid_t parent = fork();
+    pid_t parent = helper_fork();
     if (parent == 0) {
         close(ends[0]);
         if (fork() == 0)
@@ -118,16 +110,15 @@ static void start_guard(void)
     guard = ends[0];
 }
 
-void session_guard_add(const struct event_session *session)
+void session_guard_add(const struct guarded_session *session)
 {
     if (guard < 0)
         start_guard();
-    struct guarded guarded = {session->id,
-                              session->diagnostics->process->pid,
-                              {session->stream, session->diagnostics->socket_file}};
+    struct guarded_session guarded = *session;
+    passed_files files = {session->stream, session->port};
     union rights rights = {.bytes = {0}};
-    rights.header = (struct cmsghdr){CMSG_LEN(sizeof guarded.files), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&rights.header), guarded.files, sizeof guarded.files);
+    rights.header = (struct cmsghdr){CMSG_LEN(sizeof files), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), files, sizeof files);
     struct msghdr message = {.msg_iov = &(struct iovec){&guarded, sizeof guarded},
                              .msg_iovlen = 1,
                              .msg_control = &rights,

@@ -1,0 +1,32 @@
+#include "os/process_meter.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+
+struct process_meter process_meter_open(const struct process *process)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(process->pid, &clock) != 0)
+        clock = CLOCK_MONOTONIC;
+    return (struct process_meter){clock, openat(process->folder, "task", O_PATH | O_CLOEXEC)};
+}
+
+void process_meter_close(struct process_meter *meter)
+{
+    fd_release(&meter->task_folder);
+}
+
+uint64_t process_meter_cpu_ns(const struct process_meter *meter)
+{
+    return clock_read(meter->cpu_clock);
+}
+
+/* The task folder has a link for each thread. */
+uint64_t process_meter_threads(const struct process_meter *meter)
+{
+    struct stat status;
+    return fstat(meter->task_folder, &status) == 0 ? status.st_nlink : 0;
+}

@@ -1,0 +1,17 @@
+/* Two totals of a process that cost the same to read however many threads it has. */
+#pragma once
+#include "os/process.h"
+
+struct process_meter {
+    int cpu_clock, task_folder;
+};
+
+struct process_meter process_meter_open(const struct process *process);
+void process_meter_close(struct process_meter *meter);
+
+/* The exact sum of its threads' CPU times, with those that have ended; 0 once it is gone. Where
+ * that cannot be had, it is a time that grows for ever. */
+uint64_t process_meter_cpu_ns(const struct process_meter *meter);
+
+/* A number that changes when the count of its threads does. */
+uint64_t process_meter_threads(const struct process_meter *meter);
