@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "os/paths.h"
+#include "os/process.h"
 
 char *capture_path_choose(const char *folder, const char *subject, const char *previous)
 {
@@ -16,12 +17,13 @@ char *capture_path_choose(const char *folder, const char *subject, const char *p
         if (!isalnum((unsigned char)*letter))
             *letter = '_';
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    const char *slash = folder ? "/" : "";
     AUTO(heap_release)
     char *stem =
-        xasprintf("%s%s%s-%s-%d", folder ? folder : "", folder ? "/" : "", name, date, getpid());
+        xasprintf("%s%s%s-%s-%d", folder ? folder : "", slash, name, date, process_own_id());
     char *path = xasprintf("%s.lens", stem);
     const char *last = previous && text_starts_with(previous, stem) ? previous : "";
-    for (int copy = 2; access(path, F_OK) == 0 || strverscmp(path, last) <= 0; copy++) {
+    for (int copy = 2; path_exists(path) || strverscmp(path, last) <= 0; copy++) {
         free(path);
         path = xasprintf("%s_%d.lens", stem, copy);
     }

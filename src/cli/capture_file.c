@@ -1,14 +1,11 @@
 #include "cli/capture_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "import/nettrace_file.h"
 #include "nettrace/nettrace.h"
+#include "os/mapped_file.h"
 
 static bool read_contents(const uint8_t *data, size_t size, struct capture *capture,
                           struct error *err)
@@ -22,21 +19,8 @@ static bool read_contents(const uint8_t *data, size_t size, struct capture *capt
 
 static bool read_capture(const char *path, struct capture *capture, struct error *err)
 {
-    AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return error_set(err, "%m");
-    if (!S_ISREG(status.st_mode))
-        return error_set(err, "it is not a regular file");
-    if (!status.st_size)
-        return error_set(err, "the file is empty");
-    size_t size = (size_t)status.st_size;
-    uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        return error_set(err, "%m");
-    bool done = read_contents(data, size, capture, err);
-    munmap(data, size);
-    return done;
+    AUTO(mapped_file_release) struct mapped_file file = {0};
+    return mapped_file_open(&file, path, err) && read_contents(file.data, file.size, capture, err);
 }
 
 bool capture_file_load(const char *path, struct capture *capture, struct error *err)

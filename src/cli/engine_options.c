@@ -1,10 +1,10 @@
 #include "cli/engine_options.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "os/paths.h"
+#include "os/self.h"
 #include "settings/config.h"
 #include "settings/engine_names.h"
 #include "settings/policy.h"
@@ -43,14 +43,14 @@ void engine_options_warn(const struct engine_setup *setup)
 {
     struct error err;
     ARRAY_EACH (profiler, setup->profilers)
-        if (access(strchr(*profiler, '=') + 1, R_OK) != 0)
+        if (!path_is_readable(strchr(*profiler, '=') + 1))
             warn_user("%s will be skipped: %m", *profiler);
     AUTO(configs_release) struct plugin_config *plugins = NULL;
     ARRAY_EACH (path, setup->configs)
-        if (!config_read(open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), *path, &plugins, &err))
+        if (!config_read(path_open_for_reading(*path), *path, &plugins, &err))
             warn_user("%s will be skipped: %s", *path, err.message);
     const char *path = engine_options_policy(setup);
-    json_auto_t *policy = policy_is_safe(path, geteuid(), &err) ? policy_read(path, &err) : NULL;
+    json_auto_t *policy = policy_is_safe(path, self_user(), &err) ? policy_read(path, &err) : NULL;
     if (!policy)
         warn_user("no client will be loaded, because of the policy %s: %s", path, err.message);
 }

@@ -1,14 +1,11 @@
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/statvfs.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/engine_options.h"
 #include "link/agent_file.h"
 #include "os/output.h"
+#include "os/public_file.h"
 
 /* Each character of `special` is written as the escape at its position. */
 static const struct format {
@@ -45,9 +42,7 @@ static bool print_settings(const struct format *format, char **settings, struct 
 /* A heap text. The file is replaced, not written over: running processes have it mapped. */
 static char *unpack_agent(const char *folder, struct error *err)
 {
-    mode_t mask = umask(022);
-    bool is_new = mkdir(folder, 0755) == 0;
-    umask(mask);
+    bool is_new = public_folder_create(folder);
     AUTO(heap_release) char *absolute = folder_prepare(folder, err);
     if (!absolute)
         return NULL;
@@ -58,13 +53,12 @@ static char *unpack_agent(const char *folder, struct error *err)
         free(path);
         return NULL;
     }
-    struct statfs system;
-    struct stat status;
-    if (statfs(path, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_flags & ST_NOEXEC))
-        warn_user("%s is %s", absolute,
-                  system.f_flags & ST_NOEXEC ? "noexec, so nothing can be loaded from it"
-                                             : "in memory, and will be gone after a reboot");
-    if (!is_new && stat(absolute, &status) == 0 && !(status.st_mode & S_IXOTH))
+    struct folder_traits traits = public_folder_traits(absolute);
+    if (traits.forbids_code)
+        warn_user("%s is noexec, so nothing can be loaded from it", absolute);
+    else if (traits.is_in_memory)
+        warn_user("%s is in memory, and will be gone after a reboot", absolute);
+    if (!is_new && traits.is_private)
         warn_user("%s is closed to other users; the service's user must be able to read it",
                   absolute);
     return path;

@@ -1,14 +1,13 @@
 #include "export/export.h"
 
-#include <signal.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/capture_file.h"
 #include "cli/cli.h"
 #include "os/limited_stream.h"
+#include "os/self.h"
 
 #define FORMAT_NAMES "collapsed|speedscope|pprof|chrome|nettrace|jsonl"
 
@@ -99,33 +98,17 @@ static bool check_size(const struct export_request *request, const struct captur
     return output_may_grow(out, size, NO_DISK_LIMIT, err) == GROWTH_ALLOWED;
 }
 
-static const char *volatile unfinished_file;
-
-static void discard_and_end(int signal_number)
-{
-    const char *path = unfinished_file;
-    if (path)
-        unlink(path);
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
 static bool write_export(const struct export_request *request, const struct capture *capture,
                          struct output *out, struct error *err)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     static char buffer[256 << 10];
-    AUTO(heap_release) char *temporary = out->temporary ? xstrdup(out->temporary) : NULL;
-    unfinished_file = temporary;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (signal(endings[i], discard_and_end) == SIG_IGN)
-            signal(endings[i], SIG_IGN);
+    self_delete_if_interrupted(out->temporary);
     struct limited_stream stream;
     limited_stream_open(&stream, out, request->max_disk);
     setvbuf(stream.file, buffer, _IOFBF, sizeof buffer);
     request->format->write(capture, request->mode, stream.file);
     bool done = limited_stream_finish(&stream, err);
-    unfinished_file = NULL;
+    self_delete_if_interrupted(NULL);
     return done;
 }
 
@@ -139,7 +122,7 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     AUTO(output_release) struct output out = {0};
     if (!capture_file_load(request.input, &capture, err) || !output_open(&out, request.output, err))
         return EXIT_FAILED;
-    if (request.format->binary && isatty(fileno(out.file)))
+    if (request.format->binary && self_is_terminal(out.file))
         return usage_error(err, "%s is a binary format; write it to a file with -o FILE",
                            request.format->name);
     bool done =

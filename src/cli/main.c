@@ -1,10 +1,10 @@
-#include <signal.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "capture/lens_format.h"
 #include "cli/cli.h"
 #include "clrlens_plugin.h"
+#include "os/self.h"
 #include "secrets/secrets.h"
 #include "settings/policy.h"
 
@@ -114,11 +114,6 @@ static enum exit_status dispatch(int argc, char **argv)
     return EXIT_USAGE;
 }
 
-static void carry_on(int signal_number)
-{
-    (void)signal_number;
-}
-
 static void *allocate_for_json(size_t size)
 {
     return xrealloc(NULL, size);
@@ -126,8 +121,7 @@ static void *allocate_for_json(size_t size)
 
 int main(int argc, char **argv)
 {
-    /* A file size limit becomes a failed write. Unlike SIG_IGN, a handler is not inherited. */
-    signal(SIGXFSZ, carry_on);
+    self_survive_file_size_limit();
     json_set_alloc_funcs(allocate_for_json, free);
     enum exit_status status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {

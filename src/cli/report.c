@@ -1,15 +1,14 @@
 #include "report/report.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/capture_file.h"
 #include "cli/cli.h"
+#include "os/browser.h"
 #include "os/output.h"
+#include "os/paths.h"
 
 struct report_options {
     const char *file, *baseline, *output;
@@ -51,27 +50,11 @@ static char *free_page_name(const char *capture_path)
 {
     AUTO(heap_release) char *stem = path_with_extension(capture_path, "");
     char *path = xasprintf("%s.html", stem);
-    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+    for (unsigned number = 2; path_exists(path); number++) {
         free(path);
         path = xasprintf("%s-%u.html", stem, number);
     }
     return path;
-}
-
-/* Does not wait: some openers last as long as the browser. */
-static void open_in_browser(const char *path)
-{
-    AUTO(heap_release) char *absolute = realpath(path, NULL);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    pid_t opener;
-    char *arguments[] = {"xdg-open", absolute, NULL};
-    int failure = posix_spawnp(&opener, arguments[0], &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        warn_user("cannot run xdg-open: %s; open %s in a browser", strerror(failure), path);
 }
 
 static enum exit_status run(int argc, char **argv, struct error *err)
@@ -105,8 +88,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
         return EXIT_FAILED;
     if (strcmp(path, "-") != 0 && strcmp(path, "/dev/stdout") != 0)
         text_print(stdout, "Report: %s\n", path);
-    if (options.open)
-        open_in_browser(path);
+    if (options.open && !browser_open(path, err))
+        warn_user("%s; open %s in a browser", err->message, path);
     return EXIT_DONE;
 }
 

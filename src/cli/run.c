@@ -1,10 +1,9 @@
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/engine_options.h"
 #include "link/agent_file.h"
+#include "os/self.h"
 
 static const struct option_spec options[] = {
     ENGINE_OPTIONS(0),
@@ -27,14 +26,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     AUTO(agent_file_release) struct agent_file agent;
     if (!agent_file_in_memory(&agent, err))
         return EXIT_FAILED;
-    fcntl(agent.fd, F_SETFD, 0);
     AUTO(strings_release) char **settings = engine_setup_settings(&setup, agent.path);
-    ARRAY_EACH (setting, settings) {
-        char *value = *setting, *name = strsep(&value, "=");
-        setenv(name, value, true);
-    }
-    execvp(command[0], command);
-    error_errno(err, "cannot run %s", command[0]);
+    self_become(command, settings, agent.fd, err);
     return EXIT_FAILED;
 }
 

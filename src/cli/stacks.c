@@ -1,9 +1,9 @@
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/cli.h"
 #include "clr/selection.h"
 #include "export/snapshot_json.h"
+#include "os/self.h"
 #include "recorder/fallback.h"
 #include "report/snapshot_text.h"
 #include "snapshot/dump_snapshot.h"
@@ -83,7 +83,8 @@ static const struct option_spec table[] = {
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
     AUTO(options_release)
-    struct stacks_options options = {.style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
+    struct stacks_options options = {.style.colour =
+                                         self_is_terminal(stdout) && !getenv("NO_COLOR")};
     char **rest;
     if (!options_parse(table, argc, argv, &options, &rest, err))
         return EXIT_USAGE;

@@ -1,15 +1,10 @@
 /* `watch`, and `start`, which is the same in the background. */
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/recorder_options.h"
 #include "cli/source_options.h"
-#include "os/interrupt.h"
+#include "os/background.h"
 #include "watch/saver.h"
 #include "watch/watcher.h"
 
@@ -127,44 +122,17 @@ static enum exit_status run_watch(int argc, char **argv, struct error *err)
     return watcher_run(&options, -1, err) ? EXIT_DONE : EXIT_FAILED;
 }
 
-/* A recorder that ends before it is live has said why, and its status becomes ours. */
-static enum exit_status await_recorder(pid_t recorder, int ready_pipe, struct error *err)
-{
-    interrupt_watch();
-    while (poll(&(struct pollfd){ready_pipe, POLLIN, 0}, 1, 100) <= 0)
-        if (interrupt_seen())
-            kill(recorder, SIGTERM);
-    char byte;
-    if (read(ready_pipe, &byte, 1) == 1)
-        return EXIT_DONE;
-    struct child child = {.pid = recorder};
-    waitpid(recorder, &child.status, 0);
-    if (WIFEXITED(child.status))
-        _exit(WEXITSTATUS(child.status));
-    AUTO(heap_release) char *end = child_describe_end(&child);
-    error_set(err, "the recorder %s", end);
-    return EXIT_FAILED;
-}
-
 static enum exit_status run_start(int argc, char **argv, struct error *err)
 {
     AUTO(watch_options_deinit) struct watch_options options;
     if (!parse_options(argc, argv, true, &options, err))
         return EXIT_USAGE;
-    /* The recorder must not keep its shell's pipes and locks open. */
-    closefrom(STDERR_FILENO + 1);
-    signal(SIGCHLD, SIG_DFL);
-    int ends[2];
-    pid_t recorder = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (recorder < 0) {
-        error_errno(err, "cannot start the recorder");
+    int starter;
+    if (!background_start(&starter, err))
         return EXIT_FAILED;
-    }
-    close(ends[recorder ? 1 : 0]);
-    if (recorder)
-        return await_recorder(recorder, ends[0], err);
-    setsid();
-    return watcher_run(&options, ends[1], err) ? EXIT_DONE : EXIT_FAILED;
+    if (starter < 0)
+        return EXIT_DONE;
+    return watcher_run(&options, starter, err) ? EXIT_DONE : EXIT_FAILED;
 }
 
 static const char TRIGGERS_HELP[] =

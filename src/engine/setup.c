@@ -1,12 +1,13 @@
 #include "engine/setup.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "os/paths.h"
 #include "os/process.h"
+#include "os/self.h"
 #include "settings/agent_names.h"
 #include "settings/engine_names.h"
 
@@ -15,12 +16,6 @@ void engine_setup_release(struct engine_setup *setup)
     strings_release(&setup->profilers);
     strings_release(&setup->configs);
     free(setup->policy);
-}
-
-char *absolute_path(const char *path)
-{
-    AUTO(heap_release) char *folder = *path == '/' ? NULL : get_current_dir_name();
-    return folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
 }
 
 static bool is_agent(const char *class_text)
@@ -79,9 +74,7 @@ void engine_setup_set_policy(struct engine_setup *setup, const char *path)
 
 bool engine_setup_adopt(struct engine_setup *setup, struct error *err)
 {
-    AUTO(array_release) char **environment = NULL;
-    for (char **setting = environ; *setting; setting++)
-        arrput(environment, *setting);
+    AUTO(array_release) char **environment = self_environment();
     const char *listed = getenv(AGENT_PROFILERS_VARIABLE);
     AUTO(heap_release) char *list = xstrdup(listed ? listed : "");
     for (char *rest = list, *entry; (entry = strsep(&rest, AGENT_PROFILERS_SEPARATOR));)

@@ -25,6 +25,3 @@ char **engine_setup_settings(const struct engine_setup *setup, const char *agent
 /* A heap text, {CLSID}=PATH, for the profiler other than the engine that such a growing array
  * switches on; or NULL. */
 char *other_profiler_in(char *const *environment);
-
-/* A heap text. */
-char *absolute_path(const char *path);

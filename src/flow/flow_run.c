@@ -1,13 +1,14 @@
 #include "flow/flow_run.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "flow/flow_supervisor.h"
 #include "flow/notices.h"
 #include "os/clock.h"
+#include "os/host.h"
 #include "os/interrupt.h"
+#include "os/self.h"
 #include "util/warn.h"
 
 /* A server is still busy with a request just after its client has the answer. */
@@ -70,15 +71,13 @@ static bool create_views(struct flow *flow, struct error *err)
 
 static void start_clock(struct flow *flow)
 {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    uint64_t start_utc_ns = clock_read(CLOCK_REALTIME);
+    AUTO(heap_release) char *host = self_host_name();
+    uint64_t start_utc_ns = clock_utc();
     flow->run.clock = tick_clock_start();
     SINK_PUT(&flow->records, RECORD_CAPTURE,
              .capture = {start_utc_ns, NOMINAL_INTERVAL,
                          tables_add_string(&flow->tables, "clrlens " CLRLENS_VERSION),
-                         tables_add_string(&flow->tables, host),
-                         (uint32_t)sysconf(_SC_NPROCESSORS_ONLN)});
+                         tables_add_string(&flow->tables, host), host_cpu_count()});
 }
 
 /* Whether `condition` has held, or did so, for `wait`. */
@@ -160,7 +159,7 @@ static bool trace_calls(struct flow *flow, struct error *err)
     supervisor->setup = (struct trace_setup){&flow->run,         &flow->tables,   &flow->records,
                                              options->filter,    options->budget, options->max_code,
                                              options->recursive, notice_waiting};
-    supervisor->command_output = options->json ? STDERR_FILENO : 0;
+    supervisor->command_output = options->json ? fileno(stderr) : 0;
     interrupt_watch();
     start_clock(flow);
     bool is_open = flow_supervisor_open(supervisor, err);

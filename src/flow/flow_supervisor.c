@@ -1,12 +1,11 @@
 #include "flow/flow_supervisor.h"
 
-#include <unistd.h>
-
 #include "clr/discover.h"
 #include "clr/selection.h"
 #include "flow/notices.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "os/self.h"
 #include "util/warn.h"
 
 #define SCAN_EVERY (200 * MILLISECOND)
@@ -28,7 +27,7 @@ static bool follows_name(const struct flow_supervisor *supervisor)
 
 static void let_user_reconsider(void)
 {
-    if (!isatty(STDERR_FILENO))
+    if (!self_is_terminal(stderr))
         return;
     warn_user("tracing begins in %s; Ctrl-C cancels", duration_format(TIME_TO_RECONSIDER).text);
     clock_sleep_until(clock_now() + TIME_TO_RECONSIDER);

@@ -36,8 +36,12 @@ bool notice_no_match(struct trace *trace, bool is_final)
     const char *advice = trace->catalog.advice;
     if (!trace->setup.filter)
         advice = "the default is the application's own projects; --filter takes any module";
-    tell(trace, xasprintf("the filter matches no method in process %d%s%s%s", trace->process.pid,
-                          is_final ? "" : " so far", advice ? ": " : "", advice ? advice : ""));
+    AUTO(array_release) char *text = NULL;
+    text_append(&text, "the filter matches no method in process %d%s", trace->process.pid,
+                is_final ? "" : " so far");
+    if (advice)
+        text_append(&text, ": %s", advice);
+    tell(trace, xstrdup(text));
     return true;
 }
 
@@ -60,9 +64,10 @@ static void tell_of_methods(struct trace *trace, const char *const *names, size_
     if (!count)
         return;
     AUTO(array_release) char *text = NULL;
-    text_append(&text, "%zu method%s of process %d %s %s, because %s:", count,
-                count == 1 ? "" : "s", trace->process.pid, count == 1 ? "is" : "are", state,
-                reason);
+    const char *plural = count == 1 ? "" : "s";
+    const char *verb = count == 1 ? "is" : "are";
+    text_append(&text, "%zu method%s of process %d %s %s, because %s:", count, plural,
+                trace->process.pid, verb, state, reason);
     for (size_t i = 0; i < count; i++) {
         text_append(&text, "%s %s", i ? "," : "", names[i]);
         if (i + 1 == MIN(count, NAMES_SHOWN))
@@ -157,9 +162,11 @@ bool notice_crash(struct trace *trace, struct child *command)
                              exit_watch_status(&trace->exit_watch, &trace->process, &ended.status);
         clock_sleep_until(clock_now() + (is_known ? 0 : MILLISECOND));
     }
-    AUTO(heap_release)
-    char *how = is_known ? child_describe_end(ended.pid == command->pid ? command : &ended) : NULL;
-    tell(trace, xasprintf("process %d crashed or was killed%s%s", ended.pid, how ? ": it " : "",
-                          how ? how : ""));
+    const struct child *known = ended.pid == command->pid ? command : &ended;
+    AUTO(heap_release) char *how = is_known ? child_describe_end(known) : NULL;
+    if (how)
+        tell(trace, xasprintf("process %d crashed or was killed: it %s", ended.pid, how));
+    else
+        tell(trace, xasprintf("process %d crashed or was killed", ended.pid));
     return true;
 }

@@ -17,8 +17,8 @@ struct child_setup {
     char **environment; /* a growing array of NAME=VALUE, added to ours */
     int output;         /* its standard output; 0 for ours */
     bool is_helper;     /* it dies with us, gets no Ctrl-C, and has no standard error */
-    bool
-        is_trial; /* it leads a session, has no input or core dump, and its errors go to `output` */
+    bool is_isolated;   /* it leads a session, has no input or core dump, and its errors go to
+                           `output` */
 };
 
 bool child_start_with(struct child *child, char *const *command, const struct child_setup *setup,

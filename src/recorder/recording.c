@@ -1,12 +1,11 @@
 #include "recorder/recording.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "capture/lens_writer.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
 #include "os/output.h"
+#include "os/self.h"
 #include "util/warn.h"
 
 /* At most a second may be lost, and both the tick and the write can be late. */
@@ -172,7 +171,7 @@ static bool sample_until_end(struct recording *recording, struct error *err)
                                recorder->perf_failure.message);
         recorder_note(recorder, 0, text);
     }
-    if (!isatty(STDERR_FILENO))
+    if (!self_is_terminal(stderr))
         recording->next_progress = UINT64_MAX;
     recording->next_flush = clock_now() + 200 * MILLISECOND;
     const char *reason;

@@ -1,7 +1,7 @@
 /* A trigger that is being watched for, and how it tells of a hit. */
 #pragma once
-#include "trigger/journal.h"
-#include "trigger/log_file.h"
+#include "os/journal.h"
+#include "os/log_file.h"
 #include "trigger/trigger.h"
 
 /* The moment at which a condition was met. */

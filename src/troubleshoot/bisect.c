@@ -1,16 +1,15 @@
 #include "troubleshoot/bisect.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "capture/capture_path.h"
-#include "engine/trial.h"
 #include "export/json.h"
 #include "link/agent_file.h"
 #include "os/interrupt.h"
 #include "os/output.h"
+#include "os/paths.h"
+#include "os/self.h"
+#include "os/timed_run.h"
 #include "settings/config.h"
 #include "settings/engine_names.h"
 #include "util/warn.h"
@@ -56,13 +55,15 @@ bool bisection_list_suspects(struct bisection *bisection, struct error *err)
 {
     ARRAY_EACH (profiler, bisection->setup.profilers)
         add_suspect(bisection, *profiler + 1, path_file_name(*profiler));
-    AUTO(strings_release) char **paths = config_paths(environ, SIZE_MAX, CLRIE_CONFIG_PREFIX);
+    AUTO(array_release) char **environment = self_environment();
+    AUTO(strings_release)
+    char **paths = config_paths(environment, arrlenu(environment), CLRIE_CONFIG_PREFIX);
     ARRAY_EACH (path, bisection->setup.configs)
         arrput(paths, xstrdup(*path));
     AUTO(configs_release) struct plugin_config *plugins = NULL;
     struct error ignored;
     ARRAY_EACH (path, paths)
-        config_read(open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), *path, &plugins, &ignored);
+        config_read(path_open_for_reading(*path), *path, &plugins, &ignored);
     ARRAY_EACH (plugin, plugins)
         add_suspect(bisection, plugin->guid, plugin->name);
     return arrlenu(bisection->suspects) <= MOST_CLIENTS ||
@@ -119,9 +120,9 @@ static bool fails_with(struct search *search, uint64_t set)
         AUTO(heap_release) char *log = xasprintf("%s-output.txt", stem);
         AUTO(strings_release) char **settings = settings_for(search, set, stem);
         AUTO(heap_release) char *failure = NULL;
-        search->has_stopped =
-            !trial_run(&(struct trial){bisection->command, settings, log, bisection->limit_ns},
-                       &failure, search->err);
+        search->has_stopped = !timed_run(
+            &(struct timed_command){bisection->command, settings, log, bisection->limit_ns},
+            &failure, search->err);
         if (search->has_stopped)
             break;
         warn_user("run %zu, with %s: %s", number, title, failure ? failure : "succeeded");

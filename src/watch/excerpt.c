@@ -1,9 +1,9 @@
 #include "watch/excerpt.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "base/units.h"
 #include "capture/lens_format.h"
 
@@ -154,9 +154,9 @@ static void read_chunk(struct loader *loader, size_t index, struct tables *table
 {
     const struct chunk_place *place = &loader->excerpt->chunks[index];
     arrsetlen(loader->chunk, place->size);
-    ssize_t got = pread(loader->excerpt->file, loader->chunk, place->size, (off_t)place->offset);
+    size_t got = file_read_at(loader->excerpt->file, place->offset, loader->chunk, place->size);
     loader->sink.put = put;
-    lens_read_chunk(loader->chunk, (size_t)MAX(got, 0), tables, &loader->sink);
+    lens_read_chunk(loader->chunk, got, tables, &loader->sink);
 }
 
 static uint64_t end_of(const struct excerpt *excerpt, size_t index)

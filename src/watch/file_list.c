@@ -1,17 +1,10 @@
 #include "watch/file_list.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
-#include "os/clock.h"
 
-#define LOCK_PATIENCE (30 * SECOND)
 #define LINE_FORMAT "{ss ss sI sI sI sI}"
 
 static const char *const role_names[] = {
@@ -19,21 +12,13 @@ static const char *const role_names[] = {
     [FILE_ENDING] = "ending", [FILE_UNFINISHED] = "unfinished",
 };
 
-static uint64_t modified_ns(const struct stat *status)
-{
-    return (uint64_t)status->st_mtim.tv_sec * SECOND + (uint64_t)status->st_mtim.tv_nsec;
-}
-
 static bool is_ours(const struct file_list *list, const struct listed_file *file)
 {
-    struct stat status;
-    if (!file->name || strchr(file->name, '/') ||
-        fstatat(list->folder, file->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    if (!S_ISREG(status.st_mode) || status.st_uid != list->owner)
+    struct own_file found;
+    if (!file->name || !own_folder_find(&list->folder, file->name, &found))
         return false;
     return file->role == FILE_UNFINISHED ||
-           ((uint64_t)status.st_size == file->size && modified_ns(&status) == file->modified_ns);
+           (found.size == file->size && found.modified_ns == file->modified_ns);
 }
 
 static void write_line(const struct listed_file *file, FILE *out)
@@ -69,37 +54,6 @@ static void forget_all(struct file_list *list)
     arrfree(list->files);
 }
 
-/* Whoever held the lock before may have replaced the list, so it is opened anew for each try. */
-static FILE *open_locked(const struct file_list *list, struct error *err)
-{
-    uint64_t deadline = clock_now() + LOCK_PATIENCE;
-    for (; clock_now() < deadline; clock_sleep_until(clock_now() + 20 * MILLISECOND)) {
-        int flags = O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-        int fd = openat(list->folder, list->name, flags, 0600);
-        FILE *stored = fd < 0 ? NULL : fdopen(fd, "a+");
-        if (!stored) {
-            error_set(err, "%m");
-            fd_release(&fd);
-            return NULL;
-        }
-        /* A filesystem that has no locks gives another error. */
-        bool busy = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-        struct stat status;
-        if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != list->owner ||
-            status.st_nlink > 1) {
-            error_set(err, "someone else has made it; remove it, or choose another place with -o");
-            fclose(stored);
-            return NULL;
-        }
-        if (!busy && status.st_nlink)
-            return stored;
-        fclose(stored);
-    }
-    error_set(err, "another recorder has been using it for %s",
-              duration_format(LOCK_PATIENCE).text);
-    return NULL;
-}
-
 static void prune(struct file_list *list)
 {
     struct listed_file *left = NULL;
@@ -115,14 +69,12 @@ static void prune(struct file_list *list)
     list->files = left;
 }
 
-bool file_list_open(struct file_list *list, const char *folder, uid_t owner, struct error *err)
+bool file_list_open(struct file_list *list, const char *folder, FILE *sample, struct error *err)
 {
-    list->owner = owner;
-    list->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (list->folder < 0)
-        return error_errno(err, "cannot open %s", folder);
+    if (!own_folder_open(&list->folder, folder, sample, err))
+        return false;
     if (list->name) {
-        list->stored = open_locked(list, err);
+        list->stored = own_folder_lock(&list->folder, list->name, err);
         if (!list->stored)
             return error_wrap(err, "cannot use the list of captures %s/%s", folder, list->name);
         char line[1024] = "\n";
@@ -138,12 +90,12 @@ bool file_list_open(struct file_list *list, const char *folder, uid_t owner, str
 
 void file_list_add(struct file_list *list, const char *name, struct listed_file file)
 {
-    struct stat status;
-    if (fstatat(list->folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    struct own_file found;
+    if (!own_folder_find(&list->folder, name, &found))
         return;
     file.name = xstrdup(name);
-    file.size = (uint64_t)status.st_size;
-    file.modified_ns = modified_ns(&status);
+    file.size = found.size;
+    file.modified_ns = found.modified_ns;
     arrput(list->files, file);
     if (list->stored) {
         write_line(&file, list->stored);
@@ -153,45 +105,33 @@ void file_list_add(struct file_list *list, const char *name, struct listed_file 
 
 bool file_list_delete(struct file_list *list, struct listed_file *file)
 {
-    if (!is_ours(list, file) || unlinkat(list->folder, file->name, 0) != 0)
+    if (!is_ours(list, file) || !own_folder_delete(&list->folder, file->name))
         return false;
     free(file->name);
     file->name = NULL;
     return true;
 }
 
-/* If this fails the old list stays, which has every file too, beside some that are gone. */
-static void rewrite(const struct file_list *list)
+static void write_lines(const void *context, FILE *out)
 {
-    AUTO(heap_release) char *name = xasprintf("%s.new", list->name);
-    unlinkat(list->folder, name, 0);
-    int fd = openat(list->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!out) {
-        fd_release(&fd);
-        return;
-    }
+    const struct file_list *list = context;
     ARRAY_EACH (file, list->files)
         write_line(file, out);
-    bool written = fflush(out) == 0 && !ferror(out) && fsync(fd) == 0;
-    if (fclose(out) != 0 || !written || renameat(list->folder, name, list->folder, list->name) != 0)
-        unlinkat(list->folder, name, 0);
 }
 
+/* If replacing fails the old list stays, which has every file too, beside some that are gone. */
 void file_list_close(struct file_list *list)
 {
     prune(list);
     if (list->stored) {
         if (list->files)
-            rewrite(list);
+            own_folder_replace(&list->folder, list->name, write_lines, list);
         else
-            unlinkat(list->folder, list->name, 0);
-        /* A child that was forked meanwhile shares the lock, and would hold on to it. */
-        flock(fileno(list->stored), LOCK_UN);
-        file_release(&list->stored);
+            own_folder_delete(&list->folder, list->name);
+        own_folder_unlock(&list->stored);
         forget_all(list);
     }
-    fd_release(&list->folder);
+    fd_release(&list->folder.fd);
 }
 
 void file_list_deinit(struct file_list *list)

@@ -4,9 +4,8 @@
 #pragma once
 #include <stdint.h>
 #include <stdio.h>
-#include <sys/types.h>
 
-#include "base/error.h"
+#include "os/own_folder.h"
 
 enum file_role {
     FILE_FIRST,      /* of the first capture of an incident */
@@ -30,15 +29,13 @@ struct file_list {
     struct listed_file *files; /* a growing array, oldest first */
 
     /* While it is open. */
-    int folder;
-    uid_t owner;
+    struct own_folder folder;
     FILE *stored;
 };
 
 /* Reads the list, and forgets the files that are gone or changed. Until it is closed, other
- * recorders that share it wait. `owner` is who owns our files there, which on a network filesystem
- * need not be our own user. Close it even if this fails. */
-bool file_list_open(struct file_list *list, const char *folder, uid_t owner, struct error *err);
+ * recorders that share it wait. `sample` is as for own_folder_open. Close it even if this fails. */
+bool file_list_open(struct file_list *list, const char *folder, FILE *sample, struct error *err);
 void file_list_close(struct file_list *list);
 void file_list_deinit(struct file_list *list);
 

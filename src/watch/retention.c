@@ -1,13 +1,12 @@
 #include "watch/retention.h"
 
 #include <inttypes.h>
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/paths.h"
 
 /* A file takes whole blocks, and a line of the list, which is there twice while it is rewritten. */
 static uint64_t footprint(uint64_t size)
@@ -42,7 +41,7 @@ struct room {
 
 static struct room measure(const struct retention *retention)
 {
-    struct disk_space space = disk_space(retention->list.folder);
+    struct disk_space space = disk_space(retention->list.folder.fd);
     struct room room = {
         .under_cap = (double)retention->max_disk - (double)retention->log_limit,
         .on_disk = (double)space.room - (double)space.shortfall,
@@ -84,15 +83,11 @@ static void join_incident(struct retention *retention)
 bool retention_begin(struct retention *retention, const struct new_capture *capture,
                      struct error *err)
 {
-    AUTO(heap_release) char *copy = xstrdup(capture->output->path);
-    const char *folder = dirname(copy);
-    struct stat status = {0};
-    fstat(fileno(capture->output->file), &status);
-    if (!file_list_open(&retention->list, folder, status.st_uid, err))
+    AUTO(heap_release) char *folder = path_folder(capture->output->path);
+    if (!file_list_open(&retention->list, folder, capture->output->file, err))
         return false;
-    retention->coming = (struct listed_file){.role = capture->role,
-                                             .incident = capture->incident,
-                                             .last_seen_ns = clock_read(CLOCK_REALTIME)};
+    retention->coming = (struct listed_file){
+        .role = capture->role, .incident = capture->incident, .last_seen_ns = clock_utc()};
     retention->in_use = capture->in_use;
     retention->earlier_count = arrlenu(retention->list.files);
     if (capture->role == FILE_FIRST)
@@ -117,7 +112,7 @@ bool retention_refuse(const struct retention *retention, const struct output *ou
                       uint64_t bytes, struct error *err)
 {
     struct room room = measure(retention);
-    struct disk_space space = disk_space(retention->list.folder);
+    struct disk_space space = disk_space(retention->list.folder.fd);
     if (room.on_disk < room.under_cap)
         return disk_refuse(&space, output->path, bytes, err);
     if (!retention->earlier_count)

@@ -2,9 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <malloc.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -14,6 +11,7 @@
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "os/process.h"
+#include "os/self.h"
 #include "report/report.h"
 #include "watch/excerpt.h"
 
@@ -280,33 +278,24 @@ static void write_files(struct saver *saver, struct copy *copy)
         arrput(saver->notices, describe_shortening(saver, copy));
 }
 
-static void *save(void *argument)
+static void save(void *saver)
 {
     struct copy copy = {0};
-    write_files(argument, &copy);
+    write_files(saver, &copy);
     copy_release(&copy);
-    malloc_trim(0);
-    return NULL;
+    self_trim_heap();
 }
 
 void saver_start(struct saver *saver)
 {
-    /* Signals are for the recording thread, whose sleep they end. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&saver->thread, NULL, save, saver);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    saver->running = !failure;
-    if (failure)
-        error_set(&saver->error, "cannot start a thread to write %s: %s", saver->capture_path,
-                  strerror(failure));
+    saver->worker = worker_start(save, saver);
+    if (!saver->worker)
+        error_errno(&saver->error, "cannot start a thread to write %s", saver->capture_path);
 }
 
 bool saver_has_finished(struct saver *saver)
 {
-    saver->running = saver->running && pthread_tryjoin_np(saver->thread, NULL) != 0;
-    return !saver->running;
+    return worker_has_finished(&saver->worker);
 }
 
 void saver_deinit(struct saver *saver)

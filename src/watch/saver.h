@@ -2,6 +2,7 @@
  */
 #pragma once
 #include "capture/ring.h"
+#include "os/worker.h"
 #include "trigger/armed.h"
 #include "watch/retention.h"
 
@@ -23,8 +24,7 @@ struct saver {
     struct error error; /* unless both are */
     char **notices;     /* a growing array: what was deleted or left out to make room */
 
-    pthread_t thread;
-    bool running;
+    struct worker *worker; /* NULL unless it runs */
 };
 
 void saver_start(struct saver *saver);

@@ -1,7 +1,6 @@
 #include "watch/status.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -158,8 +157,8 @@ static json_t *describe_warnings(const struct status *status)
 json_t *status_describe(const struct status *status)
 {
     return json_pack(
-        "{ss si ss sI so so so so so sI so so so}", "name", status->name, "pid", getpid(), "state",
-        status->state, "recorded_ns", (json_int_t)status->recorded_ns, "folder",
+        "{ss si ss sI so so so so so sI so so so}", "name", status->name, "pid", process_own_id(),
+        "state", status->state, "recorded_ns", (json_int_t)status->recorded_ns, "folder",
         text_value(status->folder), "log", text_value(status->log), "buffer", describe_ring(status),
         "processes", describe_processes(status->recorder), "triggers",
         describe_triggers(status->triggers), "captures", (json_int_t)status->history->captures,

@@ -1,12 +1,12 @@
 #include "watch/watch_options.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/self.h"
 
 #define LARGEST_LOG (4 * MEGABYTE)
 
@@ -18,7 +18,7 @@
 static char *list_name(const struct watch_options *options, const char *subject)
 {
     AUTO(array_release) char *identity = NULL;
-    text_append(&identity, "%u\n%s\n%s", geteuid(), subject, options->name ? options->name : "");
+    text_append(&identity, "%u\n%s\n%s", self_user(), subject, options->name ? options->name : "");
     if (!options->name)
         ARRAY_EACH (trigger, options->triggers)
             text_append(&identity, "\n%s", trigger->text);
@@ -30,9 +30,10 @@ struct retention watch_options_retention(const struct watch_options *options, co
     uint64_t max_disk = options->max_disk;
     /* A recorder that waits for one capture is like `record`, and leaves nothing else behind. */
     bool runs_once = options->count == 1 && max_disk == DEFAULT_MAX_DISK;
+    uint64_t log_limit = options->in_background ? MIN(max_disk / 16, LARGEST_LOG) : 0;
     return (struct retention){
         .max_disk = max_disk,
-        .log_limit = options->in_background ? MIN(max_disk / 16, LARGEST_LOG) : 0,
+        .log_limit = log_limit,
         .incident_gap_ns = options->cooldown_ns + options->after_ns + INCIDENT_QUIET,
         .expects_more = options->count != 1,
         .list.name = runs_once ? NULL : list_name(options, subject),

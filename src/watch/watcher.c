@@ -7,22 +7,21 @@
  * capture is written. A named recorder whose last capture failed waits to be asked again. */
 #include "watch/watcher.h"
 
-#include <fcntl.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "capture/capture_path.h"
 #include "capture/lens_writer.h"
+#include "os/background.h"
 #include "os/clock.h"
 #include "os/control.h"
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "os/own_log.h"
+#include "os/self.h"
 #include "util/warn.h"
 #include "watch/arming.h"
 #include "watch/hooks.h"
@@ -53,7 +52,7 @@ struct watcher {
     char *folder;  /* absolute */
     char *subject; /* begins the names of captures */
     char *log;
-    int ready_pipe; /* to the `start` that waits for us, or -1 */
+    int starter; /* to the `start` that waits for us, or -1 */
 
     struct tables tables;
     struct sink tap; /* passes each record to the writer and the triggers */
@@ -197,7 +196,7 @@ static void start_saving(struct watcher *watcher)
         .end = ring->end,
         .size = ring->end - ring->oldest,
         .end_ns = end_ns,
-        .end_utc_ns = clock_read(CLOCK_REALTIME) - now_ns + end_ns,
+        .end_utc_ns = clock_utc() - now_ns + end_ns,
         .interval_ns = recorder->interval_ns,
         .reason = reasons[save->cause],
         .hits = save->hits,
@@ -409,24 +408,17 @@ static void run_periodic_tasks(struct watcher *watcher)
 /* Lets `start` return. */
 static bool leave_terminal(struct watcher *watcher, struct error *err)
 {
-    if (watcher->ready_pipe < 0)
+    if (watcher->starter < 0)
         return true;
     watcher->log = xasprintf("%s/clrlens-%s.log", watcher->folder, watcher->options->name);
-    AUTO(fd_release)
-    int log = open(watcher->log,
-                   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    AUTO(fd_release) int log = background_open_log(watcher->log);
     if (log < 0)
         return error_errno(err, "cannot write %s", watcher->log);
     text_print(stdout, "Recorder '%s' runs as process %d. Its captures and its log go to %s\n",
-               watcher->options->name, getpid(), watcher->folder);
+               watcher->options->name, process_own_id(), watcher->folder);
     fflush(stdout);
-    AUTO(fd_release) int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
-    dup2(log, STDOUT_FILENO);
-    dup2(log, STDERR_FILENO);
-    AUTO(fd_release) int ready = watcher->ready_pipe;
-    watcher->ready_pipe = -1;
-    return write(ready, "", 1) == 1 || error_set(err, "'clrlens start' ended before we were live");
+    return background_detach(&watcher->starter, log) ||
+           error_set(err, "'clrlens start' ended before we were live");
 }
 
 static bool check_arming(struct watcher *watcher, struct error *err)
@@ -580,15 +572,14 @@ static void watcher_deinit(struct watcher *watcher)
     free(watcher->folder);
 }
 
-bool watcher_run(const struct watch_options *options, int ready_pipe, struct error *err)
+bool watcher_run(const struct watch_options *options, int starter, struct error *err)
 {
-    /* Left to itself, malloc raises this threshold, and then keeps large blocks that were freed. */
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    self_return_large_blocks();
     AUTO(watcher_deinit)
     struct watcher watcher = {
         .options = options,
         .subject = selection_name(&options->supervisor.selection),
-        .ready_pipe = ready_pipe,
+        .starter = starter,
         .tap = {tap},
         .listener = {accepts, fire},
         .schedule = {.ring = &watcher.ring,

@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "arch/known.h"
-#include "engine/inspect.h"
 #include "fuzz.h"
 #include "image/eh_frame.h"
+#include "os/inspect.h"
 #include "settings/engine_names.h"
 
 enum { BASE = 0x10000, PLACES = 64 };

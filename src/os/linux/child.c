@@ -17,7 +17,7 @@ static void apply_setup(const struct child_setup *setup)
         putenv(*setting);
     if (setup->output)
         dup2(setup->output, STDOUT_FILENO);
-    if (setup->is_trial) {
+    if (setup->is_isolated) {
         setsid();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

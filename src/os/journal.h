@@ -2,7 +2,7 @@
  * and a static executable cannot load libsystemd. Our own messages are left out. */
 #pragma once
 #include "base/error.h"
-#include "trigger/lines.h"
+#include "util/lines.h"
 
 struct journal;
 

@@ -1,7 +1,7 @@
 /* The new lines of a file, through rotation and truncation. */
 #pragma once
 #include "base/error.h"
-#include "trigger/lines.h"
+#include "util/lines.h"
 
 struct log_file;
 

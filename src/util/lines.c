@@ -1,4 +1,7 @@
-#include "trigger/lines.h"
+/* A stream is UTF-8 unless it begins with a byte order mark of UTF-16; nothing else is guessed. A
+ * static executable has no iconv module for UTF-16, so units are put in little-endian order as they
+ * arrive, and each whole line is converted by text_from_utf16. */
+#include "util/lines.h"
 
 #include <string.h>
 
@@ -11,9 +14,12 @@ void lines_recognise(struct lines *lines, const uint8_t *start, size_t size)
 {
     if (size < 2)
         return;
-    lines->encoding = memcmp(start, "\xff\xfe", 2) == 0   ? ENCODING_UTF16_LE
-                      : memcmp(start, "\xfe\xff", 2) == 0 ? ENCODING_UTF16_BE
-                                                          : ENCODING_UTF8;
+    if (memcmp(start, "\xff\xfe", 2) == 0)
+        lines->encoding = ENCODING_UTF16_LE;
+    else if (memcmp(start, "\xfe\xff", 2) == 0)
+        lines->encoding = ENCODING_UTF16_BE;
+    else
+        lines->encoding = ENCODING_UTF8;
 }
 
 static void send_line(struct lines *lines, struct line_sink *sink)

@@ -1,4 +1,4 @@
-#include "engine/inspect.h"
+#include "os/inspect.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -142,24 +142,28 @@ static bool suits_libc(const struct inspection *inspection, const struct library
     return true;
 }
 
+/* A heap text. In a search path, $ORIGIN stands for the folder of the library that has it. */
+static char *path_in(const char *folder, const char *name, const char *needer_path)
+{
+    static const char *const origins[] = {"$ORIGIN", "${ORIGIN}"};
+    int length = (int)(path_file_name(needer_path) - needer_path);
+    for (size_t i = 0; i < COUNT_OF(origins); i++)
+        if (text_starts_with(folder, origins[i]))
+            return xasprintf("%.*s%s/%s", length, needer_path, folder + strlen(origins[i]), name);
+    return xasprintf("%s/%s", folder, name);
+}
+
 /* A heap text, or NULL. */
 static char *locate(const struct inspection *inspection, const struct library *needer,
                     const char *needer_path, const char *name)
 {
     const char *from_environment = environment_value(inspection->environment, "LD_LIBRARY_PATH");
+    const char *from_library = needer->search_path ? needer->search_path : "";
     AUTO(heap_release)
-    char *folders =
-        xasprintf("%.4096s:%.4096s:" SYSTEM_FOLDERS, from_environment ? from_environment : "",
-                  needer->search_path ? needer->search_path : "");
+    char *folders = xasprintf("%.4096s:%.4096s:" SYSTEM_FOLDERS,
+                              from_environment ? from_environment : "", from_library);
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        size_t origin = text_starts_with(folder, "$ORIGIN")     ? 7
-                        : text_starts_with(folder, "${ORIGIN}") ? 9
-                                                                : 0;
-        char *path = strchr(name, '/')
-                         ? xstrdup(name)
-                         : xasprintf("%.*s%s/%s",
-                                     origin ? (int)(path_file_name(needer_path) - needer_path) : 0,
-                                     needer_path, folder + origin, name);
+        char *path = strchr(name, '/') ? xstrdup(name) : path_in(folder, name, needer_path);
         AUTO(fd_release) int fd = *folder ? inspect_open(inspection->process, path) : -1;
         if (fd >= 0)
             return path;

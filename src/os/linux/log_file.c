@@ -1,4 +1,4 @@
-#include "trigger/log_file.h"
+#include "os/log_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,16 +89,20 @@ static int follow_path(struct log_file *log)
     return 0;
 }
 
+static const char *describe_trouble(int trouble)
+{
+    if (trouble == ENOENT)
+        return "its folder does not exist";
+    return trouble == ESPIPE ? "it is not a regular file" : strerror(trouble);
+}
+
 struct log_file *log_file_open(const char *path, struct error *err)
 {
     struct log_file log = {.path = path, .current = none, .rotated = none};
     log.trouble = follow_path(&log);
     AUTO(heap_release) char *folder = xasprintf("%.*s.", (int)(path_file_name(path) - path), path);
     if (log.trouble && (log.trouble != ENOENT || access(folder, X_OK) != 0)) {
-        error_set(err, "cannot read %s: %s", path,
-                  log.trouble == ENOENT   ? "its folder does not exist"
-                  : log.trouble == ESPIPE ? "it is not a regular file"
-                                          : strerror(log.trouble));
+        error_set(err, "cannot read %s: %s", path, describe_trouble(log.trouble));
         return NULL;
     }
     if (log.current.fd >= 0)

@@ -1,4 +1,4 @@
-#include "trigger/journal.h"
+#include "os/journal.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -94,8 +94,10 @@ static void put_entry(struct line_sink *self, const char *line)
     for (size_t i = 0; i < json_array_size(message); i++)
         arrput(bytes, (char)json_integer_value(json_array_get(message, i)));
     arrput(bytes, 0);
+    const char *text = json_is_string(message) ? json_string_value(message) : bytes;
     /* An entry too long for one line is no JSON, and is matched as it is. */
-    const char *text = json_is_string(message) ? json_string_value(message) : entry ? bytes : line;
+    if (!entry)
+        text = line;
     journal->messages->put(journal->messages, text);
 }
 

@@ -1,4 +1,4 @@
-#include "engine/trial.h"
+#include "os/timed_run.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -16,17 +16,17 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
-bool trial_run(const struct trial *trial, char **failure, struct error *err)
+bool timed_run(const struct timed_command *run, char **failure, struct error *err)
 {
     AUTO(fd_release)
-    int log = open(trial->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int log = open(run->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
     struct child child;
     if (log < 0)
-        return error_errno(err, "cannot write %s", trial->log);
-    if (!child_start_with(&child, trial->command,
-                          &(struct child_setup){trial->settings, log, .is_trial = true}, err))
+        return error_errno(err, "cannot write %s", run->log);
+    if (!child_start_with(&child, run->command,
+                          &(struct child_setup){run->settings, log, .is_isolated = true}, err))
         return false;
-    uint64_t end = clock_now() + trial->limit_ns;
+    uint64_t end = clock_now() + run->limit_ns;
     while (!has_ended(child.pid) && clock_now() < end && !interrupt_seen())
         clock_sleep_until(clock_now() + 5 * MILLISECOND);
     bool hangs = !has_ended(child.pid);
@@ -35,9 +35,10 @@ bool trial_run(const struct trial *trial, char **failure, struct error *err)
         clock_sleep_until(clock_now() + MILLISECOND);
     if (interrupt_seen())
         return error_set(err, "interrupted");
-    *failure = hangs
-                   ? xasprintf("was still running after %s", duration_format(trial->limit_ns).text)
-               : child.status ? child_describe_end(&child)
-                              : NULL;
+    *failure = NULL;
+    if (hangs)
+        *failure = xasprintf("was still running after %s", duration_format(run->limit_ns).text);
+    else if (child.status)
+        *failure = child_describe_end(&child);
     return true;
 }

@@ -1,0 +1,91 @@
+#include "os/self.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+uid_t self_user(void)
+{
+    return geteuid();
+}
+
+char *self_host_name(void)
+{
+    char name[256] = "";
+    gethostname(name, sizeof name - 1);
+    return xstrdup(name);
+}
+
+char **self_environment(void)
+{
+    char **environment = NULL;
+    for (char **setting = environ; *setting; setting++)
+        arrput(environment, *setting);
+    return environment;
+}
+
+bool self_is_terminal(FILE *stream)
+{
+    return isatty(fileno(stream));
+}
+
+void self_become(char *const *command, char *const *settings, int kept, struct error *err)
+{
+    fcntl(kept, F_SETFD, 0);
+    ARRAY_EACH (setting, settings) {
+        AUTO(heap_release) char *name = xstrdup(*setting);
+        char *value = name;
+        strsep(&value, "=");
+        setenv(name, value, true);
+    }
+    execvp(command[0], command);
+    error_errno(err, "cannot run %s", command[0]);
+}
+
+static void carry_on(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* Unlike SIG_IGN, a handler is not inherited by the commands that we start. */
+void self_survive_file_size_limit(void)
+{
+    signal(SIGXFSZ, carry_on);
+}
+
+static char *volatile unfinished_file;
+
+static void discard_and_end(int signal_number)
+{
+    const char *path = unfinished_file;
+    if (path)
+        unlink(path);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+void self_delete_if_interrupted(const char *path)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    char *earlier = unfinished_file;
+    unfinished_file = path ? xstrdup(path) : NULL;
+    free(earlier);
+    for (size_t i = 0; path && i < COUNT_OF(endings); i++)
+        if (signal(endings[i], discard_and_end) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+}
+
+/* Left to itself, malloc raises this threshold, and then keeps large blocks that were freed. */
+void self_return_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
+void self_trim_heap(void)
+{
+    malloc_trim(0);
+}

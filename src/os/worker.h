@@ -1,0 +1,11 @@
+/* A thread for one piece of work. It takes no signals: those are for the main thread, whose sleep
+ * they end. */
+#pragma once
+#include <stdbool.h>
+
+/* NULL, with errno set, on failure. */
+struct worker *worker_start(void (*work)(void *context), void *context);
+
+/* Does not wait. Once it has finished, it is freed and `*worker` is NULL, which counts as finished.
+ */
+bool worker_has_finished(struct worker **worker);
