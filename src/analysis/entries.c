@@ -119,19 +119,12 @@ void entry_append_detail(const struct capture *capture, const struct entry *entr
     }
 }
 
-/* `reach_ns` is how long before the firing its cause may have ended. */
 static const struct {
     const char *spelling;
     enum entry_kind kind;
-    uint64_t reach_ns;
 } causes[] = {
-    {"request", ENTRY_REQUEST, 0},
-    {"status", ENTRY_REQUEST, 0},
-    {"exception", ENTRY_EXCEPTION, 0},
-    {"crash", ENTRY_EXCEPTION, 2 * SECOND},
-    {"gc-", ENTRY_GC, 0},
-    {"event", ENTRY_EVENT, 0},
-    {"log", ENTRY_LOG, 0},
+    {"request", ENTRY_REQUEST}, {"status", ENTRY_REQUEST}, {"exception", ENTRY_EXCEPTION},
+    {"gc-", ENTRY_GC},          {"event", ENTRY_EVENT},    {"log", ENTRY_LOG},
 };
 
 /* One thread can have several requests in flight, so a request must also be the one that the firing
@@ -148,7 +141,7 @@ static bool find_cause(const struct capture *capture, const struct firing *firin
         if (entry.time_ns > firing->time_ns)
             break;
         if (entry.pid != firing->pid || (firing->tid && entry.tid != firing->tid) ||
-            end_ns + causes[row].reach_ns < firing->time_ns)
+            end_ns < firing->time_ns)
             continue;
         if (kind == ENTRY_REQUEST || kind == ENTRY_EVENT) {
             AUTO(array_release) char *name = NULL;

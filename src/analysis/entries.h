@@ -35,7 +35,7 @@ struct entry entry_at(const struct capture *capture, enum entry_kind kind, size_
 void entry_append_name(const struct capture *capture, const struct entry *entry, char **text);
 void entry_append_detail(const struct capture *capture, const struct entry *entry, char **text);
 
-/* Finds the request, exception, GC, event or message that met a trigger's condition, or the last
- * exception before a crash. */
+/* Finds the request, exception, GC, event or message that met a trigger's condition. A crash has
+ * none: its finding gives the cause. */
 bool entry_find_cause(const struct capture *capture, const struct firing *firing,
                       struct entry *cause);

@@ -9,11 +9,12 @@
 
 enum { METHOD_ARRAY = 4, METHOD_INSTANTIATED = 5, METHOD_DYNAMIC = 7, METHOD_KINDS = 8 };
 enum { ROW_PART = 1 << 12, DYNAMIC_IL_STUB = 0x8000 };
-enum { LONGEST_SIGNATURE = 4096 };
+enum { LONGEST_SIGNATURE = 4096, MOST_MODULES_LISTED = 64 };
 
 struct names {
     struct modules modules;
     uint64_t core_library; /* its Module, once known */
+    struct interner without_pdb;
 };
 
 struct method {
@@ -32,8 +33,10 @@ struct names *names_create(struct clr *clr)
 
 void names_destroy(struct names *names)
 {
-    if (names)
-        modules_deinit(&names->modules);
+    if (!names)
+        return;
+    modules_deinit(&names->modules);
+    interner_deinit(&names->without_pdb);
     free(names);
 }
 
@@ -178,6 +181,9 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
         .library = origin == ORIGIN_LIBRARY,
     };
     add_line(modules, &method, code, address, tables, frame);
+    if (frame->application && method.row && !module->pdb &&
+        names->without_pdb.count < MOST_MODULES_LISTED)
+        interner_add(&names->without_pdb, module->name);
     return true;
 }
 
@@ -185,6 +191,11 @@ const char *names_overwritten_file(const struct names *names, uint32_t index)
 {
     const struct interner *paths = &names->modules.overwritten;
     return index < paths->count ? interner_key(paths, index) : NULL;
+}
+
+const char *names_module_without_pdb(const struct names *names, uint32_t index)
+{
+    return index < names->without_pdb.count ? interner_key(&names->without_pdb, index) : NULL;
 }
 
 char *names_type(struct names *names, uint64_t method_table)

@@ -20,6 +20,9 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
  * which they were met; NULL past the last. */
 const char *names_overwritten_file(const struct names *names, uint32_t index);
 
+/* Likewise the names of the user's own modules whose frames have no lines, for lack of a PDB. */
+const char *names_module_without_pdb(const struct names *names, uint32_t index);
+
 /* A heap copy of a type's full name, with its generic arguments; NULL if it is no MethodTable. */
 char *names_type(struct names *names, uint64_t method_table);
 

@@ -57,9 +57,13 @@ static void print_trigger(const struct capture *capture, const struct entry *tri
 {
     const struct firing *firing = trigger->record;
     fputc('\n', out);
-    text_print(out, "Trigger %s, at %s\n", tables_string(&capture->tables, firing->trigger),
-               duration_format(firing->time_ns).text);
+    const char *trigger_text = tables_string(&capture->tables, firing->trigger);
+    text_print(out, "Trigger %s, at %s\n", trigger_text, duration_format(firing->time_ns).text);
     print_detail(capture, trigger, "  ", out);
+    /* The thread's last sample is from before whatever killed it. The finding has the true stack.
+     */
+    if (strcasecmp(trigger_text, FINDING_KIND_CRASH) == 0)
+        return;
     struct entry cause = {0};
     entry_find_cause(capture, firing, &cause);
     const struct sample *sample = sample_at(capture, firing);

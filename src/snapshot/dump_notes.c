@@ -93,26 +93,12 @@ static void note_absent_files(struct dump *dump, struct snapshot *snapshot)
                snapshot);
 }
 
-struct module_lines {
-    uint32_t key; /* its name */
-    bool value;   /* whether any of its frames has a line */
-};
-
-static void note_absent_pdbs(struct snapshot *snapshot)
+static void note_absent_pdbs(const struct names *names, struct snapshot *snapshot)
 {
-    const struct tables *tables = &snapshot->tables;
-    struct module_lines *modules = NULL;
-    for (uint32_t id = 1; id < tables->frames.count; id++) {
-        struct frame frame = tables_frame(tables, id);
-        bool has_lines = frame.line || hmget(modules, frame.module);
-        if (frame.application && frame.kind == FRAME_MANAGED)
-            hmput(modules, frame.module, has_lines);
-    }
     struct file_list list = {0};
-    for (size_t i = 0; i < hmlenu(modules); i++)
-        if (!modules[i].value)
-            list_file(&list, tables_string(tables, modules[i].key));
-    hmfree(modules);
+    const char *module;
+    for (uint32_t i = 0; names && (module = names_module_without_pdb(names, i)); i++)
+        list_file(&list, module);
     note_files(&list,
                "There are no lines for %s, since no PDB of the same build was found. Give its "
                "folder with --files DIR.",
@@ -158,7 +144,7 @@ void dump_notes_add(struct dump *dump, struct runtime_view *view, size_t short_s
     note_cut(&dump->core, snapshot);
     reject_contradicted_files(dump, view->walker->sites.names);
     note_absent_files(dump, snapshot);
-    note_absent_pdbs(snapshot);
+    note_absent_pdbs(view->walker->sites.names, snapshot);
     note_short_stacks(short_stacks, snapshot);
     if (!view->view.reader)
         add_note(snapshot, NATIVE_AOT_NOTE);

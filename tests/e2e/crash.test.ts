@@ -143,6 +143,13 @@ test("a crash saves the ring though no trigger asks for it, and leads the report
   assert.match(text, /Findings\n {2}crash, at [^]*Look at Crashes\.Culprit\.Throw/);
 });
 
+test("the report offers no handled exception or earlier stack as a crash's", async (t) => {
+  const { file } = await stageDeath(t, "FailFastInCatch", "10.0.15");
+  const text = await clrlens("report", file, "--text");
+  assert.match(text, /Trigger crash, at .*\n.*was ended by FailFast.*\n\nFindings\n/);
+  assert.match(text, /\nExceptions: [^]*System\.FormatException/);
+});
+
 test("record tells the crash of its command, and gives its status", async (t) => {
   const file = join(scratch(t), "crash.lens");
   const command = ["prlimit", "--core=0", CLRLENS, "record", "-o", file, "--"];

@@ -176,6 +176,10 @@ export async function startService(
   const command = ["prlimit", "--core=0", ...prefix, ...service.command, ...args];
   const target = await startTarget(t, command, { env: { ...service.env, ...env }, ...options });
   const client = serviceClient(t, target.ready.slice("ready ".length));
-  if (warm) await Promise.all(Object.keys(REQUESTS).map((kind) => client.visit(kind)));
+  const kinds = warm ? Object.keys(REQUESTS) : [];
+  await Promise.all(kinds.map((kind) => client.visit(kind))).catch(async (error) => {
+    await sleep(200);
+    assert.fail(`${error.message}\n${target.output.stdout}`);
+  });
   return { ...target, ...client, backends };
 }

@@ -77,6 +77,8 @@ export function EntryDetails({ entry }: { entry: Entry }): VNode {
   const { startUtc, processes } = profile.capture;
   const cause: Entry | undefined = profile.entries[entry.cause];
   const subject = cause ?? entry;
+  // The thread's last sample is from before whatever killed it. The finding has the true stack.
+  const isCrash = entry.kind === TRIGGER && entry.name.toLowerCase() === "crash";
   const length = subject.end - subject.start;
   return (
     <>
@@ -104,7 +106,7 @@ export function EntryDetails({ entry }: { entry: Entry }): VNode {
         )}
       </ul>
       <FindingsDuring entry={subject} />
-      <StackOf entry={subject} />
+      {!isCrash && <StackOf entry={subject} />}
       {(length > 0 || entry.kind === TRIGGER) && <Summary />}
     </>
   );
