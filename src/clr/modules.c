@@ -22,6 +22,11 @@ struct module_entry {
     struct module *value;
 };
 
+struct first_build {
+    uint64_t key; /* the address of a module that cannot be unloaded */
+    uint8_t mvid[16];
+};
+
 void modules_init(struct modules *modules, struct clr *clr)
 {
     *modules = (struct modules){.clr = clr, .origins.files = clr->target->files};
@@ -45,6 +50,7 @@ void modules_deinit(struct modules *modules)
     while (hmlen(modules->known))
         drop(modules, modules->known[0].value);
     hmfree(modules->known);
+    hmfree(modules->first_builds);
     origins_deinit(&modules->origins);
     interner_deinit(&modules->overwritten);
     cached_memory_deinit(&modules->live);
@@ -198,10 +204,25 @@ struct module *modules_find(struct modules *modules, uint64_t address)
     return module;
 }
 
+/* A module that is not collectible keeps its address for good. If its MVID is no longer the one
+ * that we first saw there, its file has been written over, whatever the file's times say. */
+static bool is_first_build(struct modules *modules, const struct module *module)
+{
+    if (!module->path)
+        return true;
+    const struct first_build *known = hmgetp_null(modules->first_builds, module->address);
+    if (known)
+        return memcmp(known->mvid, module->build, sizeof known->mvid) == 0;
+    struct first_build first = {.key = module->address};
+    memcpy(first.mvid, module->build, sizeof first.mvid);
+    hmputs(modules->first_builds, first);
+    return true;
+}
+
 bool modules_trust(struct modules *modules, const struct module *module, bool collectible)
 {
     /* Writing over a file between unloading it and loading it again is how plug-ins are updated. */
-    bool trusted = !module->overwrite || collectible;
+    bool trusted = collectible || (!module->overwrite && is_first_build(modules, module));
     if (!trusted)
         note_overwritten(modules, module->path);
     return trusted;

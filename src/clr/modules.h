@@ -32,6 +32,7 @@ struct modules {
     struct cached_memory live;   /* the runtime's structures, as of this look-up */
     struct cached_memory images; /* the images of modules that are known to be loaded */
     struct module_entry *known;
+    struct first_build *first_builds; /* a hash map, which outlasts the entries of `known` */
     struct origins origins;
     uint64_t lookup;
     unsigned opened_since_sweep;
