@@ -3,12 +3,10 @@
 #pragma once
 #include <stddef.h>
 #include <sys/types.h>
-#include <termios.h>
 
 #include "base/error.h"
 
 struct terminal {
-    struct termios usual, raw;
     bool scrolls; /* set before terminal_hold: only its keys are taken over, and not its screen */
     bool held;
     pid_t guardian;

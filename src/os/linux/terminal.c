@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -20,6 +21,21 @@ static const char leave_text[] = "\030\033[0m\033[?7h\033[?25h\033[?1049l";
 enum { LEAVE_WITHIN_MS = 1000, SEQUENCE_WITHIN_MS = 25, RETRY_MS = 50 };
 
 static volatile sig_atomic_t resized, continued, stop_wanted;
+
+static struct modes {
+    struct termios usual, raw;
+} modes;
+
+/* What the guardian needs in order to give the terminal back. */
+struct terminal_state {
+    struct modes modes;
+    bool held, scrolls;
+};
+
+static struct terminal_state state_of(const struct terminal *terminal)
+{
+    return (struct terminal_state){modes, terminal->held, terminal->scrolls};
+}
 
 static void remember(int number)
 {
@@ -39,17 +55,17 @@ static short await(int fd, short events, int wait_ms)
 }
 
 /* A shell may have taken the terminal back already; the modes that it has set then stay. */
-static void restore(const struct terminal *terminal)
+static void restore(struct terminal_state state)
 {
     sigset_t background, before;
     sigemptyset(&background);
     sigaddset(&background, SIGTTOU);
     sigprocmask(SIG_BLOCK, &background, &before);
     struct termios now;
-    if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == terminal->raw.c_lflag &&
-        now.c_cc[VTIME] == terminal->raw.c_cc[VTIME])
-        tcsetattr(STDIN_FILENO, TCSANOW, &terminal->usual);
-    if (!terminal->scrolls && await(STDOUT_FILENO, POLLOUT, LEAVE_WITHIN_MS) == POLLOUT)
+    if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == state.modes.raw.c_lflag &&
+        now.c_cc[VTIME] == state.modes.raw.c_cc[VTIME])
+        tcsetattr(STDIN_FILENO, TCSANOW, &state.modes.usual);
+    if (!state.scrolls && await(STDOUT_FILENO, POLLOUT, LEAVE_WITHIN_MS) == POLLOUT)
         (void)!write(STDOUT_FILENO, leave_text, sizeof leave_text - 1);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
@@ -58,18 +74,19 @@ static void restore(const struct terminal *terminal)
 static _Noreturn void guard(int pipe)
 {
     helper_detach("lens-terminal");
-    struct terminal last = {0};
+    struct terminal_state last = {0};
     while (recv(pipe, &last, sizeof last, 0) > 0)
         continue;
     if (last.held)
-        restore(&last);
+        restore(last);
     _exit(0);
 }
 
 static void set_held(struct terminal *terminal, bool held)
 {
     terminal->held = held;
-    send(terminal->guardian_pipe, terminal, sizeof *terminal, MSG_NOSIGNAL | MSG_DONTWAIT);
+    struct terminal_state state = state_of(terminal);
+    send(terminal->guardian_pipe, &state, sizeof state, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 bool terminal_open(struct terminal *terminal, struct error *err)
@@ -97,7 +114,7 @@ bool terminal_open(struct terminal *terminal, struct error *err)
 static void release(struct terminal *terminal)
 {
     if (terminal->held)
-        restore(terminal);
+        restore(state_of(terminal));
     set_held(terminal, false);
 }
 
@@ -134,21 +151,21 @@ void terminal_hold(struct terminal *terminal)
     if (!await_foreground(terminal))
         return;
     if (!terminal->held)
-        tcgetattr(STDIN_FILENO, &terminal->usual);
-    terminal->raw = terminal->usual;
-    terminal->raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
-    terminal->raw.c_iflag &= ~(tcflag_t)IXON;
+        tcgetattr(STDIN_FILENO, &modes.usual);
+    modes.raw = modes.usual;
+    modes.raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    modes.raw.c_iflag &= ~(tcflag_t)IXON;
     /* If we are killed, a shell may read before the guardian acts, and would take an empty read for
      * the end of its input. So reads wait for a byte, and NOFLSH keeps one that poll has seen.
      * VTIME then does nothing but tell these modes from a line editor's. */
-    terminal->raw.c_lflag |= NOFLSH;
-    terminal->raw.c_cc[VMIN] = terminal->raw.c_cc[VTIME] = 1;
+    modes.raw.c_lflag |= NOFLSH;
+    modes.raw.c_cc[VMIN] = modes.raw.c_cc[VTIME] = 1;
     static const int watched[] = {SIGWINCH, SIGCONT, SIGTSTP};
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         signal(watched[i], remember);
     continued = 0;
     set_held(terminal, true);
-    tcsetattr(STDIN_FILENO, TCSANOW, &terminal->raw);
+    tcsetattr(STDIN_FILENO, TCSANOW, &modes.raw);
     if (!terminal->scrolls)
         terminal_write(terminal, enter_text, sizeof enter_text - 1);
     measure(terminal);
