@@ -21,6 +21,7 @@ struct taken_signal signal_from_info(const void *info);
 /* Whether it is a signal by which a fault or an abort ends a process. */
 bool signal_is_crash(int number);
 bool signal_is_abort(int number);
+bool signal_is_kill(int number);
 
 /* Whether it is one with which a debugger stops a process. */
 bool signal_is_for_debugging(int number);

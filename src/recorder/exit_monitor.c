@@ -1,7 +1,5 @@
 #include "recorder/exit_monitor.h"
 
-#include <sys/wait.h>
-
 #include "base/alloc.h"
 #include "ipc/diagnostics.h"
 #include "os/clock.h"
@@ -93,9 +91,8 @@ static void read_held_process(struct exit_monitor *monitor)
     if (!exit_hold_take(monitor->hold, &held))
         return;
     struct thread_copy thread = {.tid = held.tid, .time = STILL_THERE, .registers = held.registers};
-    struct taken_signal signal = signal_from_info(&held.signal);
     if (monitor->walker && held.tid)
-        read_site(monitor, &thread, &signal);
+        read_site(monitor, &thread, &held.signal);
     if (!exit_hold_release(monitor->hold))
         monitor->death.site.cause = CRASH_UNREAD;
 }
@@ -104,7 +101,8 @@ static void read_held_process(struct exit_monitor *monitor)
 static void read_dumping_process(struct exit_monitor *monitor)
 {
     struct crash_site *site = &monitor->death.site;
-    if (!monitor->walker || site->tid || clock_now() > monitor->signed_at + LONGEST_DUMP_START)
+    if (!monitor->walker || site->tid ||
+        clock_now() > monitor->socket_removed_at + LONGEST_DUMP_START)
         return;
     pid_t tid = createdump_find(&monitor->process).thread;
     AUTO(thread_files_close) struct thread_files files = thread_files_of(&monitor->process, tid);
@@ -119,12 +117,12 @@ static void read_dumping_process(struct exit_monitor *monitor)
 
 static void follow_hold(struct exit_monitor *monitor)
 {
-    if (!monitor->hold || !exit_hold_is_signed(monitor->hold)) {
-        monitor->signed_at = 0;
+    if (!monitor->hold || !exit_hold_saw_removal(monitor->hold)) {
+        monitor->socket_removed_at = 0;
         return;
     }
-    if (!monitor->signed_at)
-        monitor->signed_at = clock_now();
+    if (!monitor->socket_removed_at)
+        monitor->socket_removed_at = clock_now();
     if (monitor->dumps_on_crash)
         read_dumping_process(monitor);
     else
@@ -159,8 +157,7 @@ void exit_monitor_tell_status(struct exit_monitor *monitor, int status)
         return;
     death->status_known = true;
     death->status = status;
-    death->oom_killed =
-        WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && was_oom_killed(monitor);
+    death->oom_killed = signal_is_kill(exit_status_signal(status)) && was_oom_killed(monitor);
 }
 
 void exit_monitor_poll(struct exit_monitor *monitor)
@@ -179,7 +176,7 @@ void exit_monitor_poll(struct exit_monitor *monitor)
         (monitor->hold && exit_hold_status(monitor->hold, &status)))
         exit_monitor_tell_status(monitor, status);
     else
-        monitor->death.oom_killed = !monitor->signed_at && was_oom_killed(monitor);
+        monitor->death.oom_killed = !monitor->socket_removed_at && was_oom_killed(monitor);
 }
 
 bool exit_monitor_is_orderly(const struct exit_monitor *monitor)
@@ -188,5 +185,5 @@ bool exit_monitor_is_orderly(const struct exit_monitor *monitor)
     if (death->status_known)
         return exit_status_is_orderly(death->status);
     /* Its runtime shut down, and did not run createdump. */
-    return monitor->dumps_on_crash && monitor->signed_at && !death->site.tid;
+    return monitor->dumps_on_crash && monitor->socket_removed_at && !death->site.tid;
 }

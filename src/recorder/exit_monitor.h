@@ -22,7 +22,7 @@ struct exit_monitor {
     struct exit_hold *hold; /* NULL if it cannot be held */
     struct error obstacle;
     bool dumps_on_crash;
-    uint64_t signed_at; /* when its runtime was seen to shut down */
+    uint64_t socket_removed_at; /* when its runtime was seen to shut down */
 
     struct memory_cgroup cgroup;
     struct oom_counts oom_before, oom_latest; /* a kill is counted a moment before it shows */

@@ -103,7 +103,7 @@ static bool was_delivered(const struct followed_exit *followed, const struct thr
     for (size_t i = 0; i < MIN(followed->throw_count, COUNT_OF(followed->throws)); i++) {
         const struct recent_throw *recent = &followed->throws[i];
         if (recent->tid == (uint32_t)site->tid &&
-            recent->time_ns + LONGEST_UNWIND > followed->monitor->signed_at &&
+            recent->time_ns + LONGEST_UNWIND > followed->monitor->socket_removed_at &&
             recent->type == hash_string(&site->tables, thrown->type) &&
             (!thrown->message || recent->message == hash_string(&site->tables, thrown->message)))
             return true;
@@ -137,7 +137,7 @@ static void send_fatal_throw(struct exits *exits, const struct followed_exit *fo
 static void send_crash(struct exits *exits, const struct followed_exit *followed)
 {
     const struct exit_monitor *monitor = followed->monitor;
-    uint64_t died_at = monitor->death.site.tid ? monitor->signed_at : monitor->ended_at;
+    uint64_t died_at = monitor->death.site.tid ? monitor->socket_removed_at : monitor->ended_at;
     uint64_t time_ns = MIN(died_at, followed->dropped_at) - exits->origin_ns;
     send_fatal_throw(exits, followed, time_ns);
     AUTO(verdict_deinit) struct verdict verdict = {0};
@@ -176,7 +176,7 @@ static void poll_holder(struct exits *exits)
 {
     bool any_signed = false;
     ARRAY_EACH (followed, exits->all)
-        any_signed |= followed->monitor->hold && exit_hold_is_signed(followed->monitor->hold);
+        any_signed |= followed->monitor->hold && exit_hold_saw_removal(followed->monitor->hold);
     if (!exits->holder || (!any_signed && clock_now() < exits->next_holder_poll))
         return;
     exits->next_holder_poll = clock_now() + HOLDER_POLL_PERIOD;

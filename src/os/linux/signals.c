@@ -32,6 +32,11 @@ bool signal_is_abort(int number)
     return number == SIGABRT;
 }
 
+bool signal_is_kill(int number)
+{
+    return number == SIGKILL;
+}
+
 bool signal_is_for_debugging(int number)
 {
     return number == SIGSTOP || number == SIGINT || number == SIGTRAP;
