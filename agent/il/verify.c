@@ -1,6 +1,10 @@
-/* The rules of ECMA-335 III.1.7, III.2 and I.12.4.2 whose breach makes the JIT compiler reject a
- * method.
- */
+/* Checks the rules of ECMA-335 III.1.7, III.2 and I.12.4.2 whose breach makes the JIT compiler
+ * reject a method. It does not check types.
+ *
+ * First every operand is checked on its own. Then the depth of the evaluation stack is followed
+ * through the graph, from the method's entry and from each handler's, with a list of instructions
+ * that are still to be visited. An instruction must be reached with the same depth on every path,
+ * so each is visited once. */
 #include "base/alloc.h"
 #include "il/body.h"
 #include "il/opcodes.h"

@@ -23,7 +23,7 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     engine_options_warn(&setup);
 
     /* The command keeps our process id and this descriptor, and so the agent's path. */
-    AUTO(agent_file_release) struct agent_file agent;
+    AUTO(library_file_release) struct library_file agent;
     if (!agent_file_in_memory(&agent, err))
         return EXIT_FAILED;
     AUTO(strings_release) char **settings = engine_setup_settings(&setup, agent.path);

@@ -56,9 +56,11 @@ static struct track *own_track(struct layout *layout, const struct call *call)
         arrput(layout->tracks, ((struct track){call->pid, call->tid, NULL}));
         hmput(layout->track_of_thread, key, (uint32_t)arrlenu(layout->tracks));
     }
-    uint32_t place = call->parent     ? hmget(layout->track_of_call, call->parent)
-                     : call->is_async ? 0
-                                      : hmget(layout->track_of_thread, key);
+    uint32_t place = 0;
+    if (call->parent)
+        place = hmget(layout->track_of_call, call->parent);
+    else if (!call->is_async)
+        place = hmget(layout->track_of_thread, key);
     return place ? &layout->tracks[place - 1] : NULL;
 }
 

@@ -19,8 +19,8 @@ json_t *frame_to_json(const struct tables *tables, uint32_t frame)
 {
     struct frame known = tables_frame(tables, frame);
     bool managed = known.kind == FRAME_MANAGED;
-    json_t *object = json_pack("{ss ss ss}", "kind", managed ? "managed" : "native", "name",
-                               known.name ? tables_string(tables, known.name) : FRAME_UNKNOWN,
+    const char *name = known.name ? tables_string(tables, known.name) : FRAME_UNKNOWN;
+    json_t *object = json_pack("{ss ss ss}", "kind", managed ? "managed" : "native", "name", name,
                                "module", tables_string(tables, known.module));
     set_if_known(object, "metadata_name", tables, known.metadata_name);
     set_if_known(object, "type_arguments", tables, known.type_arguments);

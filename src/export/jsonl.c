@@ -174,12 +174,14 @@ enum { LONGEST_SAMPLE_START = 256 };
 static size_t format_sample_start(const struct sample *run, uint64_t time_ns, uint64_t cpu_ns,
                                   char text[LONGEST_SAMPLE_START])
 {
-    return (size_t)snprintf(
-        text, LONGEST_SAMPLE_START,
-        "{\"type\":\"sample\",\"pid\":%u,\"time_ns\":%" PRIu64 ",\"tid\":%u,\"state\":\"%s\","
-        "%s%s%s\"cpu_ns\":%" PRIu64 ",\"frames\":[",
-        run->pid, time_ns, run->tid, thread_state_name(run->state), run->wait ? "\"wait\":\"" : "",
-        wait_reason_name(run->wait), run->wait ? "\"," : "", cpu_ns);
+    const char *before_wait = run->wait ? "\"wait\":\"" : "";
+    const char *after_wait = run->wait ? "\"," : "";
+    return (size_t)snprintf(text, LONGEST_SAMPLE_START,
+                            "{\"type\":\"sample\",\"pid\":%u,\"time_ns\":%" PRIu64
+                            ",\"tid\":%u,\"state\":\"%s\","
+                            "%s%s%s\"cpu_ns\":%" PRIu64 ",\"frames\":[",
+                            run->pid, time_ns, run->tid, thread_state_name(run->state), before_wait,
+                            wait_reason_name(run->wait), after_wait, cpu_ns);
 }
 
 static void write_sample(struct jsonl *jsonl, const struct walked_sample *sample)

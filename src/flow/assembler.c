@@ -1,6 +1,14 @@
-/* Threads are read one at a time, except that the records of async calls, which move between
- * threads, are taken in the order of their times. Each reading has a horizon, taken before it looks
- * at the ring: what caused a record before the horizon is then sure to be visible. */
+/* Turns the records that threads write to the ring into calls with their callers.
+ *
+ * Each thread has a lane: its chain of chunks, and a stack of its open calls. Most records concern
+ * only that stack, so a lane is read on its own for as long as possible. An async call moves
+ * between threads, and is found again by a key. Its records must be taken in the order of their
+ * times, so a lane stops at such a record, and the lane whose record is the earliest goes on first.
+ *
+ * Each reading has a horizon: the time at which it began, before it looked at the ring. Whatever
+ * caused a record from before the horizon is sure to be visible, in any lane and in the catalog. So
+ * no call begins, and no ordered record is taken, beyond the horizon. When a lane has to wait, the
+ * horizon moves back to its time, so that the others cannot overtake it. */
 #include "flow/assembler.h"
 
 #include "os/clock.h"
@@ -230,7 +238,9 @@ static bool take(struct assembler *assembler, struct lane *lane, const struct wi
     }
     pop_from(assembler, lane, record->depth + 1, now_ns);
     struct stack_entry *entry = entry_at(lane, record->depth);
-    switch (entry ? record->kind : 0) {
+    if (!entry)
+        return true;
+    switch (record->kind) {
     case WIRE_RETURN:
     case WIRE_UNWIND:
         pop(assembler, lane, record->kind == WIRE_RETURN ? CALL_RETURNED : CALL_THREW, now_ns);
@@ -247,7 +257,8 @@ static bool take(struct assembler *assembler, struct lane *lane, const struct wi
     return true;
 }
 
-/* A key is best learnt early, unless an earlier call may still have it. */
+/* A BIND is taken as early as possible, so that other lanes can find its call. A pooled key is the
+ * exception, because an earlier call may still be using it. */
 static bool needs_order(const struct wire *record)
 {
     return record->kind == WIRE_BIND ? record->key & KEY_IS_POOLED

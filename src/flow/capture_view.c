@@ -1,5 +1,5 @@
 /* Packing a chunk takes about as long as filling one, so a second thread does it. */
-#include <pthread.h>
+#include <threads.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
@@ -30,12 +30,12 @@ struct capture_view {
     } * threads;
     uint64_t last_thread, next_flush;
 
-    pthread_t packer;
+    thrd_t packer;
     uint8_t *full_chunk;  /* while there is one, it, the file and `failure` are the packer's */
     struct error failure; /* of a write */
 };
 
-static void *write_full_chunk(void *context)
+static int write_full_chunk(void *context)
 {
     struct capture_view *capture = context;
     AUTO(array_release) uint8_t *whole = lens_chunk_pack(capture->full_chunk);
@@ -44,13 +44,13 @@ static void *write_full_chunk(void *context)
         output_may_grow(&capture->output, arrlenu(whole), capture->limit->max_disk, failure) ==
             GROWTH_ALLOWED)
         output_write(&capture->output, whole, arrlenu(whole), failure);
-    return NULL;
+    return 0;
 }
 
 static void await_packer(struct capture_view *capture)
 {
     if (capture->full_chunk)
-        pthread_join(capture->packer, NULL);
+        thrd_join(capture->packer, NULL);
     arrfree(capture->full_chunk);
 }
 
@@ -67,8 +67,8 @@ static void end_chunk(struct capture_view *capture, bool in_background)
     await_packer(capture);
     check_room(capture);
     capture->full_chunk = lens_writer_take_chunk(&capture->writer);
-    if (capture->full_chunk && (!in_background || pthread_create(&capture->packer, NULL,
-                                                                 write_full_chunk, capture) != 0)) {
+    if (capture->full_chunk && (!in_background || thrd_create(&capture->packer, write_full_chunk,
+                                                              capture) != thrd_success)) {
         write_full_chunk(capture);
         arrfree(capture->full_chunk);
     }

@@ -1,7 +1,7 @@
 /* A call from its start to its end: its values, its times, and what the sink is told. */
 #pragma once
 #include "capture/call.h"
-#include "flow/ticks.h"
+#include "flow/tick_clock.h"
 #include "flow/values.h"
 
 /* What the traced processes of one run share. */

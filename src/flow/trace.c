@@ -1,13 +1,10 @@
 #include "flow/trace.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/text.h"
 #include "clr/discover.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "os/shared_memory.h"
 #include "wire/socket.h"
 
 #define PATIENCE (60 * SECOND)
@@ -52,30 +49,28 @@ static void announce(const struct trace *trace)
     AUTO(dotnet_process_release) struct dotnet_process facts;
     bool is_known = dotnet_process_read(trace->process.pid, &facts);
     AUTO(heap_release) char *command = is_known ? dotnet_process_command_line(&facts) : NULL;
-    SINK_PUT(
-        trace->setup.records, RECORD_PROCESS,
-        .process = {.pid = trace->assembler.pid,
-                    .name = tables_add_string(tables, is_known ? facts.name : NULL),
-                    .runtime = tables_add_string(tables, is_known ? facts.identity.version : NULL),
-                    .command = tables_add_string(tables, command)});
+    const char *name = is_known ? facts.name : NULL;
+    const char *runtime = is_known ? facts.identity.version : NULL;
+    SINK_PUT(trace->setup.records, RECORD_PROCESS,
+             .process = {.pid = trace->assembler.pid,
+                         .name = tables_add_string(tables, name),
+                         .runtime = tables_add_string(tables, runtime),
+                         .command = tables_add_string(tables, command)});
 }
 
 /* We allocate the chunks, so that they count against our memory limit and not the target's. */
 static int create_ring(struct flow_ring **ring, struct error *err)
 {
-    int memfd = memfd_create("clrlens-flow", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *mapped = MAP_FAILED;
-    if (ftruncate(memfd, sizeof **ring) == 0 &&
-        fallocate(memfd, 0, offsetof(struct flow_ring, chunks), sizeof(*ring)->chunks) == 0 &&
-        fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        mapped = mmap(NULL, sizeof **ring, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
-    if (mapped == MAP_FAILED) {
+    const struct shared_memory_layout layout = {.name = "clrlens-flow",
+                                                .size = sizeof **ring,
+                                                .own_offset = offsetof(struct flow_ring, chunks),
+                                                .own_size = sizeof(*ring)->chunks};
+    void *mapped = NULL;
+    int memory = shared_memory_create(&layout, &mapped);
+    if (memory < 0)
         error_errno(err, "cannot make the memory to share with it");
-        fd_release(&memfd);
-    } else {
-        *ring = mapped;
-    }
-    return memfd;
+    *ring = mapped;
+    return memory;
 }
 
 static bool receive_reply(struct trace *trace, uint8_t *reply, const char *if_silent,
@@ -142,17 +137,16 @@ struct trace *trace_open(const struct trace_setup *setup, const struct process *
         .catalog.tables = setup->tables,
         .connection = connection,
     };
-    struct flow_request request = {.flags = (setup->run->has_values ? FLOW_VALUES : 0) |
-                                            (at_start_up ? FLOW_AT_START_UP : 0) |
-                                            (setup->takes_recursive ? FLOW_RECURSIVE : 0),
-                                   .budget = setup->budget,
-                                   .max_code = setup->max_code};
+    struct flow_request request = {.budget = setup->budget, .max_code = setup->max_code};
+    request.flags |= setup->run->has_values ? FLOW_VALUES : 0;
+    request.flags |= at_start_up ? FLOW_AT_START_UP : 0;
+    request.flags |= setup->takes_recursive ? FLOW_RECURSIVE : 0;
     snprintf(request.filter, sizeof request.filter, "%s", setup->filter ? setup->filter : "");
-    AUTO(fd_release) int memfd = create_ring(&trace->assembler.ring, err);
+    AUTO(fd_release) int memory = create_ring(&trace->assembler.ring, err);
     if (at_start_up)
         announce(trace); /* while it still waits for us */
-    if (memfd < 0 ||
-        !(socket_send(connection, &request, sizeof request, memfd) ||
+    if (memory < 0 ||
+        !(socket_send(connection, &request, sizeof request, memory) ||
           error_errno(err, "cannot write to its agent")) ||
         !await_reply(trace, at_start_up ? FLOW_ARMED : FLOW_SURVEYED, err))
         trace_release(&trace);
@@ -222,7 +216,7 @@ void trace_release(struct trace **trace)
     if (!gone)
         return;
     if (gone->assembler.ring)
-        munmap(gone->assembler.ring, sizeof(struct flow_ring));
+        shared_memory_unmap(gone->assembler.ring, sizeof(struct flow_ring));
     fd_release(&gone->connection);
     exit_watch_close(&gone->exit_watch);
     process_close(&gone->process);

@@ -67,20 +67,21 @@ static void print_line(const struct tree_view *tree, const struct fold_node *nod
 {
     indent(depth);
     paint(tree, node->outcome == CALL_THREW ? "31" : "0");
-    text_print(stdout, "%s%s",
-               node->text ? node->text : tables_frame_name(tree->fold.tables, node->method),
-               node->text ? "" : "(…)");
+    if (node->text)
+        text_print(stdout, "%s", node->text);
+    else
+        text_print(stdout, "%s(…)", tables_frame_name(tree->fold.tables, node->method));
     paint(tree, "0;2");
     if (node->count > 1 || !node->text)
         printf("  ×%" PRIu64 "%s", node->count, node->text ? "" : " more");
+    const char *unfinished =
+        node->text && node->outcome == CALL_UNFINISHED ? "unfinished after " : "";
+    const char *at_least = node->text && node->is_partial ? "at least " : "";
     if (node->is_running)
         printf("  running for %s",
                duration_format(tree->now_ns - MIN(tree->now_ns, node->time_ns)).text);
     else
-        printf("  %s%s%s",
-               node->text && node->outcome == CALL_UNFINISHED ? "unfinished after " : "",
-               node->is_partial && node->text ? "at least " : "",
-               duration_format(node->duration_ns).text);
+        printf("  %s%s%s", unfinished, at_least, duration_format(node->duration_ns).text);
     paint(tree, "0");
     putchar('\n');
 }
@@ -137,11 +138,14 @@ static void print_thread(struct tree_view *tree, struct fold_thread thread, bool
     fold_prune(&tree->fold, thread.value);
 }
 
+static uint64_t first_call_ns(const struct fold_thread *thread)
+{
+    return arrlenu(thread->value->children) ? thread->value->children[0]->time_ns : 0;
+}
+
 static int by_first_call(const void *left, const void *right)
 {
-    const struct fold_thread *a = left, *b = right;
-    return ORDER(arrlenu(a->value->children) ? a->value->children[0]->time_ns : 0,
-                 arrlenu(b->value->children) ? b->value->children[0]->time_ns : 0);
+    return ORDER(first_call_ns(left), first_call_ns(right));
 }
 
 static void print_news(struct tree_view *tree, bool is_visible)

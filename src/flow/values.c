@@ -1,3 +1,9 @@
+/* A probe copies a value's raw bytes, and the values that some of its references lead to; the
+ * format is in wire/wire.h. This file walks those bytes by the types in the catalog, and spells
+ * them. One walk serves both JSON and text, so that both mask the same secrets.
+ *
+ * The bytes come from the target and may be damaged. Every read goes through a cursor, nesting and
+ * length are bounded, and what cannot be read becomes "?". */
 #include "flow/values.h"
 
 #include "base/text.h"

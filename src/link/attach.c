@@ -1,8 +1,5 @@
 #include "link/attach.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "clr/discover.h"
@@ -11,6 +8,7 @@
 #include "link/agent_file.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "os/stream.h"
 #include "settings/agent_names.h"
 
 #define PATIENCE (10 * SECOND)
@@ -73,12 +71,12 @@ static bool send_attach(const struct diagnostics *diagnostics, const char *path,
     for (uint64_t end = clock_now() + PATIENCE; connection >= 0 && clock_now() < end;) {
         if (interrupt_seen())
             return error_set(err, "interrupted");
-        if (poll(&(struct pollfd){connection, POLLIN, 0}, 1, POLL_MS) <= 0)
+        if (streams_wait(&connection, 1, POLL_MS * MILLISECOND) != STREAMS_READY)
             continue;
-        ssize_t got = recv(connection, reply + size, sizeof reply - size, 0);
-        if (got <= 0)
+        size_t got;
+        if (stream_read(connection, reply + size, sizeof reply - size, &got) != STREAM_DATA)
             return error_set(err, "its runtime closed the connection without an answer");
-        size += (size_t)got;
+        size += got;
         struct cursor in = cursor_over(reply, size), result = {.failed = true};
         if (diagnostics_reply(&in, &result, err) != REPLY_INCOMPLETE) {
             *status = cursor_u32(&result);
@@ -130,7 +128,7 @@ bool attach_agent(const struct process *process,
         return error_set(
             err, "%s. Launching it with 'clrlens flow -- COMMAND' needs no socket",
             (struct error[]) { *err } -> message);
-    AUTO(agent_file_release) struct agent_file file;
+    AUTO(library_file_release) struct library_file file;
     if (!agent_file_for(&file, process, err))
         return false;
     before_attach(process);

@@ -1,20 +1,15 @@
 #include "link/link.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
-#include <sys/random.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "engine/setup.h"
 #include "link/agent_file.h"
 #include "link/attach.h"
 #include "os/clock.h"
+#include "os/process_socket.h"
+#include "os/random.h"
 #include "os/rights.h"
 #include "settings/agent_names.h"
 #include "wire/socket.h"
@@ -22,60 +17,16 @@
 enum { PATIENCE_MS = 5000 };
 
 struct link_launch {
-    struct agent_file file;
+    struct library_file file;
     int listener;
     char **environment;
 };
 
-static bool shares_namespace(const struct process *process, const char *entry)
-{
-    AUTO(heap_release) char *own_path = xasprintf("/proc/self/%s", entry);
-    struct stat own, other;
-    return stat(own_path, &own) != 0 || fstatat(process->folder, entry, &other, 0) != 0 ||
-           own.st_ino == other.st_ino;
-}
-
-static bool enter_namespace(const struct process *process, const char *entry)
-{
-    AUTO(fd_release) int namespace = openat(process->folder, entry, O_RDONLY | O_CLOEXEC);
-    return setns(namespace, 0) == 0;
-}
-
-/* An abstract socket belongs to a network namespace, so a child of ours goes there to connect. It
- * does so as the process's user, since our root may be nobody in the process's user namespace. */
-static int connect_from_inside(const struct process *process, const char *name)
-{
-    uid_t user = (uid_t)process_status_number(process, "Uid");
-    int ends[2], connection = -1;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    pid_t child = fork();
-    if (child == 0) {
-        if (geteuid() == 0
-                ? enter_namespace(process, "ns/net") && seteuid(user) == 0
-                : shares_namespace(process, "ns/net") ||
-                      (enter_namespace(process, "ns/user") && enter_namespace(process, "ns/net")))
-            connection = socket_connect(name);
-        socket_send(ends[1], &errno, sizeof errno, connection);
-        _exit(0);
-    }
-    close(ends[1]);
-    int cause = errno;
-    socket_receive(ends[0], &cause, sizeof cause, &connection, PATIENCE_MS);
-    close(ends[0]);
-    if (child > 0) {
-        kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
-    }
-    errno = cause;
-    return connection;
-}
-
 /* -1 with errno ECONNREFUSED if there is no agent. */
 static int connect_to_agent(const struct process *process, struct error *err)
 {
-    char namespace[64] = "";
-    if (readlinkat(process->folder, "ns/pid", namespace, sizeof namespace - 1) < 0) {
+    char namespace[64];
+    if (!process_pid_namespace(process, namespace, sizeof namespace)) {
         if (process_alive(process))
             rights_explain(process, err);
         else
@@ -86,9 +37,7 @@ static int connect_to_agent(const struct process *process, struct error *err)
     AUTO(heap_release)
     char *name =
         xasprintf(AGENT_SOCKET_FORMAT, namespace, process_inner_tid(process, process->pid));
-    int connection = shares_namespace(process, "ns/net") && shares_namespace(process, "ns/user")
-                         ? socket_connect(name)
-                         : connect_from_inside(process, name);
+    int connection = process_socket_connect(process, name);
     if (connection < 0) {
         error_errno(err, errno == EPERM ? "entering its network namespace takes CAP_SYS_ADMIN"
                                         : "cannot reach the agent");
@@ -148,8 +97,8 @@ struct link_launch *link_launch_create(struct error *err)
     if (!engine_setup_adopt(&setup, err))
         return NULL;
     struct link_launch *launch = xcalloc(1, sizeof *launch);
-    uint64_t random = 0;
-    (void)!getrandom(&random, sizeof random, 0);
+    uint64_t random;
+    random_number(&random);
     AUTO(heap_release) char *name = xasprintf("clrlens-launcher-%016" PRIx64, random);
     launch->listener = socket_listen(name);
     if (!agent_file_in_memory(&launch->file, err) ||
@@ -166,7 +115,7 @@ void link_launch_release(struct link_launch **launch)
 {
     if (!*launch)
         return;
-    agent_file_release(&(*launch)->file);
+    library_file_release(&(*launch)->file);
     fd_release(&(*launch)->listener);
     strings_release(&(*launch)->environment);
     free(*launch);
@@ -181,10 +130,9 @@ char **link_launch_environment(struct link_launch *launch)
 int link_launch_accept(struct link_launch *launch, const char *service, pid_t *pid)
 {
     int connection = socket_accept(launch->listener);
-    struct socket_peer peer = socket_peer(connection);
     struct error ignored;
-    *pid = peer.pid;
-    if (peer.user != geteuid() || !ask_for(connection, service, &ignored))
+    *pid = socket_peer(connection).pid;
+    if (!process_socket_is_of_own_user(connection) || !ask_for(connection, service, &ignored))
         fd_release(&connection);
     return connection;
 }

@@ -228,11 +228,12 @@ void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style
 {
     const struct tables *tables = &snapshot->tables;
     const struct printer printer = {snapshot, tables, style, out};
+    const char *ending = snapshot->findings || snapshot->notes ? "" : ", no findings";
     text_print(out, "%s (%sprocess %u, .NET %s): %zu threads%s\n",
                tables_string(tables, snapshot->process.name),
                snapshot->is_of_dump ? "a dump of " : "", snapshot->process.pid,
                tables_string(tables, snapshot->process.runtime), arrlenu(snapshot->threads),
-               snapshot->findings || snapshot->notes ? "" : ", no findings");
+               ending);
     ARRAY_EACH (note, snapshot->notes)
         text_print(out, "Note: %s\n", tables_string(tables, *note));
     ARRAY_EACH (finding, snapshot->findings)

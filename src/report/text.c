@@ -82,9 +82,11 @@ static void print_recording(const struct printer *printer)
                 plural(printer->overview.samples));
     for (size_t i = 0; i < MIN(processes, printer->rows); i++) {
         struct process_info process = capture->processes[i];
+        const char *before_runtime = process.runtime ? ", .NET " : "";
+        const char *before_sampler = process.sampler ? ", sampled with " : "";
         text_print(printer->out, "  %s (pid %u)%s%s%s%s\n", string(printer, process.name),
-                   process.pid, process.runtime ? ", .NET " : "", string(printer, process.runtime),
-                   process.sampler ? ", sampled with " : "", string(printer, process.sampler));
+                   process.pid, before_runtime, string(printer, process.runtime), before_sampler,
+                   string(printer, process.sampler));
     }
     print_remainder(printer, processes);
     ARRAY_EACH (warning, printer->overview.warnings)

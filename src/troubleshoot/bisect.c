@@ -169,7 +169,7 @@ bool bisection_run(struct bisection *bisection, const char *folder, struct error
     bisection->logs = folder_prepare(folder ? folder : new_folder, err);
     if (!bisection->logs)
         return false;
-    AUTO(agent_file_release) struct agent_file agent;
+    AUTO(library_file_release) struct library_file agent;
     if (!agent_file_in_memory(&agent, err))
         return false;
     interrupt_watch();

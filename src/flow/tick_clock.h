@@ -1,19 +1,13 @@
-/* The processor's time-stamp counter, by which probes tell the time. */
+/* Turns the CPU's ticks, by which probes tell the time, into nanoseconds. */
 #pragma once
 #include <stdint.h>
+
+#include "arch/ticks.h"
 
 struct tick_clock {
     uint64_t origin;
     uint64_t ns_per_tick; /* times 2^32 */
 };
-
-static inline uint64_t ticks_now(void)
-{
-    __builtin_ia32_lfence();
-    uint64_t ticks = __builtin_ia32_rdtsc();
-    __builtin_ia32_lfence();
-    return ticks;
-}
 
 /* Measures the counter's rate, which takes some milliseconds. The origin is the moment of the call.
  */

@@ -1,4 +1,4 @@
-#include "flow/ticks.h"
+#include "flow/tick_clock.h"
 
 #include "os/clock.h"
 
@@ -6,7 +6,8 @@ struct reading {
     uint64_t ticks, ns;
 };
 
-/* The quickest of a few, as we may be interrupted between the two clocks. */
+/* We may be interrupted between reading the two clocks, so this keeps the quickest of a few tries.
+ */
 static struct reading read_both(void)
 {
     struct reading best = {0};
