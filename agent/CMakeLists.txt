@@ -1,15 +1,31 @@
 # libclrlens.so: all that runs inside the target. It needs only libc, and exports one function.
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c ../common/*.c)
-add_library(agent SHARED ${agent_sources})
-set_target_properties(agent PROPERTIES OUTPUT_NAME clrlens C_VISIBILITY_PRESET hidden)
-target_include_directories(agent PRIVATE . ../include ../common ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(agent PRIVATE libexpat.a libjansson.a libsodium.a)
+
+function(add_agent target name)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE . ../include ../common ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PRIVATE libexpat.a libjansson.a libsodium.a)
+  target_link_options(${target} PRIVATE -Wl,--gc-sections -Wl,-z,now
+                      -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endfunction()
+
+add_agent(agent clrlens ${agent_sources})
 target_compile_options(agent PRIVATE -Os -ffunction-sections -fdata-sections -fstack-protector-strong
                        -include ${CMAKE_CURRENT_SOURCE_DIR}/platform/linux/old_glibc.h)
-target_link_options(agent PRIVATE -Wl,--gc-sections -Wl,-z,now -Wl,-z,defs
-                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(agent PRIVATE -Wl,-z,defs)
 set_source_files_properties(tracing/probes.c tracing/ring.c tracing/snapshot.c guests/fan_out.c
                             PROPERTIES COMPILE_OPTIONS -O2)
+
+# The same under ASan and UBSan, for tests/e2e/agent_sanitized.test.ts. A process can load it only if
+# ASan's runtime is preloaded, so no executable carries it.
+list(FILTER agent_sources EXCLUDE REGEX "/old_glibc\\.c$")
+add_agent(sanitized_agent clrlens_sanitized EXCLUDE_FROM_ALL ${agent_sources})
+target_compile_options(sanitized_agent PRIVATE -O1 -ffunction-sections -fno-omit-frame-pointer
+                       -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_link_options(sanitized_agent PRIVATE -fsanitize=address,undefined)
+# stb_ds's hash shifts bytes into the sign bit.
+set_source_files_properties(../common/base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
 
 # The names of the opcodes, for dumps.
 file(READ ../include/clrlens_opcodes.h opcode_header)

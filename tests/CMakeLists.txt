@@ -1,12 +1,12 @@
 # `test-programs` builds every unit test, and every program that the end-to-end tests run.
 add_custom_target(test-programs)
 
-# The agent's IL rewriter, which needs no runtime, and so can run under the sanitizers.
+# The agent's IL rewriter, which needs no runtime, and so can have unit tests.
 file(GLOB il_sources CONFIGURE_DEPENDS ../agent/il/*.c)
 add_library(il STATIC ${il_sources})
 target_include_directories(il PUBLIC ../agent)
 target_link_libraries(il PUBLIC core)
-add_dependencies(test-programs test-profilers)
+add_dependencies(test-programs test-profilers sanitized_agent)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_tests})
