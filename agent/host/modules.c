@@ -30,10 +30,10 @@ struct cursor module_blob(struct metadata *metadata, enum metadata_column column
     return (struct cursor){(const void *)blob.address, blob.size, 0, metadata->failed};
 }
 
-static bool open_image(struct module *module)
+static bool open_image(struct module *module, bool is_flat)
 {
     struct pe_image image;
-    if (!pe_open(&image, &checked_memory, (uintptr_t)module->public.image))
+    if (!pe_open_as(&image, &checked_memory, (uintptr_t)module->public.image, is_flat))
         return false;
     struct span root = image.metadata;
     if (!is_readable((const uint8_t *)root.address + root.size - 1, 1))
@@ -50,7 +50,7 @@ static struct module *open_module(uintptr_t id)
     struct module *module = xcalloc(1, sizeof *module);
     if (!COM_OK(runtime.info, INFO_GET_MODULE_INFO_2, id, &module->public.image, PATH_MAX, &length,
                 path, &assembly, &flags) ||
-        flags & MODULE_IS_DYNAMIC || !open_image(module)) {
+        flags & MODULE_IS_DYNAMIC || !open_image(module, flags & MODULE_IS_FLAT)) {
         free(module);
         return NULL;
     }

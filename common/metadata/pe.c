@@ -70,16 +70,29 @@ static bool find_metadata(struct pe_image *image, uint64_t directories, bool fla
            memory_u32(image->memory, image->metadata.address) == METADATA_MAGIC;
 }
 
-bool pe_open(struct pe_image *image, struct memory *memory, uint64_t base)
+/* Reads the headers, which both layouts share. Gives the address of the data directories, or 0. */
+static uint64_t read_headers(struct pe_image *image, struct memory *memory, uint64_t base)
 {
     *image = (struct pe_image){.memory = memory, .base = base};
     uint64_t header = base + memory_u32(memory, base + 60);
     if (memory_u16(memory, base) != DOS_MAGIC || memory_u32(memory, header) != PE_MAGIC)
-        return false;
+        return 0;
     uint64_t optional = header + 24;
     uint64_t directories = optional + (memory_u16(memory, optional) == PE32_PLUS_MAGIC ? 112 : 96);
     image->section_count = memory_u16(memory, header + 6);
-    if (!read_sections(image, optional + memory_u16(memory, header + 20)))
+    return read_sections(image, optional + memory_u16(memory, header + 20)) ? directories : 0;
+}
+
+bool pe_open_as(struct pe_image *image, struct memory *memory, uint64_t base, bool flat)
+{
+    uint64_t directories = read_headers(image, memory, base);
+    return directories && find_metadata(image, directories, flat);
+}
+
+bool pe_open(struct pe_image *image, struct memory *memory, uint64_t base)
+{
+    uint64_t directories = read_headers(image, memory, base);
+    if (!directories)
         return false;
     /* The first page of a mapped image is that of the file, and may hold the start of the metadata;
      * beyond a flat one there may lie another image. */

@@ -23,6 +23,9 @@ struct pe_image {
 /* Tells by itself whether the view is flat or mapped. False if there is no managed image. */
 bool pe_open(struct pe_image *image, struct memory *memory, uint64_t base);
 
+/* The same, for a view whose layout is known. Unlike pe_open, it reads nothing beyond the image. */
+bool pe_open_as(struct pe_image *image, struct memory *memory, uint64_t base, bool flat);
+
 /* Where the bytes at an RVA lie; empty unless one section holds them all. */
 struct span pe_span_at(const struct pe_image *image, uint32_t rva, uint32_t size);
 
