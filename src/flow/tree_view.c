@@ -1,13 +1,13 @@
 /* A tree is printed once all its calls have ended. One that takes long is printed in instalments,
  * each with the running calls above what is new. */
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "flow/fold.h"
 #include "flow/views.h"
+#include "os/self.h"
 #include "os/terminal.h"
 
 #define PRINT_EVERY (250 * MILLISECOND)
@@ -216,10 +216,9 @@ struct flow_view *tree_view_create(const struct tables *tables, bool has_values,
     tree->view =
         (struct flow_view){{.wants_text = true, .begin = begin, .end = end}, put, tick, finish};
     tree->fold = (struct fold){.tables = tables, .has_values = has_values};
-    tree->has_colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR");
+    tree->has_colour = self_is_terminal(stdout) && !getenv("NO_COLOR");
     struct error ignored;
-    tree->has_keys =
-        keys && tcgetpgrp(STDIN_FILENO) == getpgrp() && terminal_open(&tree->terminal, &ignored);
+    tree->has_keys = keys && terminal_is_ours() && terminal_open(&tree->terminal, &ignored);
     tree->terminal.scrolls = true;
     return &tree->view;
 }

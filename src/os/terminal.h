@@ -34,6 +34,9 @@ enum key {
     KEY_OTHER,
 };
 
+/* Whether stdin is a terminal, and we are in its foreground. */
+bool terminal_is_ours(void);
+
 /* Checks that there is a terminal and starts the guardian, which keeps a copy of every descriptor
  * that is open by then. Changes nothing on the terminal yet. */
 bool terminal_open(struct terminal *terminal, struct error *err);

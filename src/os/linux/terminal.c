@@ -89,6 +89,11 @@ static void set_held(struct terminal *terminal, bool held)
     send(terminal->guardian_pipe, &state, sizeof state, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+bool terminal_is_ours(void)
+{
+    return tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
 bool terminal_open(struct terminal *terminal, struct error *err)
 {
     *terminal = (struct terminal){.guardian_pipe = -1};
