@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/host.h"
+#include "os/self.h"
 #include "recorder/feeds.h"
 #include "target/live.h"
 
@@ -395,8 +396,7 @@ void recorder_step(struct recorder *recorder, uint64_t slot_limit)
 
 void recorder_flush(struct recorder *recorder, bool final)
 {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    AUTO(heap_release) char *host = self_host_name();
     SINK_PUT(recorder->sink, RECORD_CAPTURE,
              .capture = {
                  .start_utc_ns = recorder->start_utc_ns,

@@ -6,9 +6,8 @@
 
 struct usage_track usage_track_start(pid_t pid)
 {
-    struct usage_track track = {.counted_at = clock_now()};
-    clock_getcpuclockid(pid, &track.cpu_clock);
-    track.cpu_counted = clock_read(track.cpu_clock);
+    struct usage_track track = {.counted_at = clock_now(), .cpu_clock = cpu_clock_of(pid)};
+    track.cpu_counted = cpu_clock_read(track.cpu_clock);
     return track;
 }
 
@@ -18,7 +17,7 @@ void usage_track_poll(struct usage_track *track, const struct process *process, 
     uint64_t now = clock_now();
     if (now < track->counted_at + COUNTER_PERIOD)
         return;
-    uint64_t cpu = clock_read(track->cpu_clock);
+    uint64_t cpu = cpu_clock_read(track->cpu_clock);
     if (cpu < track->cpu_counted)
         return;
     struct counter counter = {

@@ -1,13 +1,12 @@
 /* The counters of a process's CPU use and resident memory, which need no right to read it. */
 #pragma once
-#include <time.h>
-
 #include "capture/record.h"
 #include "capture/tables.h"
+#include "os/cpu_clock.h"
 #include "os/process.h"
 
 struct usage_track {
-    clockid_t cpu_clock;
+    struct cpu_clock cpu_clock;
     uint64_t counted_at, cpu_counted; /* as of the last record */
 };
 
