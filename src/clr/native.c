@@ -74,9 +74,9 @@ static bool reload_maps(struct native_modules *modules)
     uint64_t start = clock_now();
     if (!modules->clr->target->is_live || start < modules->next_reload)
         return false;
-    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_before = clock_thread_cpu();
     bool loaded = target_load_maps(modules->clr->target, &modules->clr->maps);
-    modules->next_reload = start + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * 50;
+    modules->next_reload = start + (clock_thread_cpu() - cpu_before) * 50;
     return loaded;
 }
 

@@ -150,7 +150,7 @@ void managed_threads_list(struct managed_threads *threads)
     enum { LISTING_SHARE = 100 };
     const struct thread_layout *layout = &threads->layout;
     struct memory *memory = memory_of(threads);
-    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_before = clock_thread_cpu();
     ARRAY_CLEAR(threads->all);
     ARRAY_CLEAR(threads->keys);
     hmfree(threads->join_events);
@@ -185,8 +185,7 @@ void managed_threads_list(struct managed_threads *threads)
     threads->whole = !address && seen.count == count;
     ARRAY_SORT(threads->all, by_tid);
     ARRAY_SORT(threads->keys, by_key);
-    threads->next_listing =
-        clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * LISTING_SHARE;
+    threads->next_listing = clock_now() + (clock_thread_cpu() - cpu_before) * LISTING_SHARE;
 }
 
 static uint64_t listed_address(struct managed_threads *threads, pid_t tid)

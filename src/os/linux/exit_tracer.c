@@ -11,6 +11,8 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -33,6 +35,7 @@ enum { MOST_WAITERS = 64, WAITER_STACK_SIZE = 256 << 10, RETRY_MS = 1 };
 /* A process that outlives its socket by this much is not dying: someone else removed the file. */
 #define LONGEST_DEATH (500 * MILLISECOND)
 
+#define LONGEST_SPIN (300 * MICROSECOND)
 #define LONGEST_STALL (500 * MILLISECOND)
 #define LONGEST_REAL_TIME_RUN (200 * MILLISECOND)
 
@@ -308,12 +311,54 @@ static void serve_removals(const struct exit_tracer *tracer, const struct helper
     helper_set_watchdog(helper, 0);
 }
 
-struct waiter {
+/* What the waiting threads share. */
+struct waiting {
     const struct exit_tracer *tracer;
     const struct helper *helper;
-    pthread_mutex_t *serving;
+    pthread_mutex_t serving;
+    int seizing;            /* an eventfd, readable while the thread that serves is seizing */
+    atomic_bool has_seized; /* that thread has done so */
+};
+
+struct waiter {
+    struct waiting *waiting;
     int cpu;
 };
+
+/* Reading the removal would let a waiter that has not yet run go back to sleep, so `seizing` wakes
+ * it instead. */
+static void seize_first(struct waiting *waiting)
+{
+    eventfd_t ignored;
+    eventfd_write(waiting->seizing, 1);
+    read_removals(waiting->tracer);
+    eventfd_read(waiting->seizing, &ignored);
+}
+
+/* A waiter that gave its CPU back would let the dying thread end before it is seized. */
+static void keep_cpu_while_seizing(const struct waiting *waiting)
+{
+    uint64_t deadline = clock_now() + LONGEST_SPIN;
+    while (!waiting->has_seized && clock_now() < deadline)
+        continue;
+}
+
+static void await_removal(struct waiting *waiting)
+{
+    struct pollfd wakers[] = {{waiting->tracer->removals, POLLIN, 0},
+                              {waiting->seizing, POLLIN, 0}};
+    poll(wakers, COUNT_OF(wakers), -1);
+    if (wakers[0].revents && pthread_mutex_trylock(&waiting->serving) == 0) {
+        seize_first(waiting);
+    } else {
+        keep_cpu_while_seizing(waiting);
+        pthread_mutex_lock(&waiting->serving);
+    }
+    waiting->has_seized = true;
+    serve_removals(waiting->tracer, waiting->helper);
+    waiting->has_seized = false;
+    pthread_mutex_unlock(&waiting->serving);
+}
 
 static void *await_removals(void *argument)
 {
@@ -324,12 +369,8 @@ static void *await_removals(void *argument)
     /* This fails, but it maps the code and the heap that the race will need. */
     seize_threads(&(struct exit_hold){.pid = getpid()});
     ask_for_prompt_wakeups();
-    for (;;) {
-        poll(&(struct pollfd){waiter->tracer->removals, POLLIN, 0}, 1, -1);
-        pthread_mutex_lock(waiter->serving);
-        serve_removals(waiter->tracer, waiter->helper);
-        pthread_mutex_unlock(waiter->serving);
-    }
+    for (;;)
+        await_removal(waiter->waiting);
     return NULL;
 }
 
@@ -340,16 +381,19 @@ _Noreturn void exit_tracer_run(struct hold_table *table, int removals, pid_t par
     const struct exit_tracer tracer = {table, removals};
     struct helper helper =
         helper_begin(&(struct helper_setup){"lens-exits", parent, SIGKILL, &removals, 1});
-    pthread_mutex_t serving = PTHREAD_MUTEX_INITIALIZER;
+    struct waiting waiting = {.tracer = &tracer,
+                              .helper = &helper,
+                              .serving = PTHREAD_MUTEX_INITIALIZER,
+                              .seizing = eventfd(0, EFD_NONBLOCK)};
     cpu_set_t allowed = {0};
     sched_getaffinity(0, sizeof allowed, &allowed);
     struct waiter waiters[MOST_WAITERS];
     size_t count = 0;
     for (int cpu = 0; cpu < CPU_SETSIZE && count < MOST_WAITERS; cpu++)
         if (CPU_ISSET(cpu, &allowed))
-            waiters[count++] = (struct waiter){&tracer, &helper, &serving, cpu};
+            waiters[count++] = (struct waiter){&waiting, cpu};
     if (!count)
-        waiters[count++] = (struct waiter){&tracer, &helper, &serving, 0};
+        waiters[count++] = (struct waiter){&waiting, 0};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WAITER_STACK_SIZE);
