@@ -1,5 +1,6 @@
 // Checks that includes point one way: from a folder only to the layers below its own, and never in a
 // circle among the modules of a folder. A module is a header with the source file of its name.
+// Only the folders named linux may include Linux's own headers.
 import { error } from "node:console";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
@@ -34,6 +35,9 @@ const AGENT = [
   ["agent/tracing"],
   ["agent/entry"],
 ];
+
+const LINUX_HEADER =
+  /^(sys\/(?!types|param)|linux\/|(unistd|fcntl|poll|dirent|pthread|sched|spawn|dlfcn|termios)\.h)/;
 
 /** @type {string[]} */
 const problems = [];
@@ -75,6 +79,14 @@ function checkCircles(uses) {
   for (const module of uses.keys()) visit(module, []);
 }
 
+/** @param {string} file */
+function checkSystemHeaders(file) {
+  if (file.includes("/linux/")) return;
+  for (const [, header] of readFileSync(file, "utf8").matchAll(/^#include <(.*)>/gm))
+    if (LINUX_HEADER.test(header))
+      problems.push(`${file} includes ${header} outside a linux folder`);
+}
+
 /** @param {string} root @param {string[][]} layers */
 function check(root, layers) {
   const layerOf = (/** @type {string} */ file) =>
@@ -83,6 +95,7 @@ function check(root, layers) {
   const uses = new Map();
   for (const file of filesIn(root)) {
     if (layerOf(file) < 0) problems.push(`${file}: add its folder to a layer in this script`);
+    checkSystemHeaders(file);
     for (const header of includesOf(file, [root, "common", "include"])) {
       if (folderOf(header) !== folderOf(file) && layerOf(header) >= layerOf(file))
         problems.push(`${file} includes ${header}, which is not in a lower layer`);
