@@ -12,6 +12,8 @@
 #include "recorder/runtime_view.h"
 #include "snapshot/dump_notes.h"
 
+enum { MOST_FRAMES = 1 << 22 };
+
 static bool is_runtime_thread(const struct walker *walker, pid_t tid)
 {
     const struct clr *clr = walker->sites.clr;
@@ -48,10 +50,15 @@ static size_t walk_threads(const struct dump *dump, struct runtime_view *view,
 {
     struct walker *walker = view->walker;
     AUTO(wait_rules_deinit) struct wait_rules rules = {0};
-    size_t short_stacks = 0;
+    size_t short_stacks = 0, frames = 0;
     ARRAY_EACH (dumped, dump->core.threads) {
         struct thread_copy copy = copy_of(dumped);
+        /* A crafted dump can give every thread the same deep stack. A PC alone gives one frame. */
+        if (frames > MOST_FRAMES)
+            copy.registers =
+                (struct registers){{copy.registers.value[REGISTER_PC]}, 1U << REGISTER_PC};
         struct walk walk = walker_walk(walker, &copy);
+        frames += arrlenu(walker->frames);
         short_stacks += !walk.complete && arrlenu(walker->frames) < WALK_MOST_FRAMES;
         struct view_thread thread = {.tid = dumped->tid,
                                      .stack = walk.stack,

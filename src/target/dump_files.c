@@ -92,7 +92,8 @@ static enum file_match compare(struct core_file *core, const struct dump_file *w
     struct file_memory file = file_memory_over(fd);
     if (fd < 0)
         return FILE_MISSING;
-    if (!is_image(&file.memory))
+    /* Files of /proc have no size, and reading one can have an effect. */
+    if (!file_size(fd) || !is_image(&file.memory))
         return FILE_OTHER_BUILD;
     uint64_t elf_size = elf_outline(&file.memory, 0).whole.end;
     enum file_match match = FILE_UNCHECKED;
