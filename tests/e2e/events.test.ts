@@ -222,7 +222,8 @@ describe("a spec chooses", { concurrency: true }, () => {
         [["Till-Events/Sold;.count>=3;.item~SCRIPT"], ["Sold"]],
         [["Till-Events/Nested;.buyer.age=41", "Till-Events/Failed;.reason!=jam"], ["Nested"]],
         [["Till-Events;over=200ms"], ["Order"]],
-        [["microsoft-windows-dotnetruntime/GCStart;.Depth=0"], ["GCStart"]],
+        // The one that is asked not to block. A depth would not do, since the GC may raise it.
+        [["microsoft-windows-dotnetruntime/GCStart;.Reason=7"], ["GCStart"]],
       ];
       const recordings = await Promise.all(
         cases.map(([specs]) => startRecording(t, till.pid, ["none", ...specs])),
