@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
-import { clrlens, launch, sleep, startScenario } from "./harness.ts";
+import { clrlens, launch, startScenario, until } from "./harness.ts";
 import { IS_LONG } from "./stress.ts";
 import { memoryOf, on, startWatch } from "./watching.ts";
 
-const SECONDS = IS_LONG ? 3600 : 30;
+// The long form does the jobs of an hour, but hurries through them.
+const JOBS = IS_LONG ? 72_000 : 600;
 const READINGS = 300;
 
 // What a job may leave behind, in bytes. The target does about 20 jobs a second. Two bounded stores
@@ -50,20 +51,24 @@ function startLeaker(t, bytesForEachJob) {
   return { pid: child.pid, leakUpTo };
 }
 
-test(`memory and descriptors do not grow with the work of ${SECONDS} s`, async (t) => {
-  const options = { timeout: (SECONDS + 600) * 1000 };
+test(`memory and descriptors do not grow with the work of ${JOBS} jobs`, async (t) => {
+  const options = { timeout: 3_600_000 };
   // The runtime grows by itself; the twin, which nobody watches, shows by how much.
   const [target, twin] = await Promise.all(
-    [0, 1].map(() => startScenario(t, 10, ["Turnover"], options)),
+    [0, 1].map(() => startScenario(t, 10, ["Turnover", IS_LONG ? "hurried" : "paced"], options)),
   );
   const triggers = on("exception:never", "gc-pause>1h", "deadlock", "crash");
   const watch = await startWatch(t, [target.pid, "--buffer", "64KB", ...triggers], options);
   const leaker = startLeaker(t, 1.25 * WATCH_BYTES);
 
   const readings = { watch: [], target: [], twin: [], leaker: [] };
+  const first = Number(await target.ask(""));
   while (readings.watch.length < READINGS) {
-    await sleep((SECONDS * 1000) / READINGS);
-    const jobs = Number(await target.ask(""));
+    const due = first + ((readings.watch.length + 1) * JOBS) / READINGS;
+    const jobs = await until("the next jobs", async () => {
+      const done = Number(await target.ask(""));
+      return done >= due && done;
+    });
     readings.watch.push(read(watch.child.pid, jobs));
     readings.target.push(read(target.pid, jobs));
     readings.twin.push(read(twin.pid, Number(await twin.ask(""))));
@@ -77,7 +82,6 @@ test(`memory and descriptors do not grow with the work of ${SECONDS} s`, async (
     t.diagnostic(`${name}: ${bytes(name).toFixed(0)} bytes a job, ${megabytes} MB after ${jobs}`);
   }
 
-  assert.ok(jobs > SECONDS * 5);
   assert.ok(bytes("leaker") > WATCH_BYTES, "a leak just past the limit went unnoticed");
   assert.ok(bytes("watch") <= WATCH_BYTES, "watch leaks memory");
   assert.ok(bytes("target") - bytes("twin") <= TARGET_BYTES, "the target leaks memory");

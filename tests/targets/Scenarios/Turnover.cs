@@ -11,15 +11,19 @@ namespace Scenarios;
 /// </summary>
 public static class Turnover
 {
+    /// <summary>Does an hour's jobs in some minutes.</summary>
+    private static bool hurried;
+
     public static void Start(string[] args)
     {
+        hurried = args.Contains("hurried");
         int count = 0;
         byte[] image = File.ReadAllBytes(typeof(Turnover).Assembly.Location);
         Work.Forever("turnover", () =>
         {
             int job = count++;
             Program.Spawn($"job-{job}", () => Run(job, image)).Join();
-            Thread.Sleep(30);
+            Thread.Sleep(hurried ? 0 : 30);
             if (job % 8 == 0)
             {
                 GC.Collect();
@@ -49,7 +53,7 @@ public static class Turnover
         {
             loaded(() => emitted(() => dynamic(() =>
             {
-                Thread.Sleep(15);
+                Thread.Sleep(hurried ? 2 : 15);
                 throw new InvalidDataException($"job {job}");
             })));
         }
