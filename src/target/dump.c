@@ -10,6 +10,8 @@
 #include "os/files.h"
 #include "target/core_strings.h"
 
+enum { CACHED_PAGES = 256 };
+
 /* createdump leaves out pages of a library's data, even though the loader has relocated them. */
 struct relocated_image {
     struct address_range range;
@@ -90,6 +92,7 @@ static void destroy(struct target *target)
         arrfree(image->relocations);
     arrfree(dump->relocated);
     hmfree(dump->inner_ids);
+    cached_memory_deinit(&dump->cache);
     dump_files_deinit(&dump->files);
     core_file_close(&dump->core);
     fd_release(&dump->fd);
@@ -139,6 +142,8 @@ static bool load_maps(struct target *target, struct maps *maps)
     struct dump *dump = dump_of(target);
     maps_release(maps);
     add_file_mappings(dump, maps);
+    /* Only what is read from here on matters to the user. */
+    cached_memory_forget(&dump->cache);
     ARRAY_EACH (file, dump->files.all)
         file->was_needed = false;
     uint64_t vdso = core_auxiliary(&dump->core, AT_SYSINFO_EHDR);
@@ -257,6 +262,7 @@ static void prepare_image(struct target *target, const struct elf_image *elf)
 {
     struct relocated_image image = {elf->whole, elf_relative_relocations(elf)};
     arrput(dump_of(target)->relocated, image);
+    cached_memory_forget(&dump_of(target)->cache);
 }
 
 static const struct target_operations operations = {
@@ -295,8 +301,9 @@ struct dump *dump_open(const char *path, const char *const *folders, struct erro
 {
     struct dump *dump = xcalloc(1, sizeof *dump);
     dump->memory = (struct dump_memory){{.read = read_memory}, dump};
+    cached_memory_init(&dump->cache, &dump->memory.memory, CACHED_PAGES);
     dump->target = (struct target){.operations = &operations,
-                                   .memory = &dump->memory.memory,
+                                   .memory = &dump->cache.memory,
                                    .files = {resolve, executable, dump}};
     if (read_dump(dump, path, folders, err))
         return dump;

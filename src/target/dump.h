@@ -16,6 +16,7 @@ struct dump {
         struct memory memory;
         struct dump *dump;
     } memory;
+    struct cached_memory cache; /* of that */
     struct relocated_image *relocated;
     struct thread_ids *inner_ids; /* a hash map */
 };
