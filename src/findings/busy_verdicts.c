@@ -12,13 +12,6 @@
 
 enum { FEWEST_STACKS = 2, FEWEST_TO_RANK = 16 };
 
-static bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name)
-{
-    while (stack && tables_frame(tables, tables_stack(tables, stack).frame).name != name)
-        stack = tables_stack(tables, stack).caller;
-    return stack != 0;
-}
-
 /* The innermost frame that every stack has: one of the application's, if the first has any, or
  * else one of a package's. */
 static uint32_t common_frame(const struct tables *tables, const uint32_t *stacks, size_t count)

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "clr/exceptions.h"
+#include "findings/verdict.h"
 
 enum { MOST_EXCEPTIONS = 8, LONGEST_SEARCH = 64 << 10 };
 
@@ -162,6 +163,17 @@ static struct thrown read_thrown(struct crash_site *site, struct walker *walker,
                            tables_copy_stack(&site->tables, tables, stack)};
 }
 
+/* Without memory, the runtime leaves frames out of an exception's trace, the innermost too. If the
+ * trace begins on the thread's own stack, nothing has been unwound, and that stack is the whole. */
+static void mend_short_trace(struct crash_site *site)
+{
+    const struct tables *tables = &site->tables;
+    struct thrown *thrown = site->exceptions;
+    uint32_t first = tables_frame(tables, tables_stack(tables, thrown->stack).frame).name;
+    if (stack_has_method(tables, site->stack, first))
+        thrown->stack = site->stack;
+}
+
 /* False if it is no exception, or a GC has moved it meanwhile. */
 static bool read_exceptions(struct crash_site *site, struct walker *walker)
 {
@@ -248,6 +260,8 @@ void crash_site_read(struct crash_site *site, struct walker *walker,
     managed_threads_list(&walker->managed);
     walk_thread(site, walker, thread);
     site->cause = find_cause(site, walker, !signal);
+    if (crash_site_is_out_of_memory(site) && arrlenu(site->exceptions) == 1)
+        mend_short_trace(site);
 }
 
 bool crash_site_is_out_of_memory(const struct crash_site *site)

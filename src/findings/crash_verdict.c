@@ -114,7 +114,11 @@ static void describe_exception(const struct death *death, struct verdict *verdic
         text_append(&verdict->summary, ", caused by ");
         append_escaped(&verdict->summary, tables_string(tables, origin->type));
     }
-    blame(verdict, tables, telling_frame(tables, stack_to_blame(site)));
+    uint32_t culprit = telling_frame(tables, stack_to_blame(site));
+    /* For lack of memory, a trace may have kept only the framework's outer frames. */
+    if (!out_of_memory || tables_frame(tables, culprit).application ||
+        tables_frame(tables, culprit).library)
+        blame(verdict, tables, culprit);
     if (out_of_memory)
         append_memory(verdict, death);
     ARRAY_EACH (thrown, site->exceptions) {

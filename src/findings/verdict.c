@@ -62,6 +62,13 @@ uint32_t telling_frame(const struct tables *tables, uint32_t stack)
     return managed ? managed : tables_stack(tables, stack).frame;
 }
 
+bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name)
+{
+    while (stack && tables_frame(tables, tables_stack(tables, stack).frame).name != name)
+        stack = tables_stack(tables, stack).caller;
+    return stack != 0;
+}
+
 void append_place(char **text, const struct tables *tables, uint32_t id)
 {
     struct frame frame = tables_frame(tables, id);

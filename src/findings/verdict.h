@@ -38,6 +38,9 @@ void append_thread(char **text, const struct view_thread *thread);
  * the resumption of an await do not count. */
 uint32_t telling_frame(const struct tables *tables, uint32_t stack);
 
+/* `name` is a string. */
+bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name);
+
 /* Appends a frame's name and, if known, " (File.cs:12)". */
 void append_place(char **text, const struct tables *tables, uint32_t id);
 
