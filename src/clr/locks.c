@@ -21,10 +21,13 @@ uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
     uint64_t thread =
         threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
     uint64_t address = thread ? memory_pointer(memory, thread + threads->layout.blocking_item) : 0;
-    if (!range_holds(stack, address) ||
-        memory_u32(memory, address + layout_of(threads)->item_is_wait))
+    uint8_t bytes[24];
+    if (!range_holds(stack, address) || !memory_read(memory, address, bytes, sizeof bytes))
         return 0;
-    return memory_pointer(memory, address + layout_of(threads)->item_sync_block);
+    struct cursor item = cursor_over(bytes, sizeof bytes);
+    if (cursor_uint_at(item, layout_of(threads)->item_is_wait, 4))
+        return 0;
+    return cursor_uint_at(item, layout_of(threads)->item_sync_block, memory_pointer_size(memory));
 }
 
 static pid_t find_owner(struct managed_threads *threads, enum owner_form form, uint64_t owner)
@@ -51,9 +54,11 @@ struct sync_entry {
 static struct sync_entry read_sync_entry(struct memory *memory, uint64_t table_global,
                                          uint32_t index)
 {
-    uint64_t table = memory_pointer(memory, table_global);
-    return (struct sync_entry){memory_pointer_at(memory, table, 2 * (uint64_t)index),
-                               memory_pointer_at(memory, table, 2 * (uint64_t)index + 1)};
+    uint8_t bytes[sizeof(struct sync_entry)];
+    size_t word = memory_pointer_size(memory);
+    memory_read(memory, memory_pointer(memory, table_global) + 2 * word * index, bytes, 2 * word);
+    struct cursor entry = cursor_over(bytes, 2 * word);
+    return (struct sync_entry){cursor_uint_at(entry, 0, word), cursor_uint_at(entry, word, word)};
 }
 
 /* The object of a sync block; 0 if the sync table does not point back at it. That is also how the
