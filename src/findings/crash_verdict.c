@@ -9,12 +9,6 @@
 
 enum { MOST_FRAMES_SHOWN = 10 };
 
-static void append_escaped(char **text, const char *raw)
-{
-    AUTO(heap_release) char *escaped = text_escape(raw);
-    text_append(text, "%s", escaped);
-}
-
 static void append_signal(char **text, int number)
 {
     text_append(text, "signal %d (SIG%s)", number, signal_short_name(number));

@@ -27,8 +27,7 @@ struct finding verdict_to_finding(const struct verdict *verdict, const char *kin
                             .threads = verdict->threads};
 }
 
-/* Evidence is one fact a line, so a name must not break one. */
-static void append_name(char **text, const char *name)
+void append_escaped(char **text, const char *name)
 {
     AUTO(heap_release) char *escaped = text_escape(name);
     text_append(text, "%s", escaped);
@@ -37,7 +36,7 @@ static void append_name(char **text, const char *name)
 void append_thread(char **text, const struct view_thread *thread)
 {
     text_append(text, "thread %d \"", thread->tid);
-    append_name(text, thread->name);
+    append_escaped(text, thread->name);
     text_append(text, "\"");
 }
 
@@ -72,11 +71,11 @@ bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name
 void append_place(char **text, const struct tables *tables, uint32_t id)
 {
     struct frame frame = tables_frame(tables, id);
-    append_name(text, id ? tables_string(tables, frame.name) : FRAME_UNKNOWN);
+    append_escaped(text, id ? tables_string(tables, frame.name) : FRAME_UNKNOWN);
     if (!frame.line)
         return;
     text_append(text, " (");
-    append_name(text, source_file_name(tables_string(tables, frame.file)));
+    append_escaped(text, source_file_name(tables_string(tables, frame.file)));
     text_append(text, ":%u)", frame.line);
 }
 

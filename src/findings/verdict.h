@@ -30,6 +30,9 @@ struct finding verdict_to_finding(const struct verdict *verdict, const char *kin
 
 /* For writing verdicts. */
 
+/* Appends text of the target's. Evidence is one fact a line, so that must not break one. */
+void append_escaped(char **text, const char *name);
+
 /* Appends `thread 12 "worker"`. */
 void append_thread(char **text, const struct view_thread *thread);
 
