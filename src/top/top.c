@@ -122,9 +122,10 @@ static bool show_until_end(struct top *top, struct error *err)
             top_view_draw(&top->view, &top->activity, &top->screen);
         if (!take_keys(top, &changed))
             break;
-        if (top->view.paused || terminal_suspend_wanted())
+        bool suspends = terminal_suspend_wanted();
+        if (top->view.paused || suspends)
             stop_sampling(top);
-        if (terminal_suspend_wanted())
+        if (suspends)
             terminal_suspend(&top->terminal);
     }
     return true;

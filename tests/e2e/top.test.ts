@@ -195,6 +195,8 @@ describe("top", { concurrency: 3 }, () => {
     await terminal.keys("p", "f");
     await terminal.shows(/^Legacy/, ...sampled);
     await terminal.keys("C-z");
+    // Keys that are typed before the shell is back would go to clrlens.
+    await terminal.shows(/Stopped/);
     await leftAlone();
     await terminal.keys("fg", "Enter");
     await terminal.shows(...sampled);
