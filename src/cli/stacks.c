@@ -74,8 +74,7 @@ static const struct option_spec table[] = {
     {"all", NULL, FIELD(all), .help = "take every process of that name"},
     {"files", "DIR", FIELD(folders), parse_folder,
      .help = "seek a dump's assemblies, PDBs and libraries in this folder too"},
-    {"full", NULL, FIELD(style.every_frame),
-     .help = "list every thread and frame; fold no recursion and no unnamed frames"},
+    {"full", NULL, FIELD(style.every_frame), .help = "list every thread and every frame"},
     {"json", NULL, FIELD(json), .help = "one object for each process, on one line"},
     {0},
 };
@@ -112,14 +111,14 @@ static enum exit_status run(int argc, char **argv, struct error *err)
 
 const struct command stacks_command = {
     .name = "stacks",
-    .purpose = "say why a process is hung or hot, and show every thread's stack",
+    .purpose = "say why a process is hung or hot, and show its threads' stacks",
     .usage =
         "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
         "       clrlens stacks DUMP [--files DIR]... [--full] [--json]\n"
         "\n"
-        "Shows findings (a deadlock, a stalled GC, ...) and then every thread of TARGET, a PID\n"
-        "or a name, or of DUMP, a core file. Threads with the same stack are shown once; '>'\n"
-        "marks the application's own frames.\n",
+        "Shows findings (a deadlock, a stalled GC, ...) and then the threads that matter of\n"
+        "TARGET, a PID or a name, or of DUMP, a core file. The others are counted. Threads with\n"
+        "the same stack are shown once; '>' marks the application's own frames.\n",
     .options = table,
     .run = run,
 };

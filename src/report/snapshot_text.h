@@ -1,20 +1,5 @@
 #pragma once
-#include <stdio.h>
+#include "report/printer.h"
 
-#include "capture/snapshot.h"
-
-struct snapshot_style {
-    bool colour;
-    bool every_frame; /* otherwise runs of unnamed native frames, and recursion, are folded */
-};
-
-/* Findings first, then the threads, folded by stack, the interesting ones first. */
+/* Findings first, then the threads. */
 void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style, FILE *out);
-
-/* Appends a frame as source would have it: "Shop.Cart<int>.Add(string item)  Cart.cs:12". */
-void frame_describe(const struct tables *tables, uint32_t id, char **text);
-
-/* Appends the line that a listing of `frames` has for the one at `at`, and returns how many frames
- * it stands for: with `folding`, a run of unnamed native frames or of recursion takes one line. */
-size_t frames_describe(const struct tables *tables, const uint32_t *frames, size_t at, bool folding,
-                       char **line, bool *application);

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "findings/verdict.h"
-#include "report/snapshot_text.h"
+#include "report/frame_text.h"
 
 enum { NAME_COLUMN = 15, STATE_COLUMN = 31, PLACE_COLUMN = 41, MOST_ALERTS = 3 };
 

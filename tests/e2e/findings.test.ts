@@ -135,7 +135,7 @@ function testHangs(runtime) {
     for (const { name, wait } of threads.filter((thread) => thread.name.startsWith(".NET "))) {
       assert.equal(wait, "work", name);
     }
-    const text = await clrlens("stacks", pid);
+    const text = await clrlens("stacks", pid, "--full");
     assert.ok(text.includes(String.raw`"\x1b[31m\x07\x0a</b>"`), text);
     assert.ok(![..."\x1b\x07"].some((control) => text.includes(control)), "controls are escaped");
   });

@@ -166,12 +166,20 @@ test("the text folds equal threads and recursion, and marks the application's fr
     const tid = tidOf(pid, "kernel");
     return tid && parseInt(threadFile(pid, tid, "schedstat")) > 200e6;
   });
-  const text = await clrlens("stacks", pid);
-  assert.match(text, /^20 threads: \d+ "parked-0", .* and 16 more: blocked/m);
-  assert.match(text, /^ {4}> Scenarios\.Shapes\.Park\(\)/m);
-  assert.match(text, /^ {6}System\.Threading\.Thread\.Sleep\(/m);
-  assert.ok(text.indexOf('"kernel"') < text.indexOf('"parked-0"'));
-  assert.ok(text.indexOf('"parked-0"') < text.indexOf('".NET Finalizer"'));
+  const full = await clrlens("stacks", pid, "--full");
+  assert.ok(full.indexOf('"kernel"') < full.indexOf('"parked-0"'));
+  assert.ok(full.indexOf('"parked-0"') < full.indexOf('".NET Finalizer"'));
+
+  const idle = await startScenario(t, 10, ["Idle", 20]);
+  const text = await until("all to be parked", async () => {
+    const shown = await clrlens("stacks", idle.pid);
+    return /^20 threads: \d+ "parked-0", .* and 16 more: blocked/m.test(shown) && shown;
+  });
+  assert.match(
+    text,
+    /^ {6}System\.Threading\.Thread\.Sleep\(.*\n {4}> Scenarios\.Shapes\.Park\(\)/m,
+  );
+  assert.match(text, /^Threads not shown:.* \d+ idle\. --full lists/m);
   assert.ok(!text.includes("\x1b"));
 
   const deep = await startScenario(t, 10, ["DeepSpin"]);

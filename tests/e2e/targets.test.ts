@@ -173,7 +173,7 @@ describe("targets", { concurrency: 3 }, () => {
 
   test("a private /tmp, or a TMPDIR too long for a socket, is no obstacle", async (t) => {
     const pid = await startContained(t, "legacy-6", "Legacy");
-    assert.match(await clrlens("stacks", pid), /Legacy\.Shelf<long>\.Park/);
+    assert.match(await clrlens("stacks", pid, "--full"), /Legacy\.Shelf<long>\.Park/);
     const TMPDIR = `${scratch(t)}/`.padEnd(150, "d");
     mkdirSync(TMPDIR);
     const target = await startScenario(t, 10, ["Idle", 1], { env: { TMPDIR } });
