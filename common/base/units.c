@@ -14,24 +14,60 @@ static const struct {
     {"m", 60 * SECOND},  {"h", 3600 * SECOND},
 };
 
+static bool store_duration(const char *text, double value, uint64_t *ns, struct error *err)
+{
+    if (value > 366.0 * 24 * 3600 * SECOND)
+        return error_set(err, "'%s' is longer than the limit of a year", text);
+    *ns = (uint64_t)(value + 0.25);
+    return true;
+}
+
+/* [D:]HH:MM:SS[.F] as dotnet-trace has it, or with a dot after the days, as a TimeSpan has. Two
+ * parts are refused, since .NET reads them as hours and minutes, and people do not. */
+static bool read_clock(const char *text, double *seconds)
+{
+    static const char digits[] = "0123456789";
+    static const double units[] = {1, 60, 3600, 24 * 3600};
+    double parts[COUNT_OF(units)];
+    size_t count = 0, colons = 0;
+    for (const char *at = text;;) {
+        size_t length = strspn(at, digits);
+        if (!length || count == COUNT_OF(parts))
+            return false;
+        size_t fraction = colons >= 2 && at[length] == '.' ? strspn(at + length + 1, digits) : 0;
+        if (fraction && !at[length + 1 + fraction])
+            length += 1 + fraction;
+        AUTO(heap_release) char *part = xasprintf("%.*s", (int)length, at);
+        parts[count++] = strtod(part, NULL);
+        at += length;
+        if (!*at)
+            break;
+        if (*at != ':' && (*at != '.' || count > 1))
+            return false;
+        colons += *at++ == ':';
+    }
+    *seconds = 0;
+    for (size_t i = 0; i < count; i++)
+        *seconds += parts[count - 1 - i] * units[i];
+    return colons >= 2 && parts[count - 1] < 60 && parts[count - 2] < 60;
+}
+
 bool duration_parse(const char *text, uint64_t *ns, struct error *err)
 {
-    const double longest = 366.0 * 24 * 3600 * SECOND;
+    double seconds;
+    if (read_clock(text, &seconds))
+        return store_duration(text, seconds * SECOND, ns, err);
     char *unit;
     double number = strtod(text, &unit);
     bool decimal = unit > text && unit == text + strspn(text, "0123456789.");
     if (decimal && !*unit)
         return error_set(err, "'%s' needs a unit, as in %sms or %ss", text, text, text);
     for (size_t i = 0; decimal && i < COUNT_OF(time_units); i++) {
-        if (strcasecmp(unit + strspn(unit, " "), time_units[i].name) != 0)
-            continue;
-        double value = number * (double)time_units[i].ns;
-        if (value > longest)
-            return error_set(err, "'%s' is longer than the limit of a year", text);
-        *ns = (uint64_t)(value + 0.25);
-        return true;
+        if (strcasecmp(unit + strspn(unit, " "), time_units[i].name) == 0)
+            return store_duration(text, number * (double)time_units[i].ns, ns, err);
     }
-    return error_set(err, "'%s' is not a duration; write it like 500us, 10ms, 2s, 5m or 1h", text);
+    return error_set(
+        err, "'%s' is not a duration; write it like 500us, 10ms, 2s, 5m, 1h or 00:00:30", text);
 }
 
 static const char *const size_units[] = {"B", "KB", "MB", "GB", "TB"};

@@ -32,11 +32,20 @@ struct export_request {
     uint64_t max_disk;
 };
 
+/* Other tools have other names for two of them. */
+static const char *own_format_name(const char *typed)
+{
+    if (strcasecmp(typed, "folded") == 0)
+        return "collapsed";
+    return strcasecmp(typed, "chromium") == 0 ? "chrome" : typed;
+}
+
 static bool parse_format(const struct argument *argument, struct error *err)
 {
     const struct format **format = argument->field;
+    const char *name = own_format_name(argument->text);
     for (*format = formats; *format < formats + COUNT_OF(formats); ++*format)
-        if (strcasecmp(argument->text, (*format)->name) == 0)
+        if (strcasecmp(name, (*format)->name) == 0)
             return true;
     return error_set(err, "unknown format '%s'; use --format " FORMAT_NAMES, argument->text);
 }
@@ -54,10 +63,10 @@ static bool parse_mode(const struct argument *argument, struct error *err)
 static const struct option_spec options[] = {
     {OPERAND, "FILE", FIELD(input), .parse = parse_only_operand},
     {"format", "FORMAT", FIELD(format), parse_format,
-     .help = "collapsed   folded stacks, for flamegraph.pl and its kin\n"
+     .help = "collapsed   or folded: for flamegraph.pl and its kin\n"
              "speedscope  for speedscope\n"
              "pprof       for go tool pprof\n"
-             "chrome      trace events, for Perfetto and Chrome's DevTools\n"
+             "chrome      or chromium: for Perfetto and Chrome's DevTools\n"
              "nettrace    for PerfView and Visual Studio\n"
              "jsonl       every record, one JSON object a line",
      .choices = FORMAT_NAMES},

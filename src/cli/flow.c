@@ -59,7 +59,7 @@ static const struct option_spec table[] = {
      .help = "the methods to trace; by default, the application's own projects\n"
              "'Module == Shop.dll && !(Function == get_* || Class == Logger)'"},
     {"duration", "D", FIELD(duration_ns), parse_time_limit,
-     .help = "end after this long, such as 10s"},
+     .help = "end after this long, such as 10s", .letter = 'd'},
     {"limit", "CALLS", FIELD(limit), parse_count, .help = "end after this many calls"},
     {"summary", NULL, FIELD(summary),
      .help = "no tree, but calls, total and self time by method at the end"},

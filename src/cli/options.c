@@ -7,12 +7,53 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "clr/selection.h"
 #include "os/disk.h"
 #include "secrets/secrets.h"
 
 /* getopt_long returns GOT_OPERAND for a plain word, and FIRST_ROW plus its row for a long option.
  */
 enum { GOT_OPERAND = 1, FIRST_ROW = 256 };
+
+static bool parse_process_id(const struct argument *argument, struct error *err)
+{
+    if (!target_pid(argument->text))
+        return error_set(err, "-p: '%s' is not a PID; for a name, use -n", argument->text);
+    return parse_only_operand(argument, err);
+}
+
+static bool parse_process_name(const struct argument *argument, struct error *err)
+{
+    const char *text = argument->text;
+    if (target_pid(text))
+        return error_set(err, "-n: '%s' is not a name; for a PID, use -p", text);
+    if (!*text || strchr(text, '/'))
+        return error_set(err, "-n: '%s' is not the name of a process", text);
+    return parse_only_operand(argument, err);
+}
+
+/* A growing array with the table's rows, those that a TARGET brings with it, and the zeros. */
+static struct option_spec *complete_table(const struct option_spec *table)
+{
+    struct option_spec *all = NULL;
+    const struct option_spec *target = NULL;
+    const char *name_option = "name";
+    for (const struct option_spec *spec = table; spec->name; spec++) {
+        arrput(all, *spec);
+        if (!*spec->name && spec->value && text_starts_with(spec->value, "TARGET"))
+            target = spec;
+        if (strcmp(spec->name, "name") == 0)
+            name_option = "process-name";
+    }
+    if (target) {
+        arrput(all, ((struct option_spec){"process-id", "PID", target->offset, parse_process_id,
+                                          .help = "TARGET, by its PID", .letter = 'p'}));
+        arrput(all, ((struct option_spec){name_option, "NAME", target->offset, parse_process_name,
+                                          .help = "TARGET, by its name", .letter = 'n'}));
+    }
+    arrput(all, (struct option_spec){0});
+    return all;
+}
 
 static bool take(const struct option_spec *spec, const char *text, void *request, struct error *err)
 {
@@ -77,9 +118,10 @@ static bool take_option(const struct option_spec *table, int found, const char *
     return take(spec, optarg, request, err);
 }
 
-bool options_parse(const struct option_spec *table, int argc, char **argv, void *request,
+bool options_parse(const struct option_spec *own, int argc, char **argv, void *request,
                    char ***rest, struct error *err)
 {
+    AUTO(array_release) struct option_spec *table = complete_table(own);
     AUTO(array_release) char *letters = NULL;
     AUTO(array_release) struct option *names = NULL;
     translate_for_getopt(table, &letters, &names);
@@ -124,8 +166,9 @@ static void print_option(const struct option_spec *spec, int width, FILE *out)
         fprintf(out, "  %-*s  %s\n", width, left, strsep(&rest, "\n"));
 }
 
-void options_print(const struct option_spec *table, FILE *out)
+void options_print(const struct option_spec *own, FILE *out)
 {
+    AUTO(array_release) struct option_spec *table = complete_table(own);
     int width = 0;
     for (const struct option_spec *spec = table; spec->name; spec++) {
         AUTO(array_release) char *synopsis = *spec->name ? synopsis_of(spec) : NULL;
@@ -138,8 +181,9 @@ void options_print(const struct option_spec *table, FILE *out)
             print_option(spec, width, out);
 }
 
-json_t *options_describe(const struct option_spec *table)
+json_t *options_describe(const struct option_spec *own)
 {
+    AUTO(array_release) struct option_spec *table = complete_table(own);
     json_t *list = json_array();
     for (const struct option_spec *spec = table; spec->name; spec++) {
         if (!*spec->name)

@@ -33,15 +33,15 @@ struct option_spec {
 
 /* Fills `request` from a command's arguments, of which the first is its name. `*rest` is set to the
  * words after "--", or to NULL if there are none; if `rest` is NULL, they are operands. Every
- * command also takes --show-secrets. */
-bool options_parse(const struct option_spec *table, int argc, char **argv, void *request,
+ * command also takes --show-secrets, and one whose operand is a TARGET takes -p and -n for it. */
+bool options_parse(const struct option_spec *own, int argc, char **argv, void *request,
                    char ***rest, struct error *err);
 
 /* Prints an empty line and then the options, if there are any. */
-void options_print(const struct option_spec *table, FILE *out);
+void options_print(const struct option_spec *own, FILE *out);
 
 /* A new array with the `spellings` and `choices` of each option. */
-json_t *options_describe(const struct option_spec *table);
+json_t *options_describe(const struct option_spec *own);
 
 /* Into a text: a command's only operand. */
 argument_parser parse_only_operand;

@@ -34,7 +34,7 @@ static const struct option_spec table[] = {
     {"interval", "10ms", FIELD(recording.supervisor.interval_ns), parse_interval,
      .help = "the time between two samples of a thread"},
     {"duration", "10s", FIELD(duration_ns), parse_interval,
-     .help = "how long to record (with COMMAND: until it ends)"},
+     .help = "how long to record (with COMMAND: until it ends)", .letter = 'd'},
     {"samples", "N", FIELD(recording.slot_limit), parse_count, .help = "or: how many intervals"},
     {"delay", "0s", FIELD(recording.supervisor.delay_ns), parse_duration,
      .help = "wait this long first"},
@@ -50,6 +50,18 @@ static const struct option_spec table[] = {
     {0},
 };
 
+/* A capture is a whole number of intervals long. Where they are few, rounding up would show. */
+static void fit_interval(uint64_t *interval_ns, uint64_t duration_ns)
+{
+    enum { FEW_INTERVALS = 10 };
+    uint64_t count = howmany(duration_ns, *interval_ns);
+    if (count > FEW_INTERVALS || duration_ns % *interval_ns == 0)
+        return;
+    *interval_ns = howmany(duration_ns, count);
+    warn_user("sampling every %s, to fit a duration of %s", duration_format(*interval_ns).text,
+              duration_format(duration_ns).text);
+}
+
 static bool parse_request(int argc, char **argv, struct record_request *request, struct error *err)
 {
     struct record_options *options = &request->recording;
@@ -59,8 +71,10 @@ static bool parse_request(int argc, char **argv, struct record_request *request,
         return false;
     if (request->duration_ns && options->slot_limit)
         return error_set(err, "give --duration or --samples, not both");
-    if (!request->duration_ns && !supervisor->selection.command)
+    if (!request->duration_ns && !supervisor->selection.command && !options->slot_limit)
         request->duration_ns = 10 * SECOND;
+    if (request->duration_ns)
+        fit_interval(&supervisor->interval_ns, request->duration_ns);
     if (!options->slot_limit)
         options->slot_limit = request->duration_ns
                                   ? howmany(request->duration_ns, supervisor->interval_ns)

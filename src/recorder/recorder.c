@@ -20,6 +20,9 @@ enum {
  * Past this gap that would be invention, so they are counted as lost. */
 #define LONGEST_GAP (300 * MILLISECOND)
 
+/* Between the ticks of a longer interval, the caller has its own work to do. */
+#define LONGEST_STEP (100 * MILLISECOND)
+
 #define SHORTEST_BUSY_TICK (4 * MILLISECOND)
 #define LOOK_PERIOD (100 * MILLISECOND)
 #define SHORTEST_GC_WINDOW (400 * MILLISECOND)
@@ -314,7 +317,7 @@ static void send_loss(struct recorder *recorder, const char *source, uint64_t co
                       tables_add_string(recorder->tables, source)});
 }
 
-/* False if a signal cut the sleep short. */
+/* False if a signal cut the sleep short, or the tick is still far off. */
 static bool sleep_until_tick(struct recorder *recorder)
 {
     uint64_t quick_until = 0;
@@ -322,15 +325,18 @@ static bool sleep_until_tick(struct recorder *recorder)
         uint64_t recycled_at = process->sampler->context.walker.sites.recycled_at;
         quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
     }
+    uint64_t give_way_at = clock_now() + LONGEST_STEP;
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
-        uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : SECOND;
+        if (now >= give_way_at)
+            return false;
+        uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : LONGEST_STEP;
         longest = MIN(longest, feeds_pump_period(recorder->feeds));
         if (arrlenu(recorder->exits.all))
             longest = MIN(longest, EXIT_POLL_PERIOD);
         uint64_t until =
             MIN(recorder->wake_at, now + (now < quick_until ? QUICK_DRAIN_PERIOD : longest));
         clock_sleep_until(until);
-        if (clock_now() < until || until == now + SECOND)
+        if (clock_now() < until)
             return false;
         if (until < recorder->wake_at)
             recorder_poll(recorder);

@@ -54,7 +54,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
 bool recorder_add_fallback(struct recorder *recorder, pid_t pid, struct error *err);
 
 /* Sleeps until the next interval's turn, then samples it; never goes past `slot_limit` intervals.
- * A signal ends the sleep, and the call, early. Processes that have ended are dropped. */
+ * A signal ends the sleep, and the call, early; so do 100 ms of it. Processes that have ended are
+ * dropped. */
 void recorder_step(struct recorder *recorder, uint64_t slot_limit);
 
 /* Takes in the copies of threads and the events that have arrived, without sleeping. */

@@ -54,11 +54,20 @@ static bool take_comparison(const char **at, struct trigger *trigger, bool may_b
     return true;
 }
 
+/* A colon ends a duration, unless it is one of a clock's, as in 00:00:02. */
+static size_t duration_length(const char *text)
+{
+    size_t length = strcspn(text, ":");
+    while (text[length] == ':' && strspn(text, "0123456789:.") > length + 1)
+        length += 1 + strcspn(text + length + 1, ":");
+    return length;
+}
+
 static bool take_duration(const char **at, struct trigger *trigger, struct error *err)
 {
     if (!take_comparison(at, trigger, false, err))
         return false;
-    size_t length = trigger->kind == TRIGGER_REQUEST ? strcspn(*at, ":") : strlen(*at);
+    size_t length = trigger->kind == TRIGGER_REQUEST ? duration_length(*at) : strlen(*at);
     AUTO(heap_release) char *limit = xasprintf("%.*s", (int)length, *at);
     if (!duration_parse(limit, &trigger->limit_ns, err))
         return false;
