@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "base/guid.h"
 #include "base/text.h"
+#include "base/text_add.h"
+#include "settings/lenient_json.h"
 #include "settings/whole_file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -45,20 +47,34 @@ static bool check(json_t *policy, struct error *err)
            error_set(err, "it must be an object with \"version\": %d", POLICY_VERSION);
 }
 
-json_t *policy_read(const char *path, struct error *err)
+char *policy_read_text(const char *path, struct error *err)
 {
-    AUTO(array_release) uint8_t *bytes = whole_file(path, LARGEST, err);
-    if (!bytes)
-        return errno == ENOENT ? json_pack("{si}", "version", POLICY_VERSION) : NULL;
-    size_t skipped = text_starts_with((char *)bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    char *text = (char *)whole_file(path, LARGEST, err);
+    if (!text && errno == ENOENT)
+        text_append(&text, "{\n  \"version\": %d\n}\n", POLICY_VERSION);
+    return text;
+}
+
+json_t *policy_parse(const char *text, struct error *err)
+{
+    size_t skipped = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    AUTO(array_release) char *strict = NULL;
+    text_add_part(&strict, text + skipped, arrlenu(text) - skipped);
+    json_blank_comments(strict);
+    json_blank_trailing_commas(strict);
     json_error_t cause;
-    json_t *policy = json_loadb((char *)bytes + skipped, arrlenu(bytes) - skipped,
-                                JSON_REJECT_DUPLICATES, &cause);
+    json_t *policy = json_loadb(strict, arrlenu(strict), JSON_REJECT_DUPLICATES, &cause);
     if (!policy)
         error_set(err, "it is not JSON in UTF-8: line %d: %s", cause.line, cause.text);
     else if (!check(policy, err))
         json_decrefp(&policy);
     return policy;
+}
+
+json_t *policy_read(const char *path, struct error *err)
+{
+    AUTO(array_release) char *text = policy_read_text(path, err);
+    return text ? policy_parse(text, err) : NULL;
 }
 
 int policy_find(const json_t *list, const char *client)

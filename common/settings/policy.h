@@ -9,6 +9,10 @@ enum { POLICY_VERSION = 1 };
 /* The file's contents, checked; an empty policy if there is no file; NULL on failure. */
 json_t *policy_read(const char *path, struct error *err);
 
+/* Its two steps. The text is a growing array. */
+char *policy_read_text(const char *path, struct error *err);
+json_t *policy_parse(const char *text, struct error *err);
+
 /* False if anyone but root and `user` could change the file, or put another in its place. */
 bool policy_is_safe(const char *path, unsigned user, struct error *err);
 

@@ -3,56 +3,64 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text_add.h"
+#include "engine/policy_text.h"
 #include "os/output.h"
 #include "os/public_file.h"
 #include "settings/policy.h"
 #include "util/warn.h"
 
-static bool has(json_t *policy, const char *list, const char *client)
+/* The position of a client in a list, or -1. */
+static int find(const char *text, const char *list, const char *client)
 {
-    return policy_find(json_object_get(policy, list), client) >= 0;
+    struct error ignored;
+    json_auto_t *policy = policy_parse(text, &ignored);
+    return policy_find(json_object_get(policy, list), client);
 }
 
-static void add(json_t *policy, const char *list, const char *client)
+static void add(char **text, const char *list, const char *client)
 {
-    if (!json_object_get(policy, list))
-        json_object_set_new(policy, list, json_array());
-    if (!has(policy, list, client))
-        json_array_append_new(json_object_get(policy, list), json_string(client));
+    if (find(*text, list, client) < 0)
+        policy_text_add_entry(text, list, client);
 }
 
-static void drop(json_t *policy, const char *list, const char *client)
+static void drop(char **text, const char *list, const char *client)
 {
-    for (int at; (at = policy_find(json_object_get(policy, list), client)) >= 0;)
-        json_array_remove(json_object_get(policy, list), (size_t)at);
+    for (int at; (at = find(*text, list, client)) >= 0;)
+        policy_text_remove_entry(text, list, (size_t)at);
 }
 
-static void edit(json_t *policy, const char *client, bool enables)
+char *policy_edit_text(const char *original, const char *client, bool enables, struct error *err)
 {
+    json_auto_t *policy = policy_parse(original, err);
+    if (!policy)
+        return NULL;
+    char *text = NULL;
+    text_add(&text, original);
     bool is_all = strcasecmp(client, "all") == 0;
     if (is_all)
-        json_object_del(policy, "except");
+        policy_text_remove_list(&text, "except");
     if (!enables) {
-        add(policy, "block", client);
-        drop(policy, "except", client);
+        add(&text, "block", client);
+        drop(&text, "except", client);
     } else if (is_all) {
-        json_object_del(policy, "block");
+        policy_text_remove_list(&text, "block");
     } else {
-        drop(policy, "block", client);
-        if (has(policy, "block", "all"))
-            add(policy, "except", client);
+        drop(&text, "block", client);
+        if (find(text, "block", "all") >= 0)
+            add(&text, "except", client);
         if (json_object_get(policy, "allow"))
-            add(policy, "allow", client);
+            add(&text, "allow", client);
     }
+    return text;
 }
 
-static bool save(const json_t *policy, const char *path, struct error *err)
+static bool save(const char *text, const char *path, struct error *err)
 {
     AUTO(output_release) struct output out = {0};
     if (!output_open(&out, path, err))
         return false;
-    json_dumpf(policy, out.file, JSON_INDENT(2));
-    fputc('\n', out.file);
+    fputs(text, out.file);
     uid_t owner;
     if (!public_file_publish(&out, &owner, err))
         return false;
@@ -65,11 +73,13 @@ static bool save(const json_t *policy, const char *path, struct error *err)
 json_t *policy_edit(const char *path, const char *client, bool enables, struct error *err)
 {
     AUTO(fd_release) int lock = public_file_lock(path);
-    json_auto_t *policy = policy_read(path, err);
+    AUTO(array_release) char *original = policy_read_text(path, err);
+    AUTO(array_release)
+    char *text = original ? policy_edit_text(original, client, enables, err) : NULL;
+    json_auto_t *policy = text ? policy_parse(text, err) : NULL;
     if (!policy) {
         error_wrap(err, "the policy %s is left as it is", path);
         return NULL;
     }
-    edit(policy, client, enables);
-    return save(policy, path, err) ? json_incref(policy) : NULL;
+    return save(text, path, err) ? json_incref(policy) : NULL;
 }

@@ -1,6 +1,7 @@
 /* A plug-in's configuration, a policy, or a signature. */
 #include <fcntl.h>
 
+#include "engine/policy_edit.h"
 #include "fuzz.h"
 #include "loading/signature.h"
 #include "settings/config.h"
@@ -16,6 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *policy = policy_read(path, &err);
     if (policy)
         policy_admits(policy, (const char *[]){CLRIE_GUID, "CallCounter", NULL});
+    AUTO(array_release) char *text = policy ? policy_read_text(path, &err) : NULL;
+    AUTO(array_release) char *edited = text ? policy_edit_text(text, "a", size % 2, &err) : NULL;
+    json_auto_t *new_policy = edited ? policy_parse(edited, &err) : NULL;
+    REQUIRE(!policy == !new_policy);
     json_auto_t *keys =
         json_pack("[s]", "RWQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA");
     REQUIRE(!signature_check("plugin", NULL, keys, &err));
