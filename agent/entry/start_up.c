@@ -90,7 +90,7 @@ static bool leave_to_clrie(struct load_attempt *plugin, const uint8_t *bytes)
 static bool load_plugin(const struct plugin_config *config, struct load_attempt *plugin)
 {
     AUTO(array_release) uint8_t *bytes = admission_allows(plugin) ? library_read(plugin) : NULL;
-    if (!bytes)
+    if (!bytes || !library_has_our_format(plugin, bytes))
         return false;
     if (!memmem(bytes, arrlenu(bytes), ENTRY_POINT, sizeof ENTRY_POINT))
         return leave_to_clrie(plugin, bytes);

@@ -7,11 +7,10 @@
 #include "base/text.h"
 #include "loading/signature.h"
 #include "platform/platform.h"
+#include "settings/shared_library.h"
 #include "settings/whole_file.h"
 
 #define LIFTING_VARIABLE CLRIE_PREFIX "DisableCodeSignatureValidation"
-
-enum { LARGEST = 512 << 20 };
 
 static bool policy_insists(void)
 {
@@ -27,10 +26,23 @@ bool library_signatures_are_lifted(void)
 uint8_t *library_read(struct load_attempt *attempt)
 {
     struct error err;
-    uint8_t *bytes = whole_file(attempt->path, LARGEST, &err);
+    uint8_t *bytes = whole_file(attempt->path, LARGEST_LIBRARY, &err);
     if (!bytes)
         admission_refuse(attempt, STATUS_WRONG_PATH, "its path is wrong: %s", err.message);
     return bytes;
+}
+
+bool library_has_our_format(struct load_attempt *attempt, uint8_t *bytes)
+{
+    struct shared_library library = {.bytes = bytes};
+    struct error cause;
+    const char *status = NULL;
+    if (!shared_library_read(&library, &cause))
+        status = STATUS_BAD_LIBRARY;
+    else if (!shared_library_suits_libc(&library, false, &cause))
+        status = STATUS_WRONG_LIBC;
+    arrfree(library.needed);
+    return !status || admission_refuse(attempt, status, "%s", cause.message);
 }
 
 bool library_is_signed(struct load_attempt *attempt, const uint8_t *bytes)
@@ -70,6 +82,10 @@ void *library_open(struct load_attempt *attempt, bool needs_signature)
     void *library = platform_library_open(copy ? copy : attempt->path, &fault, &cause);
     if (library)
         return library;
+    /* The loader's own words for a foreign file are obscure. */
+    bytes = bytes ? bytes : library_read(attempt);
+    if (!bytes || !library_has_our_format(attempt, bytes))
+        return NULL;
     if (fault == LIBRARY_NEEDS_OTHER_LIBC)
         admission_refuse(attempt, STATUS_WRONG_LIBC, "it was built for another libc: %s", cause);
     else if (fault == LIBRARY_LACKS_DEPENDENCY)

@@ -7,6 +7,9 @@
 /* A growing array. */
 uint8_t *library_read(struct load_attempt *attempt);
 
+/* Whether its bytes are those of a library for this system, CPU and libc. */
+bool library_has_our_format(struct load_attempt *attempt, uint8_t *bytes);
+
 /* With `needs_signature`, what is loaded is a sealed copy of the very bytes that were checked. */
 void *library_open(struct load_attempt *attempt, bool needs_signature);
 

@@ -16,6 +16,7 @@ import {
   CLRLENS,
   clrlens,
   launch,
+  published,
   refuses,
   ROOT,
   run,
@@ -28,6 +29,7 @@ import {
   until,
 } from "./harness.ts";
 import {
+  brokenLibraries,
   clrie,
   COUNTER_GUID,
   example,
@@ -180,6 +182,11 @@ test("disable and enable take effect at the next start", async (t) => {
   assert.equal(await after("enable", "all"), "2");
   assert.equal(await after("enable", first), "21");
 
+  writeFileSync(policy, `{ "version": 1, // ours\n  "block": ["${first}",], }`);
+  assert.equal(await after("disable", "other.so"), "2");
+  assert.match(readFileSync(policy, "utf8"), /\/\/ ours/);
+
+  writeFileSync(policy, JSON.stringify({ version: 1 }));
   const names = Array.from({ length: 20 }, (_, i) => `plugin${i}`);
   await Promise.all(names.map((name) => clrlens("disable", name, "--policy", policy)));
   assert.deepEqual(JSON.parse(readFileSync(policy, "utf8")).block.sort(), names.sort());
@@ -236,6 +243,20 @@ test("a configuration works as people save it, or the log names its fault", asyn
   }
   const { log } = await runLogged(t, [], { env: clrie({ ConfigPath32_old: "/old.config" }) });
   assert.match(log, /old\.config is skipped: ConfigPath32 is for 32-bit/);
+});
+
+test("a plug-in for another system or libc is called that", async (t) => {
+  const folder = scratch(t);
+  const config = example(folder, "call_counter");
+  const musl = Object.fromEntries(await brokenLibraries(t))["wrong-libc"];
+  for (const [bytes, cause] of [
+    [readFileSync(musl), /skipped: it was built for another libc: it needs libc\.musl/],
+    [readFileSync(published("calls-10/Calls.dll")), /skipped: .* but a PE file/],
+    [Buffer.from("cffaedfe07000001", "hex"), /skipped: .* but a Mach-O file/],
+  ]) {
+    writeFileSync(join(folder, "libcall_counter.so"), bytes);
+    assert.match((await runLogged(t, ["--plugin", config], { env: UNSIGNED })).log, cause);
+  }
 });
 
 test("errors also go to the system log", async (t) => {

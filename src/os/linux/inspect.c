@@ -1,31 +1,22 @@
 #include "os/inspect.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/cursor.h"
 #include "base/guid.h"
 #include "base/text.h"
 #include "settings/engine_names.h"
+#include "settings/shared_library.h"
 #include "settings/whole_file.h"
 
 #define SYSTEM_FOLDERS                                                                             \
     "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/"  \
     "lib"
 
-enum { LARGEST = 512 << 20, MOST_NEEDED = 256, DEEPEST = 4, MOST_FILES = 256 };
-
-/* The texts point into `bytes`. */
-struct library {
-    uint8_t *bytes;
-    const char **needed, *search_path;
-    const char *strings;
-    size_t strings_size;
-};
+enum { DEEPEST = 4, MOST_FILES = 256 };
 
 struct inspection {
     const struct process *process;
@@ -35,12 +26,6 @@ struct inspection {
     struct error *cause;
 };
 
-static void library_release(struct library *library)
-{
-    arrfree(library->bytes);
-    arrfree(library->needed);
-}
-
 int inspect_open(const struct process *process, const char *path)
 {
     char folder[PATH_MAX] = "";
@@ -48,64 +33,6 @@ int inspect_open(const struct process *process, const char *path)
         return -1;
     AUTO(heap_release) char *whole = xasprintf("%s/%s", folder, path);
     return process_open_file(process, whole);
-}
-
-static bool copy_out(const uint8_t *file, uint64_t offset, void *into, size_t size)
-{
-    struct cursor in = cursor_over(file, arrlenu(file));
-    cursor_seek(&in, offset);
-    const uint8_t *bytes = cursor_bytes(&in, size);
-    return bytes && memcpy(into, bytes, size);
-}
-
-/* The segment of this type; for PT_LOAD, the one that holds `address`. */
-static bool find_segment(const uint8_t *file, const Elf64_Ehdr *header, uint32_t type,
-                         uint64_t address, Elf64_Phdr *found)
-{
-    for (unsigned i = 0; i < header->e_phnum &&
-                         copy_out(file, header->e_phoff + i * sizeof *found, found, sizeof *found);
-         i++)
-        if (found->p_type == type &&
-            (type != PT_LOAD || address - found->p_vaddr < found->p_filesz))
-            return true;
-    return false;
-}
-
-/* The file has a NUL beyond its end, so any offset in it begins a text. */
-static const char *text_at(const struct library *library, uint64_t offset)
-{
-    return offset < library->strings_size ? library->strings + offset : "";
-}
-
-static bool read_dynamic(struct library *library)
-{
-    const uint8_t *file = library->bytes;
-    Elf64_Ehdr header;
-    Elf64_Phdr dynamic, segment;
-    if (!copy_out(file, 0, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != EM_X86_64 || !find_segment(file, &header, PT_DYNAMIC, 0, &dynamic))
-        return false;
-    for (int pass = 0; pass < 2; pass++) {
-        Elf64_Dyn entry;
-        for (uint64_t at = dynamic.p_offset;
-             copy_out(file, at, &entry, sizeof entry) && entry.d_tag; at += sizeof entry) {
-            uint64_t value = entry.d_un.d_val;
-            if (!pass && entry.d_tag == DT_STRTAB &&
-                find_segment(file, &header, PT_LOAD, value, &segment)) {
-                uint64_t offset = MIN(value - segment.p_vaddr + segment.p_offset, arrlenu(file));
-                library->strings = (const char *)file + offset;
-                library->strings_size = arrlenu(file) - offset;
-            }
-            if (pass && entry.d_tag == DT_STRSZ)
-                library->strings_size = MIN(library->strings_size, value);
-            if (pass && entry.d_tag == DT_NEEDED && arrlenu(library->needed) < MOST_NEEDED)
-                arrput(library->needed, text_at(library, value));
-            if (pass && (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH))
-                library->search_path = text_at(library, value);
-        }
-    }
-    return library->strings;
 }
 
 static const struct mapping *find_mapped(const struct maps *maps, const char *start_of_name)
@@ -120,18 +47,16 @@ static bool file_holds(const struct process *process, const char *path, const ch
 {
     struct error ignored;
     AUTO(array_release)
-    uint8_t *bytes = whole_file_from(inspect_open(process, path), LARGEST, &ignored);
+    uint8_t *bytes = whole_file_from(inspect_open(process, path), LARGEST_LIBRARY, &ignored);
     return bytes && memmem(bytes, arrlenu(bytes), text, strlen(text) + 1);
 }
 
-static bool suits_libc(const struct inspection *inspection, const struct library *library)
+static bool suits_libc(const struct inspection *inspection, const struct shared_library *library)
 {
     const struct mapping *glibc = find_mapped(inspection->maps, "libc.so.6");
     bool has_musl = find_mapped(inspection->maps, "ld-musl");
-    ARRAY_EACH (name, library->needed)
-        if (text_starts_with(*name, has_musl ? "ld-linux" : "libc.musl"))
-            return error_set(inspection->cause, "it was built for another libc: it needs %s",
-                             *name);
+    if (!shared_library_suits_libc(library, has_musl, inspection->cause))
+        return false;
     size_t checks_left = MOST_NEEDED / 4;
     for (size_t at = 0; glibc && checks_left && at < library->strings_size;
          at += strlen(library->strings + at) + 1)
@@ -154,7 +79,7 @@ static char *path_in(const char *folder, const char *name, const char *needer_pa
 }
 
 /* A heap text, or NULL. */
-static char *locate(const struct inspection *inspection, const struct library *needer,
+static char *locate(const struct inspection *inspection, const struct shared_library *needer,
                     const char *needer_path, const char *name)
 {
     const char *from_environment = environment_value(inspection->environment, "LD_LIBRARY_PATH");
@@ -172,7 +97,7 @@ static char *locate(const struct inspection *inspection, const struct library *n
     return NULL;
 }
 
-static bool has_dependencies(struct inspection *inspection, const struct library *library,
+static bool has_dependencies(struct inspection *inspection, const struct shared_library *library,
                              const char *path, unsigned depth)
 {
     ARRAY_EACH (name, library->needed) {
@@ -183,12 +108,12 @@ static bool has_dependencies(struct inspection *inspection, const struct library
         if (!found && !file_holds(inspection->process, "/etc/ld.so.cache", *name))
             return error_set(inspection->cause, "a library that it needs is missing: %s", *name);
         struct error ignored;
-        AUTO(library_release) struct library next = {0};
-        next.bytes =
-            found && depth < DEEPEST
-                ? whole_file_from(inspect_open(inspection->process, found), LARGEST, &ignored)
-                : NULL;
-        if (next.bytes && read_dynamic(&next) &&
+        AUTO(shared_library_release) struct shared_library next = {0};
+        next.bytes = found && depth < DEEPEST
+                         ? whole_file_from(inspect_open(inspection->process, found),
+                                           LARGEST_LIBRARY, &ignored)
+                         : NULL;
+        if (next.bytes && shared_library_read(&next, &ignored) &&
             !has_dependencies(inspection, &next, found, depth + 1))
             return false;
     }
@@ -211,8 +136,8 @@ static bool may_have_class(const uint8_t *file, const char *guid)
 const char *inspect_library(const struct process *process, const struct maps *maps,
                             const char *path, const char *guid, struct error *cause)
 {
-    AUTO(library_release) struct library library = {0};
-    library.bytes = whole_file_from(inspect_open(process, path), LARGEST, cause);
+    AUTO(shared_library_release) struct shared_library library = {0};
+    library.bytes = whole_file_from(inspect_open(process, path), LARGEST_LIBRARY, cause);
     AUTO(strings_release) char **environment = process_strings(process, "environ");
     struct inspection inspection = {process, maps, environment, MOST_FILES, cause};
     AUTO(fd_release) int fd = inspect_open(process, path);
@@ -226,10 +151,8 @@ const char *inspect_library(const struct process *process, const struct maps *ma
         error_wrap(cause, "its path is wrong");
         return STATUS_WRONG_PATH;
     }
-    if (!read_dynamic(&library)) {
-        error_set(cause, "it is not a shared library for x86-64");
+    if (!shared_library_read(&library, cause))
         return STATUS_BAD_LIBRARY;
-    }
     if (!suits_libc(&inspection, &library))
         return STATUS_WRONG_LIBC;
     if (!has_dependencies(&inspection, &library, path, 0))
