@@ -24,15 +24,12 @@ static bool is_agent(const char *class_text)
     return guid_parse(class_text, &class) && memcmp(&class, &AGENT_CLSID, sizeof class) == 0;
 }
 
-char *other_profiler_in(char *const *environment)
+char *other_profiler_in(const struct profiler_variables *variables)
 {
-    const char *enabled = environment_value(environment, "CORECLR_ENABLE_PROFILING");
-    const char *class = environment_value(environment, "CORECLR_PROFILER");
-    const char *path = environment_value(environment, "CORECLR_PROFILER_PATH_64");
-    path = path && *path ? path : environment_value(environment, "CORECLR_PROFILER_PATH");
-    return enabled && strtoul(enabled, NULL, 16) && class && path && !is_agent(class)
-               ? xasprintf("%s=%s", class, path)
-               : NULL;
+    const char *class = profiler_variable(variables, "PROFILER");
+    const char *path = profiler_variable_64(variables, "PROFILER_PATH");
+    bool is_enabled = profiler_variable_is_on(variables, "ENABLE_PROFILING");
+    return is_enabled && class && path && !is_agent(class) ? xasprintf("%s=%s", class, path) : NULL;
 }
 
 bool engine_setup_add_profiler(struct engine_setup *setup, const char *entry, struct error *err)
@@ -72,26 +69,46 @@ void engine_setup_set_policy(struct engine_setup *setup, const char *path)
     setup->policy = absolute_path(path);
 }
 
+static bool adopt_main_profiler(struct engine_setup *setup, char *const *environment,
+                                unsigned runtime_major, struct error *err)
+{
+    struct profiler_variables variables = {environment, runtime_major};
+    const char *prefix = profiler_variable_prefix(&variables, "PROFILER");
+    AUTO(heap_release) char *other = other_profiler_in(&variables);
+    return !other || engine_setup_add_profiler(setup, other, err) ||
+           error_wrap(err, "%sPROFILER and %sPROFILER_PATH", prefix, prefix);
+}
+
 bool engine_setup_adopt(struct engine_setup *setup, struct error *err)
 {
     AUTO(array_release) char **environment = self_environment();
+    setup->omits_dotnet_prefix = !profiler_variables_have_dotnet_prefix(environment);
     const char *listed = getenv(AGENT_PROFILERS_VARIABLE);
     AUTO(heap_release) char *list = xstrdup(listed ? listed : "");
     for (char *rest = list, *entry; (entry = strsep(&rest, AGENT_PROFILERS_SEPARATOR));)
         if (*entry && !engine_setup_add_profiler(setup, entry, err))
             return error_wrap(err, AGENT_PROFILERS_VARIABLE);
-    AUTO(heap_release) char *other = other_profiler_in(environment);
-    return !other || engine_setup_add_profiler(setup, other, err) ||
-           error_wrap(err, "CORECLR_PROFILER and CORECLR_PROFILER_PATH");
+    /* Which runtime the command will start is not known. */
+    bool has_older =
+        adopt_main_profiler(setup, environment, FIRST_RUNTIME_WITH_DOTNET_PREFIX - 1, err);
+    return adopt_main_profiler(setup, environment, FIRST_RUNTIME_WITH_DOTNET_PREFIX, err) &&
+           has_older;
+}
+
+static void name_agent(char ***settings, const char *prefix, const char *agent_path)
+{
+    arrput(*settings, xasprintf("%sENABLE_PROFILING=1", prefix));
+    arrput(*settings, xasprintf("%sPROFILER=" AGENT_CLSID_TEXT, prefix));
+    arrput(*settings, xasprintf("%sPROFILER_PATH=%s", prefix, agent_path));
+    arrput(*settings, xasprintf("%sPROFILER_PATH_64=%s", prefix, agent_path));
 }
 
 char **engine_setup_settings(const struct engine_setup *setup, const char *agent_path)
 {
     char **settings = NULL;
-    arrput(settings, xstrdup("CORECLR_ENABLE_PROFILING=1"));
-    arrput(settings, xstrdup("CORECLR_PROFILER=" AGENT_CLSID_TEXT));
-    arrput(settings, xasprintf("CORECLR_PROFILER_PATH=%s", agent_path));
-    arrput(settings, xasprintf("CORECLR_PROFILER_PATH_64=%s", agent_path));
+    name_agent(&settings, "CORECLR_", agent_path);
+    if (!setup->omits_dotnet_prefix)
+        name_agent(&settings, "DOTNET_", agent_path);
     AUTO(array_release) char *list = NULL;
     ARRAY_EACH (profiler, setup->profilers)
         text_append(&list, "%s%s", list ? AGENT_PROFILERS_SEPARATOR : "", *profiler);

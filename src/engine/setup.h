@@ -1,12 +1,16 @@
 /* The environment that has a runtime load the engine, and through it the clients, at start-up. */
 #pragma once
 #include "base/error.h"
+#include "engine/variables.h"
 
 /* Growing arrays of heap texts. Zero it to start. Every path is absolute. */
 struct engine_setup {
     char **profilers; /* {CLSID}=PATH */
     char **configs;
     char *policy; /* NULL if none is named */
+    /* Our environment sets no variable with that prefix. Any that we added would override those of
+     * a tool that the command starts, such as a coverage collector. */
+    bool omits_dotnet_prefix;
 };
 
 void engine_setup_release(struct engine_setup *setup);
@@ -22,6 +26,6 @@ bool engine_setup_adopt(struct engine_setup *setup, struct error *err);
 /* A growing array of heap texts, NAME=VALUE. */
 char **engine_setup_settings(const struct engine_setup *setup, const char *agent_path);
 
-/* A heap text, {CLSID}=PATH, for the profiler other than the engine that such a growing array
- * switches on; or NULL. */
-char *other_profiler_in(char *const *environment);
+/* A heap text, {CLSID}=PATH, for the profiler other than the engine that the variables switch
+ * on; or NULL. */
+char *other_profiler_in(const struct profiler_variables *variables);

@@ -36,14 +36,14 @@ static bool explain_taken_slot(const char *occupant, struct error *err)
         occupant, quoted);
 }
 
-static bool is_supported(const struct process *process, struct error *err)
+static bool is_supported(const struct process *process, unsigned *runtime_major, struct error *err)
 {
     AUTO(dotnet_process_release) struct dotnet_process facts;
     if (!dotnet_process_read(process->pid, &facts))
         return error_set(err, "it is not a .NET process");
     if (facts.identity.kind == RUNTIME_NATIVE_AOT)
         return error_set(err, "it was compiled with Native AOT, and has no IL to rewrite");
-    unsigned major = facts.identity.major;
+    unsigned major = *runtime_major = facts.identity.major;
     if (major && (major < OLDEST_RUNTIME || major > NEWEST_RUNTIME))
         return error_set(err,
                          "it runs on .NET %s, and calls can be traced on .NET %d to %d. %s; "
@@ -92,10 +92,12 @@ static bool is_mapped(const struct process *process, const char *path)
     return maps_load(&maps, process) && maps_find_code(&maps, path_file_name(path));
 }
 
-static bool explain(uint32_t status, char *const *environment, const char *path, struct error *err)
+static bool explain(uint32_t status, const struct profiler_variables *variables, const char *path,
+                    struct error *err)
 {
-    const char *off = environment_value(environment, "DOTNET_EnableDiagnostics_Profiler");
-    AUTO(heap_release) char *occupant = other_profiler_in(environment);
+    const char *off =
+        environment_value(variables->environment, "DOTNET_EnableDiagnostics_Profiler");
+    AUTO(heap_release) char *occupant = other_profiler_in(variables);
     if (status == SLOT_IS_TAKEN && occupant)
         return explain_taken_slot(occupant, err);
     if (status == SLOT_IS_TAKEN)
@@ -118,9 +120,10 @@ bool attach_agent(const struct process *process,
                   void (*before_attach)(const struct process *process), struct error *err)
 {
     AUTO(strings_release) char **environment = process_strings(process, "environ");
-    AUTO(heap_release) char *occupant = other_profiler_in(environment);
-    if (!is_supported(process, err))
+    struct profiler_variables variables = {.environment = environment};
+    if (!is_supported(process, &variables.runtime_major, err))
         return false;
+    AUTO(heap_release) char *occupant = other_profiler_in(&variables);
     if (occupant && is_mapped(process, occupant))
         return explain_taken_slot(occupant, err);
     AUTO(diagnostics_close) struct diagnostics diagnostics;
@@ -139,5 +142,5 @@ bool attach_agent(const struct process *process,
         if (status == STILL_STARTING)
             clock_sleep_until(clock_now() + 10 * MILLISECOND);
     }
-    return !status || explain(status, environment, file.path, err);
+    return !status || explain(status, &variables, file.path, err);
 }

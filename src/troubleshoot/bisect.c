@@ -97,6 +97,8 @@ static char **settings_for(const struct search *search, uint64_t set, const char
     char **settings = NULL;
     if (set == BARE) {
         arrput(settings, xstrdup("CORECLR_ENABLE_PROFILING=0"));
+        if (!bisection->setup.omits_dotnet_prefix)
+            arrput(settings, xstrdup("DOTNET_ENABLE_PROFILING=0"));
         return settings;
     }
     settings = engine_setup_settings(&bisection->setup, search->agent_path);

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "clr/discover.h"
-#include "engine/setup.h"
+#include "engine/variables.h"
 #include "link/link.h"
 #include "os/inspect.h"
 #include "os/rights.h"
@@ -21,6 +21,7 @@ struct examination {
     struct process process;
     struct maps maps;
     char **environment;
+    struct profiler_variables variables;
     json_t *clients;
 };
 
@@ -86,37 +87,52 @@ static void examine(struct examination *examination, const char *kind, const cha
                                              status, detail});
 }
 
-static const char *main_obstacle(char *const *environment)
+/* A heap text if the switch is off, or else NULL. */
+static char *switch_obstacle(const struct profiler_variables *variables, const char *name)
 {
-    const char *enabled = environment_value(environment, "CORECLR_ENABLE_PROFILING");
-    const char *all = environment_value(environment, "DOTNET_EnableDiagnostics");
-    const char *profilers = environment_value(environment, "DOTNET_EnableDiagnostics_Profiler");
-    if (!enabled || !strtoul(enabled, NULL, 16))
-        return "CORECLR_ENABLE_PROFILING is not 1";
-    if (all && strcmp(all, "0") == 0)
-        return "DOTNET_EnableDiagnostics is 0";
-    if (profilers && strcmp(profilers, "0") == 0)
-        return "DOTNET_EnableDiagnostics_Profiler is 0";
-    return NULL;
+    if (profiler_variable_is_on(variables, name))
+        return NULL;
+    return xasprintf("%s%s is not 1", profiler_variable_prefix(variables, name), name);
+}
+
+/* A heap text, or NULL. */
+static char *main_obstacle(const struct profiler_variables *variables)
+{
+    static const char *const SWITCHES[] = {"DOTNET_EnableDiagnostics",
+                                           "DOTNET_EnableDiagnostics_Profiler"};
+    char *obstacle = switch_obstacle(variables, "ENABLE_PROFILING");
+    for (size_t i = 0; i < COUNT_OF(SWITCHES) && !obstacle; i++) {
+        const char *value = environment_value(variables->environment, SWITCHES[i]);
+        if (value && strcmp(value, "0") == 0)
+            obstacle = xasprintf("%s is 0", SWITCHES[i]);
+    }
+    return obstacle;
+}
+
+static bool examine_named(struct examination *examination,
+                          const struct profiler_variables *variables, const char *obstacle)
+{
+    const char *class = profiler_variable(variables, "PROFILER");
+    const char *path = profiler_variable_64(variables, "PROFILER_PATH");
+    if (!class && !path)
+        return false;
+    class = class ? class : "";
+    examine(examination, "profiler", class, NULL, path ? path : "", obstacle);
+    return true;
 }
 
 static void examine_main_profiler(struct examination *examination)
 {
-    char *const *environment = examination->environment;
-    const char *class = environment_value(environment, "CORECLR_PROFILER");
-    const char *path = environment_value(environment, "CORECLR_PROFILER_PATH_64");
-    path = path && *path ? path : environment_value(environment, "CORECLR_PROFILER_PATH");
-    if (!class && !path)
-        return;
-    class = class ? class : "";
-    examine(examination, "profiler", class, NULL, path ? path : "", main_obstacle(environment));
+    AUTO(heap_release) char *obstacle = main_obstacle(&examination->variables);
+    struct profiler_variables newer = {examination->environment, FIRST_RUNTIME_WITH_DOTNET_PREFIX};
+    if (!examine_named(examination, &examination->variables, obstacle))
+        examine_named(examination, &newer,
+                      "before .NET 11, the variables must begin with CORECLR_, not DOTNET_");
 }
 
 /* Entries are PATH={CLSID} for notification profilers, and {CLSID}=PATH for ours. */
-static void examine_list(struct examination *examination, const char *variable,
-                         const char *obstacle)
+static void examine_list(struct examination *examination, const char *value, const char *obstacle)
 {
-    const char *value = environment_value(examination->environment, variable);
     AUTO(heap_release) char *list = xstrdup(value ? value : "");
     for (char *rest = list, *second;
          (second = strsep(&rest, ";")) && json_array_size(examination->clients) < MOST_CLIENTS;) {
@@ -159,7 +175,9 @@ bool doctor_examine(pid_t pid, struct diagnosis *diagnosis, struct error *err)
         !maps_load(&examination.maps, &examination.process))
         return rights_explain(&examination.process, err);
     examination.environment = process_strings(&examination.process, "environ");
-    const char *class = environment_value(examination.environment, "CORECLR_PROFILER");
+    examination.variables =
+        (struct profiler_variables){examination.environment, facts.identity.major};
+    const char *class = profiler_variable(&examination.variables, "PROFILER");
     bool is_ours = class && strcasecmp(class, AGENT_CLSID_TEXT) == 0;
     bool has_engine = ask_engine(&examination, err);
     ARRAY_EACH (mapping, examination.maps.all)
@@ -168,16 +186,15 @@ bool doctor_examine(pid_t pid, struct diagnosis *diagnosis, struct error *err)
     /* An engine that `flow` attached has loaded no clients. */
     if (!has_engine || !is_ours) {
         examine_main_profiler(&examination);
-        examine_list(&examination, AGENT_PROFILERS_VARIABLE,
+        examine_list(&examination,
+                     environment_value(examination.environment, AGENT_PROFILERS_VARIABLE),
                      "no engine was loaded at the process's start");
         examine_plugins(&examination);
     }
-    const char *notifies =
-        environment_value(examination.environment, "CORECLR_ENABLE_NOTIFICATION_PROFILERS");
-    examine_list(&examination, "CORECLR_NOTIFICATION_PROFILERS",
-                 notifies && strtoul(notifies, NULL, 16)
-                     ? NULL
-                     : "CORECLR_ENABLE_NOTIFICATION_PROFILERS is not 1");
+    AUTO(heap_release)
+    char *obstacle = switch_obstacle(&examination.variables, "ENABLE_NOTIFICATION_PROFILERS");
+    examine_list(&examination,
+                 profiler_variable_64(&examination.variables, "NOTIFICATION_PROFILERS"), obstacle);
     *diagnosis = (struct diagnosis){xstrdup(facts.name), xstrdup(facts.identity.version),
                                     has_engine, json_incref(examination.clients)};
     return true;

@@ -8,8 +8,19 @@ export const TRACED = ["--filter", "Namespace == Traced"];
 /** For runs that must see every call, whatever it costs the target. */
 export const UNLIMITED = ["--budget", "none", "--max-code", "none", "--recursive"];
 
+/** Goes before a program that was built for .NET 10. */
+const ON_11 = [
+  "env",
+  `DOTNET_ROOT_X64=${published("runtimes/11.0.0")}`,
+  "DOTNET_ROLL_FORWARD=Major",
+];
+
 /** `build` is a runtime's number, "debug" or "precompiled". */
-export const callsCommand = (build, ...args) => [published(`calls-${build}/Calls`), ...args];
+export const callsCommand = (build, ...args) => [
+  ...(build === 11 ? ON_11 : []),
+  published(`calls-${build === 11 ? 10 : build}/Calls`),
+  ...args,
+];
 
 export const startCalls = (t, build, options = {}) => startTarget(t, callsCommand(build), options);
 
