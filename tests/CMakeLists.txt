@@ -18,6 +18,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 target_sources(budget_test PRIVATE ../agent/tracing/budget.c)
+target_link_options(kernel_test PRIVATE -Wl,--wrap=syscall,--wrap=sysconf)
 
 add_subdirectory(fuzz)
 

@@ -13,6 +13,7 @@
 #include "base/intern.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/host.h"
 #include "os/linux/register_sets_x64.h"
 
 enum {
@@ -47,6 +48,7 @@ struct perf {
     struct ring *rings;
     int *cpu_events;
     bool cpus_denied;
+    unsigned online_count; /* of CPUs, when last looked at */
     uint64_t window_start, switches, calm_since, varied_at;
     uint8_t unwrapped[UINT16_MAX];
 };
@@ -63,7 +65,8 @@ static int open_event(struct perf_event_attr attributes, pid_t tid, int cpu, int
                         flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-/* A ring belongs to an event of our own that counts nothing, so that it outlives any thread. */
+/* A ring belongs to an event of our own that counts nothing, so that it outlives any thread. Such
+ * an event, like any of a thread, can be opened for a CPU that is offline. */
 static int open_ring_owner(const struct perf *perf, int cpu)
 {
     struct perf_event_attr attributes = {
@@ -100,6 +103,21 @@ static bool map_rings(struct perf *perf, size_t size)
     return true;
 }
 
+/* Debian and Ubuntu add the levels 3 and 4, at which CAP_PERFMON is not enough. */
+static bool explain_refusal(struct error *err)
+{
+    int cause = errno;
+    AUTO(file_release) FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
+    int level = file ? fgetc(file) - '0' : 0;
+    if (cause == EACCES && level > 2)
+        return error_set(err,
+                         "kernel.perf_event_paranoid is %d, at which perf needs CAP_SYS_ADMIN; "
+                         "at 2 it needs no capability",
+                         level);
+    errno = cause;
+    return error_errno(err, "perf_event_open");
+}
+
 static bool open_rings(struct perf *perf, struct error *err)
 {
     for (int cpu = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
@@ -110,8 +128,8 @@ static bool open_rings(struct perf *perf, struct error *err)
         }
         if (fd >= 0)
             arrput(perf->rings, ((struct ring){.cpu = cpu, .fd = fd}));
-        else if (errno != ENODEV) /* an offline CPU */
-            return error_errno(err, "perf_event_open");
+        else if (errno != ENODEV)
+            return explain_refusal(err);
     }
     for (size_t size = LARGEST_RING; size >= SMALLEST_RING; size /= 2)
         if ((size * arrlenu(perf->rings) <= ALL_RINGS || size == SMALLEST_RING) &&
@@ -125,6 +143,7 @@ struct perf *perf_create(uint64_t period_ns, struct error *err)
     struct perf *perf = xcalloc(1, sizeof *perf);
     perf->period_ns = period_ns;
     perf->kernel_time = true;
+    perf->online_count = host_cpu_count();
     perf->window_start = clock_now();
     if (open_rings(perf, err))
         return perf;
@@ -169,6 +188,8 @@ int *perf_watch(struct perf *perf, pid_t tid)
     int *events = NULL;
     ARRAY_EACH (ring, perf->rings) {
         int fd = open_event(attributes, tid, ring->cpu, ring->fd);
+        if (fd < 0 && errno == ENODEV) /* The CPU is offline. */
+            continue;
         if (fd >= 0)
             arrput(events, fd);
         if (fd < 0 || !descriptor_may_stay_open(fd)) {
@@ -208,23 +229,32 @@ static void vary_period(struct perf *perf, uint64_t now)
         ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
 }
 
+static void watch_cpus(struct perf *perf)
+{
+    perf_unwatch(&perf->cpu_events);
+    perf->online_count = host_cpu_count();
+    perf->cpu_events = perf_watch(perf, EVERY_THREAD);
+    perf->cpus_denied = !perf->cpu_events;
+}
+
 static void choose_events(struct perf *perf)
 {
     uint64_t now = clock_now(), window = now - perf->window_start;
     if (window < SWITCH_WINDOW || perf->cpus_denied)
         return;
-    uint64_t rate = perf->switches * SECOND / window / MAX(arrlenu(perf->rings), 1);
+    uint64_t rate = perf->switches * SECOND / window / MAX(perf->online_count, 1);
     perf->window_start = now;
     perf->switches = 0;
     vary_period(perf, now);
     if (rate >= FEW_SWITCHES)
         perf->calm_since = now;
-    if (rate >= MANY_SWITCHES && !perf->cpu_events) {
-        perf->cpu_events = perf_watch(perf, EVERY_THREAD);
-        perf->cpus_denied = !perf->cpu_events;
-    } else if (now > perf->calm_since + CALM_SPAN) {
+    if (rate >= MANY_SWITCHES && !perf->cpu_events)
+        watch_cpus(perf);
+    else if (now > perf->calm_since + CALM_SPAN)
         perf_unwatch(&perf->cpu_events);
-    }
+    /* A CPU that has come online has no event, even if it had one before. */
+    if (perf->cpu_events && host_cpu_count() != perf->online_count)
+        watch_cpus(perf);
 }
 
 static void read_sample(struct cursor in, thread_copy_handler *handle, void *context)

@@ -199,7 +199,8 @@ pid_t *process_list_threads(const struct process *process)
     return list_ids(process->folder, "task");
 }
 
-/* The NSpid line lists a thread's ids from our namespace inwards. */
+/* The NSpid line lists a thread's ids from our namespace inwards. gVisor, and a kernel without PID
+ * namespaces, have no such line. */
 static size_t read_ids(const struct process *process, pid_t tid, pid_t *innermost)
 {
     static const char label[] = "\nNSpid:";
@@ -207,7 +208,7 @@ static size_t read_ids(const struct process *process, pid_t tid, pid_t *innermos
     AUTO(array_release) char *status = process_read_file(process, path);
     char *at = status ? strstr(status, label) : NULL;
     size_t count = 0;
-    *innermost = 0;
+    *innermost = status ? tid : 0;
     for (at = at ? at + strlen(label) : NULL; at && *at == '\t'; count++)
         *innermost = (pid_t)strtol(at + 1, &at, 10);
     return count;
