@@ -183,7 +183,7 @@ describe("targets", { concurrency: 3 }, () => {
   test("without root, a user reaches their own process and is told about another's", async (t) => {
     const folder = scratch(t);
     chmodSync(folder, 0o777);
-    cpSync(published("scenarios-9"), folder, { recursive: true });
+    cpSync(published("scenarios-9"), folder, { recursive: true, dereference: true });
     copyFileSync(CLRLENS, join(folder, "clrlens"));
     const sudo = process.getuid() === 0 ? [] : ["sudo", "-n", "-E"];
     const as = (id, program) => [
@@ -216,6 +216,10 @@ describe("targets", { concurrency: 3 }, () => {
       assert.equal(refusal.status, 1, refusal.stderr);
       assert.match(refusal.stderr, /no permission.*belongs to user 61234.*sudo.*CAP_SYS_PTRACE/);
     }
+    const given = (caps) =>
+      as(stranger, "clrlens").toSpliced(-1, 0, `--inh-caps=${caps}`, `--ambient-caps=${caps}`);
+    const half = await run([...given("+sys_ptrace"), "stacks", pid]);
+    assert.match(half.stderr, /belongs to user 61234.*CAP_DAC_READ_SEARCH too/);
     const table = await succeed([...as(stranger, "clrlens"), "ps"]);
     assert.match(lineOf(table, pid), /Scenarios +unknown +61234 .*\[no permission to read it\]/);
     assert.match(await succeed([...sudo, CLRLENS, "stacks", pid]), /^deadlock: /m);
