@@ -181,7 +181,7 @@ static bool take_repetition(struct translation *t, enum pattern_use use)
 char *pattern_translate(const char *text, enum pattern_use use, struct error *err)
 {
     struct translation t = {.text = text, .at = text, .err = err};
-    text_add(&t.out, use == PATTERN_ONE_PASS ? ".*(?:" : "(?:");
+    text_add(&t.out, use == PATTERN_ONE_PASS ? "(?:(?C).)*(?:" : "(?C)(?:");
     bool is_sound = true;
     while (is_sound && *t.at) {
         is_sound = strchr("*+?{", *t.at) ? take_repetition(&t, use) : take_atom(&t);

@@ -3,6 +3,7 @@
 #pragma once
 #include "base/error.h"
 
+/* Each has a callout at every place where a match may start. */
 enum pattern_use {
     PATTERN_BACKTRACKING,
     /* For an anchored DFA match. It skips to the match by itself, and repeats only groups: the DFA

@@ -15,6 +15,7 @@ static bool matches(const char *expression, const char *text)
     if (!pattern)
         fail_msg("%s", err.message);
     bool result = pattern_matches(pattern, text);
+    assert_int_equal(pattern_given_up(pattern), 0);
     pattern_destroy(pattern);
     return result;
 }
@@ -40,12 +41,26 @@ TEST(spellings_that_perl_reads_otherwise_keep_their_meaning)
 TEST(a_text_that_defeats_backtracking_still_gets_its_answer)
 {
     AUTO(array_release) char *text = NULL;
-    while (arrlenu(text) < 60000)
+    while (arrlenu(text) < 4000)
         text_add(&text, "a");
     text_add(&text, "!c");
     assert_false(matches("(a+)+c", text));
     assert_true(matches("(a+)+[bc]|!c", text));
     assert_true(matches("^(a|b)*!", text));
+}
+
+TEST(a_match_that_would_take_minutes_is_given_up_and_counted)
+{
+    AUTO(array_release) char *text = NULL;
+    while (arrlenu(text) < 1 << 20)
+        text_add(&text, "a");
+    struct error err;
+    struct pattern *pattern = pattern_compile("(a|aa){1,100}[xy]", &err);
+    assert_false(pattern_matches(pattern, text));
+    assert_int_equal(pattern_given_up(pattern), 1);
+    assert_true(pattern_matches(pattern, "aaax"));
+    assert_int_equal(pattern_given_up(pattern), 1);
+    pattern_destroy(pattern);
 }
 
 static char *made_up(const char *const *pieces, size_t count, unsigned *seed)
@@ -57,7 +72,7 @@ static char *made_up(const char *const *pieces, size_t count, unsigned *seed)
     return text;
 }
 
-static void compare(const char *expression, const struct pattern *pattern, const regex_t *oracle,
+static void compare(const char *expression, struct pattern *pattern, const regex_t *oracle,
                     unsigned *seed)
 {
     static const char *const letters[] = {"a", "A", "b", "1", " ", "\\", "]", "-", ")", "\xc3\xa9"};
@@ -100,6 +115,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spellings_that_perl_reads_otherwise_keep_their_meaning),
         cmocka_unit_test(a_text_that_defeats_backtracking_still_gets_its_answer),
+        cmocka_unit_test(a_match_that_would_take_minutes_is_given_up_and_counted),
         cmocka_unit_test(made_up_expressions_agree_with_the_c_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
