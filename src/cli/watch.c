@@ -137,8 +137,8 @@ static enum exit_status run_start(int argc, char **argv, struct error *err)
 
 static const char TRIGGERS_HELP[] =
     "Triggers (quote them: to a shell, > is a redirection):\n"
-    "  'exception[:REGEX]'     'crash'               'deadlock'\n"
-    "  'gc-pause>200ms'        'gc-gen2'\n"
+    "  'crash'  'deadlock'  'pool-starvation', or any other kind of finding\n"
+    "  'exception[:REGEX]'     'gc-pause>200ms'      'gc-gen2'\n"
     "  'request>2s[:REGEX]'    'status:500-599'\n"
     "  'cpu>80%'               'rss>2GB'             'threads>500'     (or with <)\n"
     "  'host-cpu>90%'          'host-memory>90%'     'counter:PROVIDER/NAME>N'\n"

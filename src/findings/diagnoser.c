@@ -6,15 +6,6 @@
 /* A finding that comes back within this time is the same one, not a new one. */
 #define LONGEST_LULL (500 * MILLISECOND)
 
-static const char *const kind_names[] = {
-    [FINDING_DEADLOCK] = "deadlock",
-    [FINDING_GC_STALL] = "gc-stall",
-    [FINDING_POOL_STARVATION] = "pool-starvation",
-    [FINDING_LOCK_CONTENTION] = "lock-contention",
-    [FINDING_GC_HEAVY] = "gc-heavy",
-    [FINDING_BUSY_THREAD] = "busy-thread",
-};
-
 void diagnoser_init(struct diagnoser *diagnoser, uint64_t start, uint64_t gc_window_ns)
 {
     *diagnoser = (struct diagnoser){.start = start, .gc.window_ns = gc_window_ns};
@@ -31,7 +22,8 @@ static void send_finding(const struct diagnoser *diagnoser, const struct view *v
                          const struct suspicion *suspicion, struct sink *sink)
 {
     const struct verdict *verdict = &suspicion->verdict;
-    struct finding finding = verdict_to_finding(verdict, kind_names[verdict->kind], view->tables);
+    struct finding finding =
+        verdict_to_finding(verdict, finding_traits(verdict->kind)->name, view->tables);
     finding.time_ns = suspicion->since - diagnoser->start;
     finding.duration_ns = suspicion->last_look - suspicion->since;
     finding.pid = (uint32_t)view->pid;

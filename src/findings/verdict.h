@@ -1,16 +1,7 @@
 /* What one look at a process suggests. It becomes a finding only if later looks agree. */
 #pragma once
+#include "capture/finding_kinds.h"
 #include "findings/view.h"
-
-/* The gravest first. */
-enum finding_kind {
-    FINDING_DEADLOCK,
-    FINDING_GC_STALL,
-    FINDING_POOL_STARVATION,
-    FINDING_LOCK_CONTENTION,
-    FINDING_GC_HEAVY,
-    FINDING_BUSY_THREAD,
-};
 
 /* The texts and `threads` are growing arrays. */
 struct verdict {

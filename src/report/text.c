@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/finding_kinds.h"
 #include "report/call_totals.h"
 #include "report/overview.h"
 #include "report/report.h"
@@ -100,11 +101,20 @@ static bool is_crash(const struct capture *capture, const struct finding *findin
     return strcmp(tables_string(&capture->tables, finding->kind), FINDING_KIND_CRASH) == 0;
 }
 
-static int by_longest(const void *left, const void *right)
+static enum finding_kind kind_of(const struct capture *capture, const struct finding *finding)
+{
+    const char *name = tables_string(&capture->tables, finding->kind);
+    return finding_kind_named(name, strlen(name));
+}
+
+/* The gravest kind first. Crashes are in the order of their time, and the rest by length. */
+static int by_gravity(const void *left, const void *right, void *capture)
 {
     const struct finding *a = *(const struct finding *const *)left;
     const struct finding *b = *(const struct finding *const *)right;
-    return a->duration_ns != b->duration_ns ? ORDER(b->duration_ns, a->duration_ns) : ORDER(a, b);
+    int order = ORDER(kind_of(capture, a), kind_of(capture, b));
+    order = order ? order : ORDER(b->duration_ns, a->duration_ns);
+    return order ? order : ORDER(a, b);
 }
 
 static void print_finding(const struct printer *printer, const struct finding *finding)
@@ -128,17 +138,12 @@ static void print_finding(const struct printer *printer, const struct finding *f
 
 static void print_findings(const struct printer *printer)
 {
-    /* Crashes come first, in the order of their time. */
     AUTO(array_release) const struct finding **findings = NULL;
-    AUTO(array_release) const struct finding **lasting = NULL;
     ARRAY_EACH (finding, printer->capture->findings)
-        if (!is_crash(printer->capture, finding))
-            arrput(lasting, finding);
-        else
-            arrput(findings, finding);
-    ARRAY_SORT(lasting, by_longest);
-    ARRAY_EACH (finding, lasting)
-        arrput(findings, *finding);
+        arrput(findings, finding);
+    if (findings)
+        qsort_r(findings, arrlenu(findings), sizeof *findings, by_gravity,
+                (void *)printer->capture);
     if (findings)
         fputs("\nFindings\n", printer->out);
     for (size_t i = 0; i < MIN(arrlenu(findings), printer->rows); i++)
@@ -366,13 +371,11 @@ static void print_comparison(const struct printer *printer, const struct call_tr
     print_changes(printer, changes, -1);
 }
 
-/* Every finding but these is of threads that are held up. */
 static bool has_hang(const struct capture *capture)
 {
     ARRAY_EACH (finding, capture->findings) {
-        const char *kind = tables_string(&capture->tables, finding->kind);
-        if (strcmp(kind, "busy-thread") != 0 && strcmp(kind, "gc-heavy") != 0 &&
-            !is_crash(capture, finding))
+        enum finding_kind kind = kind_of(capture, finding);
+        if (kind == FINDING_KIND_COUNT || finding_traits(kind)->is_hang)
             return true;
     }
     return false;

@@ -45,6 +45,16 @@ static bool reads_any_runtime(const struct recorder *recorder)
     return false;
 }
 
+static struct trigger_health health_of_finding(const struct recorder *recorder,
+                                               enum finding_kind kind)
+{
+    if (finding_traits(kind)->needs_runtime && !reads_any_runtime(recorder))
+        return health_of(SOURCE_OFF, "the locks and threads of this process cannot be read");
+    if (!arrlenu(recorder->processes))
+        return health_of(SOURCE_OFF, "the threads of this process cannot be read");
+    return health_of(SOURCE_LIVE, "");
+}
+
 struct trigger_health trigger_health(const struct triggers *triggers,
                                      const struct armed_trigger *armed)
 {
@@ -61,8 +71,8 @@ struct trigger_health trigger_health(const struct triggers *triggers,
         return health_of_source(recorder, trigger_source(trigger));
     if (!arrlenu(recorder->processes) && !arrlenu(recorder->fallbacks))
         return health_of(SOURCE_LIVE, "");
-    if (trigger->kind == TRIGGER_DEADLOCK && !reads_any_runtime(recorder))
-        return health_of(SOURCE_OFF, "the locks of this process cannot be read");
+    if (trigger->kind == TRIGGER_FINDING)
+        return health_of_finding(recorder, trigger->finding);
     if (trigger->kind != TRIGGER_GC_PAUSE)
         return health_of(SOURCE_LIVE, "");
     struct trigger_health events = health_of_source(recorder, event_source_name(SOURCE_GC));

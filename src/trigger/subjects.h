@@ -10,7 +10,7 @@ struct subject {
     struct cpu_clock cpu_clock;
     uint64_t cpu_ns, cpu_read_at;
     uint64_t gc_resumed_at; /* the end of the latest pause that the runtime has told of */
-    uint32_t last_deadlock; /* the id of the latest finding that fired */
+    uint32_t last_finding[FINDING_KIND_COUNT]; /* of each kind, the latest id that fired */
 };
 
 /* Adds the processes that the recorder has gained, and drops those that it has lost. */

@@ -208,7 +208,6 @@ static const struct form {
     [TRIGGER_LOG] = {"log", "log:payment failed", take_pattern},
     [TRIGGER_FILE] = {"file", "file:/var/log/shop.log~error", take_file},
     [TRIGGER_JOURNAL] = {"journal", "journal:out of memory", take_pattern},
-    [TRIGGER_DEADLOCK] = {"deadlock", "deadlock", take_nothing},
 };
 
 static bool refuse_name(const char *text, const char *name, size_t length, struct error *err)
@@ -216,6 +215,8 @@ static bool refuse_name(const char *text, const char *name, size_t length, struc
     AUTO(array_release) char *names = NULL;
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         text_append(&names, i ? ", %s" : "%s", forms[i].name);
+    for (enum finding_kind kind = FINDING_CRASH + 1; kind < FINDING_KIND_COUNT; kind++)
+        text_append(&names, ", %s", finding_traits(kind)->name);
     return error_set(err,
                      "trigger '%.200s', at column %d: none is called '%.*s'. There are %s. "
                      "Example: --on '%s'",
@@ -230,19 +231,28 @@ bool trigger_parse(const char *text, struct trigger *trigger, struct error *err)
     while (kind < COUNT_OF(forms) &&
            (strlen(forms[kind].name) != length || strncasecmp(name, forms[kind].name, length) != 0))
         kind++;
-    if (kind == COUNT_OF(forms))
+    enum finding_kind finding = finding_kind_named(name, length);
+    struct form form;
+    if (kind < COUNT_OF(forms)) {
+        form = forms[kind];
+    } else if (finding < FINDING_KIND_COUNT) {
+        kind = TRIGGER_FINDING;
+        form = (struct form){.example = finding_traits(finding)->name, .parse = take_nothing};
+    } else {
         return refuse_name(text, name, length, err);
-    *trigger = (struct trigger){.kind = (enum trigger_kind)kind, .text = secrets_masked_copy(text)};
+    }
+    *trigger = (struct trigger){
+        .kind = (enum trigger_kind)kind, .text = secrets_masked_copy(text), .finding = finding};
     const char *at = skip_spaces(name + length);
     struct error cause;
-    if (forms[kind].parse(&at, trigger, &cause))
+    if (form.parse(&at, trigger, &cause))
         return true;
     trigger_deinit(trigger);
     /* A spec's own message has the place, and an example. */
     if (kind == TRIGGER_EVENT && *at && at[-1] == ':')
         return error_set(err, "trigger '%.200s': %s", text, cause.message);
     return error_set(err, "trigger '%.200s', at column %d: %.600s. Example: --on '%s'", text,
-                     (int)(at - text) + 1, cause.message, forms[kind].example);
+                     (int)(at - text) + 1, cause.message, form.example);
 }
 
 void trigger_deinit(struct trigger *trigger)

@@ -1,5 +1,6 @@
 /* One `--on`, parsed. docs/watch.md has the spellings. */
 #pragma once
+#include "capture/finding_kinds.h"
 #include "events/event_wants.h"
 #include "util/pattern.h"
 
@@ -20,7 +21,7 @@ enum trigger_kind {
     TRIGGER_LOG,
     TRIGGER_FILE,
     TRIGGER_JOURNAL,
-    TRIGGER_DEADLOCK,
+    TRIGGER_FINDING, /* any kind but a crash */
 };
 
 struct trigger {
@@ -34,6 +35,7 @@ struct trigger {
     uint32_t first_status, last_status;
     char *subject; /* a counter's PROVIDER/NAME, or a file's path */
     struct event_spec spec;
+    enum finding_kind finding;
 };
 
 /* A failure's message gives the place and an example; the trigger then needs no deinit. */

@@ -84,7 +84,7 @@ static void check_pause(struct triggers *triggers, struct armed_trigger *armed,
                    duration_format(gc->last_poll - began).text);
 }
 
-static void check_deadlock(struct triggers *triggers, struct armed_trigger *armed,
+static void check_findings(struct triggers *triggers, struct armed_trigger *armed,
                            const struct recorded_process *process)
 {
     uint32_t pid = (uint32_t)process->sampler->clr->target->pid;
@@ -92,10 +92,10 @@ static void check_deadlock(struct triggers *triggers, struct armed_trigger *arme
     uint64_t now = time_now(triggers);
     ARRAY_EACH (suspicion, process->diagnoser.suspicions) {
         const struct verdict *verdict = &suspicion->verdict;
-        if (!subject || verdict->kind != FINDING_DEADLOCK ||
-            suspicion->id <= subject->last_deadlock || !armed_accepts(armed, now))
+        if (!subject || verdict->kind != armed->trigger->finding ||
+            suspicion->id <= subject->last_finding[verdict->kind] || !armed_accepts(armed, now))
             continue;
-        subject->last_deadlock = process->diagnoser.last_id;
+        subject->last_finding[verdict->kind] = process->diagnoser.last_id;
         armed_fire(armed, now, pid, verdict->threads ? verdict->threads[0] : 0, "%s",
                    verdict->summary);
     }
@@ -136,8 +136,8 @@ static void scan(struct triggers *triggers, struct armed_trigger *armed)
     ARRAY_EACH (process, triggers->recorder->processes) {
         if (trigger->kind == TRIGGER_GC_PAUSE)
             check_pause(triggers, armed, process->sampler);
-        if (trigger->kind == TRIGGER_DEADLOCK)
-            check_deadlock(triggers, armed, process);
+        if (trigger->kind == TRIGGER_FINDING)
+            check_findings(triggers, armed, process);
     }
     if ((trigger->kind != TRIGGER_REQUEST && !trigger->spec.pairs) ||
         !armed_accepts(armed, time_now(triggers)))

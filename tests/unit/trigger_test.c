@@ -199,12 +199,29 @@ TEST(levels_are_read_from_the_process)
     assert_false(fires_on_reading("rss<1KB"));
 }
 
+TEST(every_kind_of_finding_is_a_trigger)
+{
+    struct error err;
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        struct trigger trigger;
+        assert_true(trigger_parse(finding_traits(kind)->name, &trigger, &err));
+        assert_int_equal(trigger.kind, kind == FINDING_CRASH ? TRIGGER_CRASH : TRIGGER_FINDING);
+        assert_int_equal(trigger.finding, kind);
+        trigger_deinit(&trigger);
+    }
+    struct trigger refused;
+    assert_false(trigger_parse("gc-heavy>50%", &refused, &err));
+    assert_false(trigger_parse("gc-heav", &refused, &err));
+    assert_non_null(strstr(err.message, "gc-heavy"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_exception_matches_by_type_or_by_message),
         cmocka_unit_test(a_hit_that_the_listener_refuses_is_not_counted),
         cmocka_unit_test(only_a_finding_of_a_crash_is_a_crash),
+        cmocka_unit_test(every_kind_of_finding_is_a_trigger),
         cmocka_unit_test(a_pause_fires_at_the_moment_that_it_passed_its_limit),
         cmocka_unit_test(gen2_means_a_blocking_collection),
         cmocka_unit_test(a_slow_request_must_match_too),

@@ -1,0 +1,30 @@
+/* The one table of what clrlens can conclude. Triggers, the order of findings and the account of
+ * what was looked at all come from it. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The gravest first. Captures hold the names, so the numbers may change. */
+enum finding_kind {
+    FINDING_CRASH,
+    FINDING_DEADLOCK,
+    FINDING_GC_STALL,
+    FINDING_POOL_STARVATION,
+    FINDING_LOCK_CONTENTION,
+    FINDING_GC_HEAVY,
+    FINDING_BUSY_THREAD,
+    FINDING_KIND_COUNT,
+};
+
+struct finding_traits {
+    const char *name;
+    const char *topic;  /* what is looked at to find it; kinds may share one */
+    bool is_hang;       /* its threads are held up, and not at work */
+    bool needs_runtime; /* it reads CoreCLR's structures */
+    bool needs_time;    /* one instant, such as a dump, cannot show it */
+};
+
+const struct finding_traits *finding_traits(enum finding_kind kind);
+
+/* In any letter case. FINDING_KIND_COUNT if there is none, as for a later release's kind. */
+enum finding_kind finding_kind_named(const char *name, size_t length);
