@@ -33,6 +33,8 @@ struct page_link {
 
 struct traced_mapping {
     uint64_t pid, start, end, offset, id;
+    size_t order;   /* in which they were announced */
+    uint64_t reach; /* the highest end among this one and those that are sorted before it */
 };
 
 struct place {
@@ -181,6 +183,7 @@ static void learn_mapping(struct traced_code *code, const struct nettrace_event 
     if (in.failed)
         return;
     *module_path(code, MAPPING_SPACE(mapping.id), 0) = path;
+    mapping.order = arrlenu(code->mappings);
     arrput(code->mappings, mapping);
 }
 
@@ -270,22 +273,40 @@ static int by_pid_and_start(const void *left, const void *right)
     return a->pid != b->pid ? ORDER(a->pid, b->pid) : ORDER(a->start, b->start);
 }
 
-static int by_containment(const void *key, const void *element)
+static void sort_mappings(struct traced_code *code)
 {
-    const struct traced_mapping *wanted = key, *mapping = element;
-    bool inside = wanted->pid == mapping->pid && wanted->start >= mapping->start &&
-                  wanted->start < mapping->end;
-    return inside ? 0 : by_pid_and_start(key, element) | 1;
+    if (code->mappings_sorted == arrlenu(code->mappings))
+        return;
+    ARRAY_SORT(code->mappings, by_pid_and_start);
+    code->mappings_sorted = arrlenu(code->mappings);
+    ARRAY_EACH (mapping, code->mappings) {
+        bool follows = mapping != code->mappings && mapping[-1].pid == mapping->pid;
+        mapping->reach = MAX(mapping->end, follows ? mapping[-1].reach : 0);
+    }
 }
 
+/* A mapping may lie inside an older one. The newest that holds the address counts. */
 static const struct traced_mapping *find_mapping(struct traced_code *code, uint32_t pid,
                                                  uint64_t address)
 {
-    if (code->mappings_sorted != arrlenu(code->mappings))
-        ARRAY_SORT(code->mappings, by_pid_and_start);
-    code->mappings_sorted = arrlenu(code->mappings);
-    struct traced_mapping wanted = {.pid = pid, .start = address};
-    return ARRAY_FIND(code->mappings, &wanted, by_containment);
+    sort_mappings(code);
+    const struct traced_mapping wanted = {.pid = pid, .start = address}, *newest = NULL;
+    size_t after = 0;
+    for (size_t end = arrlenu(code->mappings); after < end;) {
+        size_t middle = (after + end) / 2;
+        if (by_pid_and_start(&code->mappings[middle], &wanted) <= 0)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t tried = 0; tried < MIN(after, MOST_RANGES_TRIED); tried++) {
+        const struct traced_mapping *mapping = &code->mappings[after - 1 - tried];
+        if (mapping->pid != pid || mapping->reach <= address)
+            break;
+        if (address < mapping->end && (!newest || mapping->order > newest->order))
+            newest = mapping;
+    }
+    return newest;
 }
 
 static uint32_t frame_of_range(struct traced_code *code, struct tables *tables, uint64_t space,

@@ -160,3 +160,12 @@ test("version 6 is read as TraceEvent reads it", async (t) => {
   );
   assert.deepEqual([lines.find((line) => line.type === "lost").count, trace.lost], [3, 3]);
 });
+
+test("of mappings that lie inside each other, the newest holds an address", async (t) => {
+  const file = join(scratch(t), "six.nettrace");
+  writeFileSync(file, version6Trace({ nested: true }));
+  assert.deepEqual(
+    [...readJsonl(await exportedLines(file)).keys()],
+    ["start_thread;Shop.Cart.Add", "main", "start_thread;newest.so+0x210"],
+  );
+});

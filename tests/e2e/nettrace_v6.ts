@@ -49,9 +49,10 @@ function stacks(...all) {
 
 /**
  * Process 40 has 30 samples in Cart.Add and then 10 in libc; process 50 has 5. In between, process
- * 40 goes from Cart.Add to its caller and back `alternations` times, a multiple of 1,000.
+ * 40 goes from Cart.Add to its caller and back `alternations` times, a multiple of 1,000. With
+ * `nested`, later mappings lie inside libc's: two before its samples, and one over the last 10.
  */
-export function version6Trace({ alternations = 0 } = {}) {
+export function version6Trace({ alternations = 0, nested = false } = {}) {
   let ticks = START;
   const sequences = [0, 0, 0];
   const events = (compressed, rows) => {
@@ -105,11 +106,16 @@ export function version6Trace({ alternations = 0 } = {}) {
     0,
     join(leb(1), shortText(name), shortText("")),
   ];
-  const mapping = (thread, id, start, path) => [
+  const mapping = (thread, id, start, path, size = 0x1000) => [
     MAPPING,
     thread,
     0,
-    join([id, start, start + 0x1000, 0x200].map(leb), shortText(path), leb(0)),
+    join([id, start, start + size, 0x200].map(leb), shortText(path), leb(0)),
+  ];
+  const inner = [
+    mapping(1, 4, 0x10002, "/usr/lib/first.so", 2),
+    mapping(1, 5, 0x10006, "/usr/lib/second.so", 2),
+    mapping(1, 6, 0x10800, "/usr/lib/newest.so", 0x100),
   ];
   const symbol = (thread, id, start, name) => [
     SYMBOL,
@@ -125,6 +131,7 @@ export function version6Trace({ alternations = 0 } = {}) {
       mapping(1, 1, 0x10000, "/usr/lib/libc.so.6"),
       mapping(1, 2, 0x20000, "/memfd:doublemapper (deleted)"),
       mapping(2, 3, 0x10000, "/usr/bin/other"),
+      ...(nested ? inner : []),
     ]),
     stacks([0x20010, 0x10010], [0x10010]),
     samples(30, 1, 1),
