@@ -14,6 +14,7 @@ size_t entry_count(const struct capture *capture, enum entry_kind kind)
         [ENTRY_MARK] = arrlenu(capture->marks),
         [ENTRY_REQUEST] = arrlenu(capture->requests),
         [ENTRY_EXCEPTION] = arrlenu(capture->exceptions),
+        [ENTRY_RETHROW] = arrlenu(capture->rethrows),
         [ENTRY_GC] = arrlenu(capture->gc_pauses),
         [ENTRY_EVENT] = arrlenu(capture->events),
         [ENTRY_LOG] = arrlenu(capture->logs),
@@ -51,8 +52,10 @@ struct entry entry_at(const struct capture *capture, enum entry_kind kind, size_
                         .topic = request->path, .longest = request->path,
                         .unfinished = request->unfinished, .failed = request->status >= 500);
     }
-    case ENTRY_EXCEPTION: {
-        const struct exception *thrown = &capture->exceptions[index];
+    case ENTRY_EXCEPTION:
+    case ENTRY_RETHROW: {
+        const struct exception *thrown =
+            kind == ENTRY_RETHROW ? &capture->rethrows[index] : &capture->exceptions[index];
         return ENTRY_OF(thrown, .tid = thrown->tid, .stack = thrown->stack, .topic = thrown->type,
                         .longest = thrown->message);
     }
@@ -94,7 +97,9 @@ void entry_append_name(const struct capture *capture, const struct entry *entry,
         text_append(text, "%s", topic);
     } else {
         const struct gc_pause *pause = entry->record;
-        if (pause->number)
+        if (strcmp(topic, GC_REASON_HEAP_COUNT) == 0)
+            text_append(text, "change of the number of heaps");
+        else if (pause->number)
             text_append(text, "generation %u%s", pause->generation,
                         pause->blocking ? "" : ", background");
         else
@@ -123,8 +128,9 @@ static const struct {
     const char *spelling;
     enum entry_kind kind;
 } causes[] = {
-    {"request", ENTRY_REQUEST}, {"status", ENTRY_REQUEST}, {"exception", ENTRY_EXCEPTION},
-    {"gc-", ENTRY_GC},          {"event", ENTRY_EVENT},    {"log", ENTRY_LOG},
+    {"request", ENTRY_REQUEST},   {"status", ENTRY_REQUEST}, {"exception", ENTRY_EXCEPTION},
+    {"exception", ENTRY_RETHROW}, {"gc-", ENTRY_GC},         {"event", ENTRY_EVENT},
+    {"log", ENTRY_LOG},
 };
 
 /* One thread can have several requests in flight, so a request must also be the one that the firing
@@ -161,7 +167,8 @@ bool entry_find_cause(const struct capture *capture, const struct firing *firing
 {
     const char *spelling = tables_string(&capture->tables, firing->trigger);
     for (size_t row = 0; row < COUNT_OF(causes); row++)
-        if (strncasecmp(spelling, causes[row].spelling, strlen(causes[row].spelling)) == 0)
-            return find_cause(capture, firing, row, cause);
+        if (strncasecmp(spelling, causes[row].spelling, strlen(causes[row].spelling)) == 0 &&
+            find_cause(capture, firing, row, cause))
+            return true;
     return false;
 }

@@ -9,6 +9,7 @@ enum entry_kind {
     ENTRY_MARK,
     ENTRY_REQUEST,
     ENTRY_EXCEPTION,
+    ENTRY_RETHROW,
     ENTRY_GC,
     ENTRY_EVENT,
     ENTRY_LOG,

@@ -67,6 +67,17 @@ static void add_finding(struct capture *capture, struct finding finding)
     capture->findings[index] = finding_copy(&finding);
 }
 
+static void add_exception(struct capture *capture, struct exception exception)
+{
+    /* Earlier releases stored the runtime's word for a missing message. */
+    if (strcmp(tables_string(&capture->tables, exception.message), NO_EXCEPTION_MESSAGE) == 0)
+        exception.message = 0;
+    if (exception.rethrown)
+        arrput(capture->rethrows, exception);
+    else
+        arrput(capture->exceptions, exception);
+}
+
 /* The string that a method such as get_ApiKey returns, or that its setter takes, has no name of its
  * own to give it away. */
 static void mask_by_method(const struct capture *capture, struct call_record *call)
@@ -151,7 +162,7 @@ static void put(struct sink *sink, const struct record *record)
         break;
     case RECORD_EXCEPTION:
         if (extend(capture, record->exception.time_ns, 0))
-            arrput(capture->exceptions, record->exception);
+            add_exception(capture, record->exception);
         break;
     case RECORD_REQUEST:
         if (extend(capture, record->request.time_ns, record->request.duration_ns))
@@ -251,6 +262,7 @@ void capture_finish(struct capture *capture)
     ARRAY_SORT(capture->losses, by_time);
     ARRAY_SORT(capture->notes, by_time);
     ARRAY_SORT(capture->exceptions, by_time);
+    ARRAY_SORT(capture->rethrows, by_time);
     ARRAY_SORT(capture->requests, by_time);
     ARRAY_SORT(capture->events, by_time);
     ARRAY_SORT(capture->logs, by_time);
@@ -273,6 +285,7 @@ void capture_deinit(struct capture *capture)
     arrfree(capture->losses);
     arrfree(capture->notes);
     arrfree(capture->exceptions);
+    arrfree(capture->rethrows);
     arrfree(capture->requests);
     arrfree(capture->events);
     arrfree(capture->logs);

@@ -22,7 +22,7 @@ struct capture {
     struct finding *findings; /* the last word on each */
     struct loss *losses;
     struct note *notes;
-    struct exception *exceptions;
+    struct exception *exceptions, *rethrows;
     struct request *requests; /* this and the next: the last word on each */
     struct event *events;
     struct log_message *logs;

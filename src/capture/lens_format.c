@@ -59,7 +59,7 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
     [RECORD_EXCEPTION] = {
         FIELD(U32, exception.pid), FIELD(U32, exception.tid), FIELD(U64, exception.time_ns),
         FIELD(STRING, exception.type), FIELD(STRING, exception.message),
-        FIELD(STACK, exception.stack),
+        FIELD(STACK, exception.stack), FIELD(U32, exception.rethrown),
     },
     [RECORD_REQUEST] = {
         FIELD(U32, request.pid), FIELD(U32, request.tid), FIELD(U64, request.id),

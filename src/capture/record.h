@@ -99,7 +99,9 @@ struct counter {
 /* A stretch during which the runtime was suspending, or had suspended, managed code for a GC.
  * The sampler finds pauses by polling, and knows only their times. The runtime's events tell of the
  * same pauses exactly, up to 100 ms later: a reader prefers those. A background GC has two, of
- * which the first may go to a blocking GC of a younger generation that runs within it. */
+ * which the first may go to a blocking GC of a younger generation that runs within it. A pause in
+ * which the GC changes its number of heaps goes to the GC before it, which decided on that. */
+#define GC_REASON_HEAP_COUNT "heap-count"
 struct gc_pause {
     uint64_t time_ns, duration_ns;
     uint32_t pid;
@@ -114,13 +116,18 @@ struct gc_pause {
  * event yet. One that is shorter than this is taken for the blurred edge of an exact one. */
 uint64_t gc_pause_blur(uint64_t interval_ns);
 
-/* A throw, whether or not something caught it. */
+/* A throw, whether or not something caught it. One exception is thrown once, and then rethrown by
+ * each `throw;` and each `await` that it passes. */
 struct exception {
     uint64_t time_ns;
     uint32_t pid, tid;
     uint32_t type, message; /* string */
     uint32_t stack;         /* stack */
+    uint32_t rethrown;      /* 1 for a rethrow */
 };
+
+/* What the runtime's event has in place of the message of an exception that was given none. */
+#define NO_EXCEPTION_MESSAGE "NULL"
 
 /* An HTTP request that the process served. A later record with the same pid and id replaces it. */
 struct request {

@@ -20,6 +20,14 @@ void feed_readers_deinit(struct feed_readers *readers)
     counter_events_deinit(&readers->counters);
 }
 
+/* `await` throws again through this method, and the runtime flags that as a new throw. */
+static bool is_dispatched_again(const struct tables *tables, uint32_t stack)
+{
+    return strcmp(tables_frame_name(tables, tables_stack(tables, stack).frame),
+                  "System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw") == 0;
+}
+
+/* type message address:8 hresult:4 flags:2 */
 static void send_exception(struct feed_readers *readers, struct event_output *output,
                            const struct nettrace_event *event)
 {
@@ -29,10 +37,15 @@ static void send_exception(struct feed_readers *readers, struct event_output *ou
     struct exception exception = {event->time_ns, output->pid,
                                   .tid = output_tid(output, event->tid)};
     exception.type = output_utf16(output, &in);
-    exception.message = output_utf16(output, &in);
+    AUTO(heap_release) char *message = cursor_utf16_text(&in);
+    if (strcmp(message, NO_EXCEPTION_MESSAGE) != 0)
+        exception.message = output_string(output, message);
+    cursor_bytes(&in, 12);
     exception.stack = output_event_stack(output, event);
+    exception.rethrown = cursor_u16(&in) & EXCEPTION_RETHROWN ||
+                         is_dispatched_again(output->tables, exception.stack);
     SINK_PUT(output->sink, RECORD_EXCEPTION, .exception = exception);
-    readers->exceptions++;
+    readers->exceptions += !exception.rethrown;
 }
 
 /* level:4 factory:4 category id:4 name message */

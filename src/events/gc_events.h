@@ -4,17 +4,26 @@
 
 struct gc_step {
     uint64_t time_ns;
-    uint32_t id, number, generation, reason;
+    uint32_t id, tid, number, generation, reason;
     bool background;
+};
+
+/* A suspension that a thread has asked for. `cause` is a GC's start, or zeros if it is for none. */
+struct suspension {
+    struct gc_step begin, cause;
+    bool changes_heap_count, announced;
 };
 
 /* Zero it to start. */
 struct gc_events {
-    struct gc_step *steps;     /* not yet in order: several threads take part in one GC */
-    struct gc_step background; /* the start of the latest background GC */
-    struct gc_step cause;      /* the start of the GC that has the runtime paused, or zeros */
-    bool paused, announced;
-    uint64_t paused_at, next_size_ns;
+    struct gc_step *steps;   /* not yet in order: several threads take part in one GC */
+    struct gc_step *waiting; /* each thread's request to suspend, until that has been done */
+    struct suspension current, ending;
+    uint32_t restarter;        /* the thread that is ending `ending` */
+    struct gc_step background; /* the start of the background GC that runs, or zeros */
+    struct gc_step latest;     /* the start of the GC that last had a pause */
+    uint32_t collector;        /* the thread that last suspended the others to start a GC */
+    uint64_t resumed_ns, next_size_ns;
     uint64_t reported;
 };
 

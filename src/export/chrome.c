@@ -150,6 +150,9 @@ static void write_events(const struct capture *capture, FILE *out)
     ARRAY_EACH (thrown, capture->exceptions)
         write_instant(out, thrown->pid, thrown->tid, thrown->time_ns, "exception",
                       tables_string(tables, thrown->type), exception_to_json(tables, thrown));
+    ARRAY_EACH (thrown, capture->rethrows)
+        write_instant(out, thrown->pid, thrown->tid, thrown->time_ns, "rethrow",
+                      tables_string(tables, thrown->type), exception_to_json(tables, thrown));
     ARRAY_EACH (log, capture->logs)
         write_instant(out, log->pid, log->tid, log->time_ns, "log",
                       tables_string(tables, log->category), log_to_json(tables, log));

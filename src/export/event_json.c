@@ -45,10 +45,10 @@ json_t *gc_to_json(const struct tables *tables, const struct gc_pause *pause)
 
 json_t *exception_to_json(const struct tables *tables, const struct exception *exception)
 {
-    return json_pack("{sI s{ss ss} so}", "tid", (json_int_t)exception->tid, "exception", "type",
+    return json_pack("{sI s{ss ss} so* so}", "tid", (json_int_t)exception->tid, "exception", "type",
                      tables_string(tables, exception->type), "message",
-                     tables_string(tables, exception->message), "frames",
-                     frames_of(tables, exception->stack));
+                     tables_string(tables, exception->message), "rethrown",
+                     true_if(exception->rethrown), "frames", frames_of(tables, exception->stack));
 }
 
 json_t *request_to_json(const struct tables *tables, const struct request *request)

@@ -97,6 +97,9 @@ static void collect_events(struct jsonl *jsonl)
     ARRAY_EACH (exception, capture->exceptions)
         add_event(jsonl, "exception", exception->pid, exception->time_ns,
                   exception_to_json(tables, exception));
+    ARRAY_EACH (rethrow, capture->rethrows)
+        add_event(jsonl, "exception", rethrow->pid, rethrow->time_ns,
+                  exception_to_json(tables, rethrow));
     ARRAY_EACH (request, capture->requests)
         add_event(jsonl, "request", request->pid, request->time_ns,
                   request_to_json(tables, request));
@@ -275,6 +278,8 @@ double export_jsonl_size(const struct capture *capture, enum time_mode mode)
     /* Events spell out their stacks too. */
     ARRAY_EACH (exception, capture->exceptions)
         size += stacks[exception->stack];
+    ARRAY_EACH (rethrow, capture->rethrows)
+        size += stacks[rethrow->stack];
     ARRAY_EACH (event, capture->events)
         size += stacks[event->stack];
     ARRAY_EACH (log, capture->logs)

@@ -18,8 +18,11 @@
 
 enum {
     RUNTIME_GC_START = 1, /* number:4 generation:4 reason:4 type:4 */
+    RUNTIME_GC_END = 2,   /* number:4 */
     RUNTIME_RESTART_END = 3,
     RUNTIME_HEAP_STATS = 4,
+    RUNTIME_RESTART_BEGIN = 7,
+    RUNTIME_SUSPEND_END = 8,
     RUNTIME_SUSPEND_BEGIN = 9,       /* reason:4 */
     RUNTIME_EXCEPTION = 80,          /* type message */
     RUNTIME_METHOD_LOAD = 143,       /* method:8 module:8 start:8 size:4 token:4 flags:4 NAMES */
@@ -37,6 +40,7 @@ enum {
 };
 
 enum { PLACE_NATIVE = 1, PLACE_MANAGED };
+enum { EXCEPTION_RETHROWN = 0x4 };
 enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREPARATION = 6 };
 
 /* The runtime keeps this many frames of a stack, from the leaf on. */

@@ -16,7 +16,7 @@ uint64_t report_html_size(const uint8_t *packed);
 bool report_publish_html(const uint8_t *packed, struct output *out, struct error *err);
 
 /* What was recorded and how, losses, findings, and the hottest methods; if next to nothing ran,
- * where threads waited. Then the events, summed. */
+ * where threads waited. Then the events, summed, and the counters that were asked for. */
 void report_print_summary(const struct capture *capture, FILE *out);
 
 /* The summary at more length, then counters, folded stacks and the comparison. */

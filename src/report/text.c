@@ -393,6 +393,7 @@ void report_print_summary(const struct capture *capture, FILE *out)
     if (printer.overview.mode == MODE_WALL || has_hang(capture))
         print_waits(&printer);
     text_print_entries(&printer.tree, printer.rows, out);
+    text_print_counters(capture, true, out);
 }
 
 void report_print_text(const struct capture *capture, const struct capture *baseline, FILE *out)
@@ -412,7 +413,7 @@ void report_print_text(const struct capture *capture, const struct capture *base
         print_hot_methods(&printer);
     print_waits(&printer);
     text_print_entries(&printer.tree, printer.rows, out);
-    text_print_counters(capture, out);
+    text_print_counters(capture, false, out);
     print_folded_stacks(&printer, printer.overview.mode);
     if (!baseline)
         return;

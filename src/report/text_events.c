@@ -104,7 +104,7 @@ void text_print_triggers(const struct capture *capture, size_t rows, FILE *out)
 struct group {
     struct entry example; /* the longest, or else the last */
     uint32_t site;
-    uint64_t count, failed, unfinished, total_ns;
+    uint64_t count, failed, unfinished, rethrows, total_ns;
 };
 
 static int by_weight(const void *left, const void *right)
@@ -112,34 +112,88 @@ static int by_weight(const void *left, const void *right)
     const struct group *a = left, *b = right;
     int order = ORDER(b->example.duration_ns, a->example.duration_ns);
     order = order ? order : ORDER(b->count, a->count);
+    order = order ? order : ORDER(b->rethrows, a->rethrows);
     return order ? order : ORDER(a->example.record, b->example.record);
 }
 
-static struct group *group_entries(const struct call_tree *tree, enum entry_kind kind,
-                                   const uint32_t *sites)
+struct grouper {
+    const struct call_tree *tree;
+    const uint32_t *sites;
+    struct interner ids;
+    char *key;
+    struct group *groups;
+};
+
+static void grouper_deinit(struct grouper *grouper)
 {
-    AUTO(interner_deinit) struct interner ids = {0};
-    AUTO(array_release) char *key = NULL;
-    struct group *groups = NULL;
-    for (size_t i = 0; i < entry_count(tree->capture, kind); i++) {
-        struct entry entry = entry_at(tree->capture, kind, i);
-        uint32_t site = kind == ENTRY_EXCEPTION ? sites[tree->node_of_stack[entry.stack]] : 0;
-        ARRAY_CLEAR(key);
-        text_append(&key, "%u ", site);
-        entry_append_name(tree->capture, &entry, &key);
-        uint32_t id = interner_add(&ids, key);
-        if (id == arrlenu(groups))
-            arrput(groups, (struct group){.site = site});
-        struct group *group = &groups[id];
-        if (entry.duration_ns >= group->example.duration_ns)
-            group->example = entry;
-        group->count++;
-        group->failed += entry.failed;
-        group->unfinished += entry.unfinished;
-        group->total_ns += entry.duration_ns;
+    interner_deinit(&grouper->ids);
+    arrfree(grouper->key);
+    arrfree(grouper->groups);
+}
+
+static uint32_t find_group(struct grouper *grouper, const struct entry *entry)
+{
+    const struct call_tree *tree = grouper->tree;
+    bool has_site = entry->kind == ENTRY_EXCEPTION || entry->kind == ENTRY_RETHROW;
+    uint32_t site = has_site ? grouper->sites[tree->node_of_stack[entry->stack]] : 0;
+    ARRAY_CLEAR(grouper->key);
+    text_append(&grouper->key, "%u ", site);
+    entry_append_name(tree->capture, entry, &grouper->key);
+    uint32_t id = interner_add(&grouper->ids, grouper->key);
+    if (id == arrlenu(grouper->groups))
+        arrput(grouper->groups, ((struct group){.example = *entry, .site = site}));
+    return id;
+}
+
+static uint32_t count_entry(struct grouper *grouper, const struct entry *entry)
+{
+    uint32_t id = find_group(grouper, entry);
+    struct group *group = &grouper->groups[id];
+    if (entry->duration_ns >= group->example.duration_ns)
+        group->example = *entry;
+    group->count++;
+    group->failed += entry->failed;
+    group->unfinished += entry->unfinished;
+    group->total_ns += entry->duration_ns;
+    return id;
+}
+
+/* A rethrow counts with the latest throw of the same type and message. It has none if its exception
+ * was put into a task without being thrown, or was thrown before the capture began. */
+static void count_exceptions(struct grouper *grouper)
+{
+    const struct capture *capture = grouper->tree->capture;
+    AUTO(interner_deinit) struct interner sorts = {.key_size = 3 * sizeof(uint32_t)};
+    AUTO(array_release) uint32_t *group_of_sort = NULL;
+    size_t throws = arrlenu(capture->exceptions), rethrows = arrlenu(capture->rethrows);
+    for (size_t thrown = 0, rethrown = 0; thrown < throws || rethrown < rethrows;) {
+        bool is_throw =
+            rethrown == rethrows || (thrown < throws && capture->exceptions[thrown].time_ns <=
+                                                            capture->rethrows[rethrown].time_ns);
+        struct entry entry = is_throw ? entry_at(capture, ENTRY_EXCEPTION, thrown++)
+                                      : entry_at(capture, ENTRY_RETHROW, rethrown++);
+        uint32_t sort = interner_add(&sorts, (uint32_t[]){entry.pid, entry.topic, entry.longest});
+        if (sort == arrlenu(group_of_sort))
+            arrput(group_of_sort, find_group(grouper, &entry));
+        if (is_throw)
+            group_of_sort[sort] = count_entry(grouper, &entry);
+        else
+            grouper->groups[group_of_sort[sort]].rethrows++;
     }
-    ARRAY_SORT(groups, by_weight);
-    return groups;
+}
+
+static void group_entries(struct grouper *grouper, enum entry_kind kind)
+{
+    const struct capture *capture = grouper->tree->capture;
+    if (kind == ENTRY_EXCEPTION) {
+        count_exceptions(grouper);
+    } else {
+        for (size_t i = 0; i < entry_count(capture, kind); i++) {
+            struct entry entry = entry_at(capture, kind, i);
+            count_entry(grouper, &entry);
+        }
+    }
+    ARRAY_SORT(grouper->groups, by_weight);
 }
 
 static void print_group(const struct call_tree *tree, const struct group *group, bool timed,
@@ -160,6 +214,9 @@ static void print_group(const struct call_tree *tree, const struct group *group,
         text_append(&line, " (%" PRIu64 " failed)", group->failed);
     if (group->unfinished)
         text_append(&line, " (%" PRIu64 " unfinished)", group->unfinished);
+    if (group->rethrows)
+        text_append(&line, " (%" PRIu64 " rethrow%s)", group->rethrows,
+                    group->rethrows == 1 ? "" : "s");
     text_print(out, "%s\n", line);
     if (example->kind != ENTRY_REQUEST && example->kind != ENTRY_GC)
         print_detail(tree->capture, example,
@@ -174,12 +231,17 @@ void text_print_entries(const struct call_tree *tree, size_t rows, FILE *out)
     };
     AUTO(heap_release) uint32_t *sites = call_tree_sites(tree);
     for (enum entry_kind kind = ENTRY_REQUEST; kind < ENTRY_KINDS; kind++) {
-        AUTO(array_release) struct group *groups = group_entries(tree, kind, sites);
+        AUTO(grouper_deinit) struct grouper grouper = {.tree = tree, .sites = sites};
+        if (titles[kind])
+            group_entries(&grouper, kind);
+        const struct group *groups = grouper.groups;
         if (!groups)
             continue;
         bool timed = groups[0].example.duration_ns > 0;
-        fprintf(out, "\n%s: %zu\n    count%s\n", titles[kind], entry_count(tree->capture, kind),
-                timed ? "     mean  longest" : "");
+        fprintf(out, "\n%s: %zu", titles[kind], entry_count(tree->capture, kind));
+        if (kind == ENTRY_EXCEPTION && tree->capture->rethrows)
+            fprintf(out, " thrown, not counting rethrows");
+        fprintf(out, "\n    count%s\n", timed ? "     mean  longest" : "");
         for (size_t i = 0; i < MIN(arrlenu(groups), rows); i++)
             print_group(tree, &groups[i], timed, out);
         if (arrlenu(groups) > rows)
@@ -192,12 +254,14 @@ struct span {
     double least, most;
 };
 
-void text_print_counters(const struct capture *capture, FILE *out)
+void text_print_counters(const struct capture *capture, bool asked_only, FILE *out)
 {
     enum { MOST_ROWS = 100 };
     AUTO(interner_deinit) struct interner ids = {.key_size = 3 * sizeof(uint32_t)};
     AUTO(array_release) struct span *spans = NULL;
     ARRAY_EACH (counter, capture->counters) {
+        if (asked_only && !strchr(tables_string(&capture->tables, counter->name), '/'))
+            continue;
         uint32_t id = interner_add(&ids, (uint32_t[]){counter->pid, counter->name, counter->tags});
         if (id == arrlenu(spans))
             arrput(spans, ((struct span){*counter, counter->value, counter->value}));

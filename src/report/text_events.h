@@ -10,4 +10,5 @@ void text_print_triggers(const struct capture *capture, size_t rows, FILE *out);
 /* Requests, exceptions, GCs, events and log messages, each summed by name. */
 void text_print_entries(const struct call_tree *tree, size_t rows, FILE *out);
 
-void text_print_counters(const struct capture *capture, FILE *out);
+/* `asked_only` leaves out those that every capture has. */
+void text_print_counters(const struct capture *capture, bool asked_only, FILE *out);

@@ -23,6 +23,7 @@ void armed_fire(struct armed_trigger *armed, uint64_t time_ns, uint32_t pid, uin
 void armed_deinit(struct armed_trigger *armed)
 {
     arrfree(armed->holds);
+    interner_deinit(&armed->types_without_message);
     if (armed->file)
         log_file_close(armed->file);
     if (armed->journal)

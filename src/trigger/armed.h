@@ -32,6 +32,7 @@ struct armed_trigger {
     struct hold *holds;
     struct log_file *file;
     struct journal *journal;
+    struct interner types_without_message; /* of exceptions, as far as they were warned of */
     bool journal_down;
     bool warned_of; /* for the caller */
     uint64_t fired;

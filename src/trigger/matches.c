@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "trigger/levels.h"
+#include "util/warn.h"
 
 static const char *string(const struct tables *tables, uint32_t id)
 {
@@ -22,15 +23,29 @@ static bool matches(const struct armed_trigger *armed, const char *text)
     return !armed->trigger->pattern || pattern_matches(armed->trigger->pattern, text);
 }
 
+/* The runtime reports the text that the constructor was given, and never calls Message. */
+static void warn_of_missing_message(struct armed_trigger *armed, const char *type)
+{
+    enum { MOST_WARNINGS = 5 };
+    uint32_t known = armed->types_without_message.count;
+    if (known < MOST_WARNINGS && interner_add(&armed->types_without_message, type) == known)
+        warn_user("'%s' cannot see the message of %s, since the runtime reports none for a type "
+                  "that overrides Message or was given no text. To fire on it, match its type",
+                  armed->trigger->text, type);
+}
+
 static void match_exception(const struct tables *tables, struct armed_trigger *armed,
                             const struct exception *exception)
 {
     const char *type = string(tables, exception->type);
     const char *message = string(tables, exception->message);
-    if (armed_accepts(armed, exception->time_ns) &&
-        (matches(armed, type) || matches(armed, unmasked(tables, exception->message))))
-        armed_fire(armed, exception->time_ns, exception->pid, exception->tid, "%s: %s", type,
-                   message);
+    if (!armed_accepts(armed, exception->time_ns))
+        return;
+    if (matches(armed, type) || matches(armed, unmasked(tables, exception->message)))
+        armed_fire(armed, exception->time_ns, exception->pid, exception->tid, "%s%s%s", type,
+                   *message ? ": " : "", message);
+    else if (!*message)
+        warn_of_missing_message(armed, type);
 }
 
 static void match_crash(const struct tables *tables, struct armed_trigger *armed,
@@ -50,6 +65,12 @@ static void match_pause(const struct tables *tables, struct armed_trigger *armed
                    "a generation %u GC (%s) %s managed code for %s", gc->generation,
                    string(tables, gc->reason), gc->unfinished ? "has paused" : "paused",
                    duration_format(gc->duration_ns).text);
+}
+
+static bool is_blocking_gen2(const struct tables *tables, const struct gc_pause *gc)
+{
+    return gc->generation == 2 && gc->blocking &&
+           strcmp(string(tables, gc->reason), GC_REASON_HEAP_COUNT) != 0;
 }
 
 static void match_slow_request(const struct tables *tables, struct armed_trigger *armed,
@@ -114,7 +135,7 @@ void match_record(const struct tables *tables, struct armed_trigger *armed,
         match_crash(tables, armed, &record->finding);
     else if (gc && kind == TRIGGER_GC_PAUSE)
         match_pause(tables, armed, gc);
-    else if (gc && kind == TRIGGER_GC_GEN2 && gc->generation == 2 && gc->blocking)
+    else if (gc && kind == TRIGGER_GC_GEN2 && is_blocking_gen2(tables, gc))
         armed_fire(armed, gc->time_ns, gc->pid, 0, "a blocking generation 2 GC (%s)",
                    string(tables, gc->reason));
     else if (record->type == RECORD_REQUEST && kind == TRIGGER_REQUEST)

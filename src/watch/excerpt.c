@@ -18,7 +18,7 @@ enum { SAMPLE_COST = 80, OTHER_COST = 250, EVENT_COST = 400, TABLES_FACTOR = 4 }
 enum { FEWEST_KEPT = 10 }; /* of each group in a chunk */
 
 /* Each is thinned apart from the others, so that a flood does not hide what is rare. */
-enum group { EXCEPTIONS, REQUESTS, BAD_REQUESTS, EVENTS, SLOW_PAIRS, LOGS, NOT_THINNED };
+enum group { EXCEPTIONS, RETHROWS, REQUESTS, BAD_REQUESTS, EVENTS, SLOW_PAIRS, LOGS, NOT_THINNED };
 
 struct loader {
     struct sink sink;
@@ -43,7 +43,7 @@ static enum group group_of(const struct record *record)
 {
     switch (record->type) {
     case RECORD_EXCEPTION:
-        return EXCEPTIONS;
+        return record->exception.rethrown ? RETHROWS : EXCEPTIONS;
     case RECORD_REQUEST:
         return record->request.duration_ns >= SLOW || record->request.status >= 500 ? BAD_REQUESTS
                                                                                     : REQUESTS;

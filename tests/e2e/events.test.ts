@@ -43,17 +43,19 @@ function checkGcs(capture, theirs, before, after) {
     assert.ok(pause.time_ns >= pauses[i].time_ns + pauses[i].duration_ns, "a pause counted twice");
   }
   assert.deepEqual(pauses, exact);
+  // DATAS pauses to change the number of heaps, which is no GC.
+  const collections = exact.filter((pause) => pause.reason !== "heap-count");
   const expected = theirs.filter((gc) => gc.number > before.count && gc.number <= after.count);
   assert.equal(expected.length, after.count - before.count);
   const facts = ({ number, generation, blocking }, reason) =>
     `${number} gen${generation} ${blocking ? "blocking" : "background"} ${reason}`;
   assert.deepEqual(
-    [...new Set(exact.map((gc) => facts(gc, gc.reason)))].sort(),
+    [...new Set(collections.map((gc) => facts(gc, gc.reason)))].sort(),
     expected.map((gc) => facts(gc, REASONS[gc.reason])).sort(),
   );
   assert.ok(exact.some((gc) => !gc.blocking) && exact.some((gc) => gc.reason === "allocation"));
   // Each session stamps an event itself, and the thread can lose its CPU between the two.
-  const gaps = exact.map(
+  const gaps = collections.map(
     (gc) => gc.duration_ns - theirs.find((t) => t.number === gc.number).pauseNs,
   );
   assertNear(gaps.sort((a, b) => a - b)[gaps.length >> 1], 0, 20e3, "from TraceEvent's pause");
@@ -142,6 +144,7 @@ function checkCounters(capture) {
   assertNear(values("Till.Meters/latency", "quantile=0.5")[0], 64, 0.1, "median");
   assert.deepEqual(values("Till.Meters/stock"), []);
   assert.ok(values("System.Runtime/working-set")[0] > 20);
+  assert.match(capture.summary, /\nCounters\n[^]*\n +3 +3 +3 +Till-Events\/drawers/);
 }
 
 async function checkChrome(capture) {

@@ -9,12 +9,13 @@ export const ENTRY_KINDS = [
   { noun: "mark", title: "Mark", colour: "ink" },
   { noun: "request", title: "Request", colour: "running" },
   { noun: "exception", title: "Exception", colour: "lock" },
+  { noun: "rethrow", title: "Rethrow", colour: "muted" },
   { noun: "GC pause", title: "GC", colour: "gc" },
   { noun: "event", title: "Event", colour: "counter" },
   { noun: "log message", title: "Log", colour: "muted" },
 ] as const;
 
-export const [TRIGGER, MARK, REQUEST, EXCEPTION, GC, EVENT, LOG] = ENTRY_KINDS.keys();
+export const [TRIGGER, MARK, REQUEST, EXCEPTION, RETHROW, GC, EVENT, LOG] = ENTRY_KINDS.keys();
 
 export const countOf = (entries: Entry[]): number =>
   entries.reduce((sum, entry) => sum + entry.weight, 0);
