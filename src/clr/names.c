@@ -40,6 +40,11 @@ void names_destroy(struct names *names)
     free(names);
 }
 
+struct modules *names_modules(struct names *names)
+{
+    return &names->modules;
+}
+
 static struct method read_method(struct modules *modules, uint64_t address)
 {
     const struct type_layout *layout = &modules->layout;

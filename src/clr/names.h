@@ -9,6 +9,9 @@ struct names;
 struct names *names_create(struct clr *clr);
 void names_destroy(struct names *names);
 
+/* For the calls of clr/types.h. */
+struct modules *names_modules(struct names *names);
+
 /* Describes JIT or precompiled code at `address`, which is the instruction being run or, for a
  * caller, one byte before the return address. False if it cannot be named. The caller keeps
  * results, except for transient code, about which it asks again for every sample. `tables` may

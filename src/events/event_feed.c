@@ -273,6 +273,8 @@ void event_feed_pump(struct event_feed *feed)
     EACH_CHANNEL (own, feed->channels)
         if (feed_session_has_bridge(own->session) && own->channel.state != CHANNEL_UNUSED)
             update_bridge(feed, own);
+    if (feed->wants->sources[SOURCE_LOG] && !feed->readers.log_messages && !is_suspended(feed))
+        log_route_update(&feed->readers.log_route, feed->output.walker);
     settle(feed, false);
     if (!feed->exiting)
         EACH_CHANNEL (own, feed->channels)

@@ -9,6 +9,9 @@
 #define SILENT_PROVIDER                                                                            \
     "its provider has sent nothing: it may be idle or not loaded yet, or its name may be "         \
     "misspelled (letter case counts)"
+#define SILENT_LOG                                                                                 \
+    "nothing has been logged, or the application's loggers bypass the EventSource logger, as "     \
+    "with UseSerilog, CreateSlimBuilder or ClearProviders"
 #define SILENT_COUNTER                                                                             \
     "no EventCounter or Meter of that name has reported: it may not exist yet, or its name may "   \
     "be misspelled (letter case counts)"
@@ -44,7 +47,7 @@ static struct source_health health_of(const struct feed_progress *feed, enum fee
 {
     const struct feed_channel *own = &feed->channels[session];
     const struct channel *channel = &own->channel;
-    struct source_health health = {name, SOURCE_LIVE, "", reported, channel->lost};
+    struct source_health health = {name, SOURCE_LIVE, "", reported, .lost = channel->lost};
     bool disarmed = feed_session_has_bridge(session) && channel->first_live_at &&
                     (channel->state != CHANNEL_LIVE || own->bridge.disarmed_until);
     if (channel->state == CHANNEL_FAILED || is_unanswered(own)) {
@@ -84,6 +87,20 @@ static struct source_health unless_silent(struct source_health health,
     return health;
 }
 
+static struct source_health log_health(struct source_health health,
+                                       const struct feed_progress *feed)
+{
+    const struct log_route *route = &feed->readers->log_route;
+    if (route->obstacle && route->is_serving && health.state == SOURCE_LIVE && !health.reported) {
+        health.state = SOURCE_SILENT;
+        health.detail = route->obstacle;
+    }
+    const char *explanation = route->obstacle ? route->obstacle : SILENT_LOG;
+    if (route->is_open)
+        explanation = "nothing has been logged that passes the application's filters";
+    return unless_silent(health, feed, SESSION_LOG, health.reported, explanation);
+}
+
 static struct source_health source_health(const struct feed_progress *feed,
                                           enum event_source source)
 {
@@ -103,11 +120,7 @@ static struct source_health source_health(const struct feed_progress *feed,
     struct source_health health = health_of(feed, sources[source].session, name, reported);
     if (source == SOURCE_STATUS)
         return worse(health_of(feed, SESSION_REQUESTS, name, reported), health);
-    if (source == SOURCE_LOG)
-        return unless_silent(health, feed, SESSION_LOG, reported,
-                             "nothing has been logged, or the application has removed the "
-                             "EventSource logger, as ClearProviders does");
-    return health;
+    return source == SOURCE_LOG ? log_health(health, feed) : health;
 }
 
 struct source_health *feed_health(const struct feed_progress *feed)
@@ -122,6 +135,7 @@ struct source_health *feed_health(const struct feed_progress *feed)
         arrput(all,
                unless_silent(health_of(feed, SESSION_SPECS, wants->specs[i].text, counts.reported),
                              feed, SESSION_SPECS, counts.seen, SILENT_PROVIDER));
+        arrlast(all).blind_spot = counts.blind_spot;
     }
     for (size_t i = 0; i < arrlenu(wants->counters); i++) {
         uint64_t reported = feed->readers->counters.reported[i];

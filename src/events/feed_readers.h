@@ -3,6 +3,7 @@
 #include "events/counter_events.h"
 #include "events/feed_channel.h"
 #include "events/gc_events.h"
+#include "events/log_route.h"
 #include "events/request_events.h"
 #include "events/spec_events.h"
 
@@ -11,6 +12,7 @@ struct feed_readers {
     struct request_events requests;
     struct spec_events specs;
     struct counter_events counters;
+    struct log_route log_route;
     uint64_t exceptions, log_messages; /* how many have been sent */
 };
 

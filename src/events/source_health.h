@@ -17,7 +17,8 @@ const char *source_state_name(enum source_state state);
 struct source_health {
     const char *name; /* event_source_name, a spec's text, or a counter's PROVIDER/NAME */
     enum source_state state;
-    const char *detail; /* why, or what else the user should know; "" if nothing */
-    uint64_t reported;  /* records so far */
-    uint64_t lost;      /* events dropped from the session that it shares with other sources */
+    const char *detail;     /* why, or what else the user should know; "" if nothing */
+    uint64_t reported;      /* records so far */
+    uint64_t lost;          /* events dropped from the session that it shares with other sources */
+    const char *blind_spot; /* what a live source cannot match, or NULL */
 };

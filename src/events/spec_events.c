@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "events/declared_fields.h"
 #include "nettrace/payload.h"
 
 enum { MOST_BYTES = 4 << 20, DEEPEST_PAIR = 64, ACTIVITY_SIZE = 16 };
@@ -44,6 +45,8 @@ void spec_events_deinit(struct spec_events *events)
     for (size_t i = 0; i < hmlenu(events->open); i++)
         release_half(&events->open[i]);
     hmfree(events->open);
+    for (size_t i = 0; i < arrlenu(events->specs); i++)
+        free(events->counts[i].blind_spot);
     free(events->counts);
     arrfree(events->payload);
 }
@@ -68,6 +71,42 @@ static uint32_t select_specs(const struct spec_events *events, const struct even
             mask |= 1U << i;
     }
     return mask;
+}
+
+static void warn_of_raw_payload(struct spec_events *events, struct event_output *output,
+                                uint32_t mask, const char *name)
+{
+    for (size_t i = 0; i < arrlenu(events->specs); i++) {
+        struct spec_counts *counts = &events->counts[i];
+        if (!(mask >> i & 1) || !events->specs[i].tests || counts->blind_spot)
+            continue;
+        counts->blind_spot =
+            xasprintf("the runtime does not describe the fields of the event %s, as when one is a "
+                      "TimeSpan or a byte[], so no test of a field can match it",
+                      name);
+        AUTO(heap_release)
+        char *note = xasprintf("'%s': %s.", events->specs[i].text, counts->blind_spot);
+        output_note(output, note);
+    }
+}
+
+/* `mask` has the specs that want it. A type's tag counts the searches for its fields, since a GC
+ * can spoil one. */
+static void read_payload(struct spec_events *events, struct event_output *output,
+                         const struct nettrace_event *event, uint32_t mask, const char *name)
+{
+    enum { MOST_SEARCHES = 3 };
+    struct event_type *type = event->type;
+    while (!payload_to_text(event, &events->payload)) {
+        bool can_search =
+            output->walker && output->walker->sites.names && type->tag < MOST_SEARCHES;
+        if (!can_search || !payload_is_undescribed(type)) {
+            warn_of_raw_payload(events, output, mask, name);
+            return;
+        }
+        type->tag++;
+        declared_fields_adopt(walker_heap(output->walker), type);
+    }
 }
 
 static uint64_t count_match(struct spec_counts *counts, const struct event *record)
@@ -154,12 +193,13 @@ static void add_half(struct spec_events *events, struct event_output *output,
     struct open_pair half = {.starts = starts, .time_ns = event->time_ns, .type = *event->type};
     half.type.name = xstrdup(full_name);
     half.type.name[strlen(full_name) - strlen(starts ? "Start" : "Stop")] = 0;
-    if (!select_specs(events, event->type, half.type.name, true, UINT64_MAX)) {
+    uint32_t mask = select_specs(events, event->type, half.type.name, true, UINT64_MAX);
+    if (!mask) {
         free(half.type.name);
         return;
     }
     bool by_thread;
-    payload_to_text(event, &events->payload);
+    read_payload(events, output, event, mask, full_name);
     half.key = pair_key(events, event, half.type.name, starts, &by_thread);
     half.id = ++output->last_id;
     half.tid = output_tid(output, event->tid);
@@ -209,7 +249,7 @@ void spec_events_add(struct spec_events *events, struct event_output *output,
     uint32_t mask = select_specs(events, event->type, name, false, 0);
     if (!mask)
         return;
-    payload_to_text(event, &events->payload);
+    read_payload(events, output, event, mask, name);
     struct event record = {.time_ns = event->time_ns};
     if (!accept(events, output, mask, event->type, name, events->payload, &record))
         return;

@@ -7,6 +7,7 @@ struct spec_counts {
     uint64_t seen; /* events of its provider */
     uint64_t reported;
     uint64_t second, in_second; /* the capture's latest, and the matches so far in it */
+    char *blind_spot;           /* why its tests of fields have failed on some event, or NULL */
 };
 
 struct spec_events {

@@ -12,12 +12,15 @@
 
 /* A payload has at most 64 KB. A step with any value but a string needs less than STEP_ROOM. */
 enum { LONGEST_TEXT = 512 << 10, STEP_ROOM = 128, MOST_RAW_BYTES = 512 };
+enum { MOST_NARROW_FIELDS = 6 };
 
 struct writer {
     struct cursor in;
     const char *limit;
-    size_t boolean_size;
-    char *whole; /* the end of the last value that the payload had */
+    bool self_describing;   /* then a bool has one byte, not four, and a count two */
+    unsigned enums;         /* a bit for each integer of under four bytes: see write_payload */
+    unsigned narrow_fields; /* how many of those have been met */
+    char *whole;            /* the end of the last value that the payload had */
 };
 
 /* The integer has 2^width bytes. Each size has a read of its own, which is faster than a loop. */
@@ -41,6 +44,29 @@ static char *write_sized_integer(char *out, struct cursor *in, enum value_kind k
     uint64_t bits = read_integer(in, width);
     bool negative = (kind - VALUE_INT8) % 2 == 0 && bits << spare >> 63;
     return json_write_integer(out, negative ? -(bits << spare) >> spare : bits, negative);
+}
+
+static char *write_narrow_integer(char *out, struct writer *writer, enum value_kind kind)
+{
+    bool is_enum = writer->enums & 1;
+    writer->enums >>= 1;
+    writer->narrow_fields++;
+    out = write_sized_integer(out, &writer->in, kind);
+    if (!is_enum)
+        return out;
+    size_t spare = kind <= VALUE_UINT8 ? 3 : 2;
+    uint64_t padding = cursor_uint(&writer->in, spare);
+    writer->in.failed |= padding && padding != (UINT64_C(1) << 8 * spare) - 1;
+    return out;
+}
+
+static char *write_hexadecimal(char *out, struct cursor in)
+{
+    *out++ = '"';
+    for (size_t i = 0; i < MOST_RAW_BYTES && cursor_left(&in); i++)
+        out += sprintf(out, "%02x", cursor_u8(&in));
+    *out++ = '"';
+    return out;
 }
 
 static char *write_float(char *out, uint32_t bits)
@@ -107,7 +133,7 @@ static char *write_value(char *out, struct writer *writer, const struct payload_
     case VALUE_ARRAY:
         return write_array(out, writer, step);
     case VALUE_BOOLEAN:
-        return stpcpy(out, cursor_uint(in, writer->boolean_size) ? "true" : "false");
+        return stpcpy(out, cursor_uint(in, writer->self_describing ? 1 : 4) ? "true" : "false");
     case VALUE_CHAR:
         return write_char(out, cursor_u16(in));
     case VALUE_FLOAT:
@@ -121,7 +147,14 @@ static char *write_value(char *out, struct writer *writer, const struct payload_
         return write_guid(out, in);
     case VALUE_STRING:
         return json_write_string(out, in);
+    case VALUE_BYTES:
+        return write_hexadecimal(out,
+                                 cursor_take(in, cursor_uint(in, writer->self_describing ? 2 : 4)));
+    case VALUE_DURATION:
+        return json_write_real(out, (double)(int64_t)cursor_u64(in) / 1e7, false);
     default:
+        if (step->kind < VALUE_INT32)
+            return write_narrow_integer(out, writer, step->kind);
         return write_sized_integer(out, in, step->kind);
     }
 }
@@ -148,10 +181,7 @@ static char *write_bytes(char *out, struct cursor in)
 {
     if (!cursor_left(&in))
         return stpcpy(out, "{}");
-    out = stpcpy(out, "{\"bytes\":\"");
-    for (size_t i = 0; i < MOST_RAW_BYTES && cursor_left(&in); i++)
-        out += sprintf(out, "%02x", cursor_u8(&in));
-    return stpcpy(out, "\"}");
+    return stpcpy(write_hexadecimal(stpcpy(out, "{\"bytes\":"), in), "}");
 }
 
 static const struct runtime_layout *layout_of(const struct event_type *type)
@@ -169,30 +199,51 @@ static void make_plan(struct event_type *type)
     type->fields_vary = layout;
 }
 
-static char *write_payload(char *start, const struct nettrace_event *event)
+/* NULL if the payload does not fit the plan, as this writer reads it. */
+static char *try_writer(char *start, const struct nettrace_event *event, struct writer *writer)
 {
     const struct event_type *type = event->type;
-    /* A bool has four bytes, but one in a self-describing event, and nothing says which this is. */
-    for (size_t boolean_size = 4; type->plan && boolean_size; boolean_size /= 4) {
-        struct writer writer = {event->payload, start + LONGEST_TEXT, boolean_size, start + 1};
-        char *end = write_steps(start, &writer, type->plan, arrlenu(type->plan));
-        if (type->fields_vary && writer.whole > start + 1)
-            return stpcpy(writer.whole, "}");
-        if (!writer.in.failed && (type->fields_vary || !cursor_left(&writer.in)))
-            return end;
-    }
-    return write_bytes(start, event->payload);
+    writer->in = event->payload;
+    writer->limit = start + LONGEST_TEXT;
+    writer->whole = start + 1;
+    char *end = write_steps(start, writer, type->plan, arrlenu(type->plan));
+    if (type->fields_vary && writer->whole > start + 1)
+        return stpcpy(writer->whole, "}");
+    return !writer->in.failed && (type->fields_vary || !cursor_left(&writer->in)) ? end : NULL;
 }
 
-void payload_to_text(const struct nettrace_event *event, char **text)
+/* Nothing says whether an event is self-describing. Nor does anything say which small integers are
+ * enums, which an ordinary event stores in four bytes. So each reading is tried until one fits. */
+static char *write_payload(char *start, const struct nettrace_event *event)
+{
+    struct writer ordinary = {0};
+    char *end = try_writer(start, event, &ordinary);
+    if (!end)
+        end = try_writer(start, event, &(struct writer){.self_describing = true});
+    unsigned readings = 1U << MIN(ordinary.narrow_fields, MOST_NARROW_FIELDS);
+    for (unsigned enums = 1; !end && enums < readings; enums++)
+        end = try_writer(start, event, &(struct writer){.enums = enums});
+    return end;
+}
+
+bool payload_to_text(const struct nettrace_event *event, char **text)
 {
     if (!event->type->planned)
         make_plan(event->type);
     if (arrcap(*text) < LONGEST_TEXT + STEP_ROOM)
         arrsetcap(*text, LONGEST_TEXT + STEP_ROOM);
-    char *end = write_payload(*text, event);
+    char *end = event->type->plan ? write_payload(*text, event) : NULL;
+    bool fits = end || !cursor_left(&event->payload);
+    if (!end)
+        end = write_bytes(*text, event->payload);
     *end = 0;
     stbds_header(*text)->length = (size_t)(end - *text);
+    return fits;
+}
+
+bool payload_is_undescribed(const struct event_type *type)
+{
+    return arrlenu(type->plan) == 1;
 }
 
 json_t *payload_to_json(const struct nettrace_event *event)

@@ -166,3 +166,16 @@ struct payload_step *payload_plan_of_layout(const struct runtime_layout *layout)
     add_text(&planner, "}");
     return planner.steps;
 }
+
+struct payload_step *payload_plan_of_fields(const struct payload_field *fields, size_t count)
+{
+    struct planner planner = {0};
+    bool first = true;
+    add_text(&planner, "{");
+    for (size_t i = 0; i < count; i++) {
+        add_key(&planner, fields[i].name, &first);
+        add_value(&planner, fields[i].kind, 0);
+    }
+    add_text(&planner, "}");
+    return planner.steps;
+}

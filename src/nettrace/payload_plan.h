@@ -12,6 +12,7 @@ enum value_kind {
     VALUE_CHAR,
     VALUE_INT8, /* each width is followed by its unsigned type */
     VALUE_UINT8,
+    VALUE_INT32 = 9,
     VALUE_UINT64 = 12,
     VALUE_FLOAT,
     VALUE_DOUBLE,
@@ -19,8 +20,10 @@ enum value_kind {
     VALUE_TIME,
     VALUE_GUID,
     VALUE_STRING,
-    VALUE_ARRAY,   /* count:2, then that many times the next `size` steps */
-    VALUE_SKIPPED, /* `size` bytes */
+    VALUE_ARRAY,    /* count:2, then that many times the next `size` steps */
+    VALUE_SKIPPED,  /* `size` bytes */
+    VALUE_BYTES,    /* a count, then that many bytes */
+    VALUE_DURATION, /* in units of 100 ns, and written in seconds */
 };
 
 /* Some text, such as `,"count":`, and then a value from the payload. */
@@ -31,6 +34,12 @@ struct payload_step {
     uint16_t size;
 };
 
+struct payload_field {
+    const char *name;
+    enum value_kind kind; /* not VALUE_OBJECT or VALUE_ARRAY */
+};
+
 /* These give a growing array; NULL if the description is damaged, or too large. */
 struct payload_step *payload_plan_of_description(struct cursor description);
 struct payload_step *payload_plan_of_layout(const struct runtime_layout *layout);
+struct payload_step *payload_plan_of_fields(const struct payload_field *fields, size_t count);

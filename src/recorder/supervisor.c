@@ -125,7 +125,7 @@ static char *describe_trouble(pid_t pid, const struct source_health *health)
         return xasprintf("'%s' is switched off for now in process %d: %s", health->name, pid,
                          health->detail);
     default:
-        return NULL;
+        return health->blind_spot ? xasprintf("'%s': %s", health->name, health->blind_spot) : NULL;
     }
 }
 

@@ -43,6 +43,40 @@ public sealed class Commands
     private static int Fail(int depth) =>
         depth > 0 ? Fail(depth - 1) + 1 : throw new InvalidOperationException(Hostile);
 
+    /// <summary>One throw, which `throw;` throws again, and then each of `depth` awaits.</summary>
+    public void Rethrow(int depth) => Task.WhenAny(PassOnAsync(depth)).Wait();
+
+    private static async Task PassOnAsync(int depth)
+    {
+        await Task.Yield();
+        if (depth > 0)
+        {
+            await PassOnAsync(depth - 1);
+        }
+        try
+        {
+            throw new OutOfStockException();
+        }
+        catch (OutOfStockException)
+        {
+            throw;
+        }
+    }
+
+    private sealed class OutOfStockException : Exception
+    {
+        public override string Message => "no tea is left";
+    }
+
+    /// <summary>Events whose fields the runtime describes wrongly, or not at all.</summary>
+    public void WriteOdd()
+    {
+        OddSource.Log.Placed(1500, Size.Large, 7, true, "tea");
+        OddSource.Log.Scanned(1500, [1, 2], "tea");
+        ListSource.Log.Waited(1500, TimeSpan.FromSeconds(2), "tea");
+        OddSource.Log.Write("Timed", new { total = 1500, time = TimeSpan.FromSeconds(2), item = "tea" });
+    }
+
     public void Collect()
     {
         GC.Collect(0);

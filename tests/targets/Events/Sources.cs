@@ -48,4 +48,22 @@ public sealed class ListSource() : EventSource(EventSourceSettings.EtwSelfDescri
 
     [Event(1)]
     public void Lists(int[] sizes, int[] none, string last) => WriteEvent(1, [sizes, none, (object)last]);
+
+    [Event(2)]
+    public void Waited(int total, TimeSpan time, string item) => WriteEvent(2, [total, time, (object)item]);
+}
+
+public enum Size : byte { Small, Large }
+
+[EventSource(Name = "Till-Odd")]
+public sealed class OddSource : EventSource
+{
+    public static readonly OddSource Log = new();
+
+    [Event(1)]
+    public void Placed(int total, Size size, byte count, bool paid, string item) =>
+        WriteEvent(1, [total, size, count, paid, (object)item]);
+
+    [Event(2)]
+    public void Scanned(long total, byte[] code, string item) => WriteEvent(2, [total, code, (object)item]);
 }
