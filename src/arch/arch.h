@@ -15,6 +15,12 @@ struct user_state {
     uint64_t call_arguments[6];
 };
 
+/* Where a function finds an array element's member: at base + displacement + index * stride. */
+struct indexed_load {
+    uint64_t base; /* 0 if the array lies within an object */
+    uint32_t displacement, stride;
+};
+
 struct arch {
     const char *name;
     uint8_t pointer_size;
@@ -47,6 +53,9 @@ struct arch {
     /* Where the call that ends at `address` leads, past any entry of a procedure linkage table. 0
      * if there is no call, or if its target was in a register. */
     uint64_t (*call_target)(struct memory *code, uint64_t address);
+
+    /* Decodes the first 32-bit load from an array of structures in a short function. */
+    bool (*find_indexed_load)(struct memory *code, uint64_t function, struct indexed_load *load);
 
     /* Whether `address` is among the instructions after the clone system call that tell the new
      * thread from the old. glibc leaves them without unwind data. */

@@ -16,6 +16,7 @@ static const struct arch x64 = {
     .reserved_after = x64_reserved_after,
     .follows_call = x64_follows_call,
     .call_target = x64_call_target,
+    .find_indexed_load = x64_find_indexed_load,
     .follows_clone = x64_follows_clone,
     .in_signal_trampoline = x64_in_signal_trampoline,
     .read_signal_frame = x64_read_signal_frame,

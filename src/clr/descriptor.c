@@ -12,8 +12,9 @@
 enum { FIRST_DESCRIBED_VERSION = 10, LONGEST_DESCRIPTOR = 1 << 20 };
 
 struct description {
-    json_t *json;     /* NULL before .NET 10 */
-    uint64_t globals; /* an array of their addresses */
+    json_t *json;       /* NULL before .NET 10 */
+    uint64_t globals;   /* an array of the addresses of those that it names */
+    uint64_t dac_table; /* a like array, whose slots only our tables know */
 };
 
 static struct description read_descriptor(const struct elf_image *runtime)
@@ -27,8 +28,8 @@ static struct description read_descriptor(const struct elf_image *runtime)
     AUTO(heap_release) char *text = xrealloc(NULL, length);
     memory_read(memory, memory_pointer(memory, header + TEXT_AT), text, length);
     uint64_t data_at = header + TEXT_AT + memory_pointer_size(memory) + TEXT_TO_DATA;
-    return (struct description){json_loadb(text, length, JSON_DISABLE_EOF_CHECK, NULL),
-                                memory_pointer(memory, data_at)};
+    return (struct description){.json = json_loadb(text, length, JSON_DISABLE_EOF_CHECK, NULL),
+                                .globals = memory_pointer(memory, data_at)};
 }
 
 /* The number that a value is, or that its innermost first element is. */
@@ -39,26 +40,33 @@ static uint32_t leading_number(const json_t *value)
     return json_is_integer(value) ? (uint32_t)json_integer_value(value) : LAYOUT_NONE;
 }
 
+static unsigned column_of(unsigned major)
+{
+    return MIN(major - FIRST_COLUMN_VERSION, LAYOUT_COLUMNS - 1);
+}
+
 static uint32_t row_value(const json_t *descriptor, unsigned major, const struct layout_row *row)
 {
     const json_t *type = json_object_get(json_object_get(descriptor, "types"), row->type);
     uint32_t described = leading_number(json_object_get(type, row->field));
     if (described != LAYOUT_NONE)
         return described;
-    return row->by_version[MIN(major - FIRST_COLUMN_VERSION, LAYOUT_COLUMNS - 1)];
+    return row->by_version[column_of(major)];
 }
 
 static void read_global(struct memory *memory, struct description description, unsigned major,
                         const struct global_row *row, uint64_t *into)
 {
-    uint32_t slot = major == 8 ? row->slot_on_8 : row->slot_on_9, count = row->count;
-    if (description.json) {
+    uint32_t slot = row->slots[column_of(major)], count = row->count;
+    uint64_t table = description.dac_table;
+    if (description.json && row->name) {
+        table = description.globals;
         slot = leading_number(
             json_object_get(json_object_get(description.json, "globals"), row->name));
         count = 1;
     }
     for (uint32_t i = 0; i < count && slot != LAYOUT_NONE; i++)
-        into[i] = memory_pointer_at(memory, description.globals, (uint64_t)slot + i);
+        into[i] = memory_pointer_at(memory, table, (uint64_t)slot + i);
 }
 
 static bool is_complete(const struct code_layout *code)
@@ -79,9 +87,8 @@ enum layout_outcome layout_read(struct clr_layout *layout, const struct elf_imag
     struct description description = {0};
     if (is_described)
         description = read_descriptor(runtime);
-    else
-        description.globals = elf_export(runtime, "g_dacTable");
-    if (is_described ? !description.json : !description.globals)
+    description.dac_table = elf_export(runtime, "g_dacTable");
+    if (is_described ? !description.json : !description.dac_table)
         return LAYOUT_UNDESCRIBED;
 
     *layout = (struct clr_layout){0};

@@ -62,7 +62,7 @@ struct type_layout {
     uint32_t table_module, table_auxiliary, table_class, table_dictionaries;
     uint32_t token_shift; /* the bits of `table_token` below the type's row */
     uint32_t dictionary_count, dictionary_argument_count, dictionary_header_size;
-    uint32_t class_fields, field_size, field_identity, field_place;
+    uint32_t class_table, class_fields, field_size, field_identity, field_place;
     uint32_t statics_size, statics_objects;
     uint32_t description_element, description_argument;
 
@@ -80,9 +80,23 @@ struct emitted_layout {
     uint32_t segment_next, segment_used;
 };
 
+/* The GC tells debuggers where its variables are, in a table of their addresses. The `variable_`
+ * members are offsets in that table. Under Server GC most of them are instead members of each heap,
+ * and the `heap_` members are indexes into a list of those members' offsets. */
+struct gc_layout {
+    uint32_t table_version, table_generation_size;
+    uint32_t variable_generations, variable_background_state, variable_young_segment;
+    uint32_t variable_young_end, variable_heap_count, variable_heaps, variable_invalid_count;
+    uint32_t variable_heap_offsets, variable_generation_offsets;
+    uint32_t heap_young_end, heap_young_segment, heap_generations;
+    uint32_t segment_end, segment_start, segment_next;
+    uint32_t count_function; /* its slot in the vtable of the GC's interface */
+};
+
 /* The addresses of variables; 0 where they are unknown. */
 struct clr_globals {
     uint64_t range_map, thread_store, finalizer_thread, gc_thread, object_method_table;
+    uint64_t free_method_table, continuation_method_table, gc_variables, gc_interface;
     /* The table of sync blocks moves between patch releases, so one of these is it. */
     uint64_t sync_tables[40];
 };
@@ -95,5 +109,6 @@ struct clr_layout {
     struct exception_layout exception;
     struct type_layout type;
     struct emitted_layout emitted;
+    struct gc_layout gc;
     struct clr_globals globals;
 };

@@ -9,7 +9,7 @@
 #define ROW(member, type, field, ...) {offsetof(struct clr_layout, member), type, field, {__VA_ARGS__}}
 #define UNDESCRIBED(member, ...) ROW(member, NULL, NULL, __VA_ARGS__)
 #define FIXED(member, value) UNDESCRIBED(member, value, value, value, value)
-#define GLOBAL(member, ...) {offsetof(struct clr_layout, globals.member), __VA_ARGS__}
+#define GLOBAL(member, name, count, ...) {offsetof(struct clr_layout, globals.member), name, count, {__VA_ARGS__}}
 // clang-format on
 
 static const struct layout_row rows[] = {
@@ -98,6 +98,7 @@ static const struct layout_row rows[] = {
     ROW(type.table_dictionaries, "MethodTable", "PerInstInfo", 48, 48, NONE, NONE),
     ROW(type.dictionary_count, "GenericsDictInfo", "NumDicts", 4, 4, NONE, NONE),
     ROW(type.dictionary_argument_count, "GenericsDictInfo", "NumTypeArgs", 6, 6, NONE, NONE),
+    ROW(type.class_table, "EEClass", "MethodTable", 16, 16, NONE, NONE),
     ROW(type.class_fields, "EEClass", "FieldDescList", 24, 24, NONE, NONE),
     ROW(type.statics_size, "DynamicStaticsInfo", "!", NONE, 24, NONE, NONE),
     ROW(type.statics_objects, "DynamicStaticsInfo", "GCStatics", 32, 0, NONE, NONE),
@@ -138,15 +139,38 @@ static const struct layout_row rows[] = {
     FIXED(emitted.blobs, 5464),
     FIXED(emitted.segment_next, 8),
     FIXED(emitted.segment_used, 20),
+
+    FIXED(gc.table_version, 2),
+    FIXED(gc.table_generation_size, 8),
+    FIXED(gc.variable_generations, 48),
+    FIXED(gc.variable_background_state, 72),
+    FIXED(gc.variable_young_segment, 80),
+    FIXED(gc.variable_young_end, 120),
+    FIXED(gc.variable_heap_count, 176),
+    FIXED(gc.variable_heaps, 184),
+    FIXED(gc.variable_invalid_count, 192),
+    FIXED(gc.variable_heap_offsets, 240),
+    FIXED(gc.variable_generation_offsets, 248),
+    FIXED(gc.heap_young_end, 0),
+    FIXED(gc.heap_young_segment, 1),
+    FIXED(gc.heap_generations, 18),
+    FIXED(gc.segment_end, 0),
+    FIXED(gc.segment_start, 32),
+    FIXED(gc.segment_next, 48),
+    FIXED(gc.count_function, 23),
 };
 
 static const struct global_row globals[] = {
-    GLOBAL(range_map, "ExecutionManagerCodeRangeMapAddress", 0, 0, 1),
-    GLOBAL(thread_store, "ThreadStore", 16, 16, 1),
-    GLOBAL(finalizer_thread, "FinalizerThread", 17, 17, 1),
-    GLOBAL(gc_thread, "GCThread", 18, 18, 1),
-    GLOBAL(object_method_table, "ObjectMethodTable", 40, 43, 1),
-    GLOBAL(sync_tables, "SyncTableEntries", 64, 64, 37),
+    GLOBAL(range_map, "ExecutionManagerCodeRangeMapAddress", 1, 0, 0),
+    GLOBAL(thread_store, "ThreadStore", 1, 16, 16),
+    GLOBAL(finalizer_thread, "FinalizerThread", 1, 17, 17),
+    GLOBAL(gc_thread, "GCThread", 1, 18, 18),
+    GLOBAL(object_method_table, "ObjectMethodTable", 1, 40, 43),
+    GLOBAL(free_method_table, "FreeObjectMethodTable", 1, 54, 57),
+    GLOBAL(continuation_method_table, "ContinuationMethodTable", 1, NONE, NONE),
+    GLOBAL(gc_variables, NULL, 1, 20, 20, 19, 19),
+    GLOBAL(gc_interface, NULL, 1, 37, 41, 40, 41),
+    GLOBAL(sync_tables, "SyncTableEntries", 37, 64, 64),
 };
 
 const struct layout_table layouts_linux_x64 = {rows, COUNT_OF(rows), globals, COUNT_OF(globals)};

@@ -15,12 +15,13 @@ struct layout_row {
     uint32_t by_version[LAYOUT_COLUMNS];
 };
 
-/* One member of `struct clr_globals`, or `count` in a row. Before .NET 10 they are in g_dacTable.
- */
+/* One member of `struct clr_globals`, or `count` in a row. Before .NET 10, and where it has no
+ * name, it is in g_dacTable. */
 struct global_row {
     size_t member;
     const char *name; /* in the descriptor */
-    uint32_t slot_on_8, slot_on_9, count;
+    uint32_t count;
+    uint32_t slots[LAYOUT_COLUMNS];
 };
 
 struct layout_table {

@@ -1,0 +1,52 @@
+/* Compilers write such a load as:
+ *
+ *   imul $STRIDE, %index, %index
+ *   lea  BASE(%rip), %base          only for an array that is a static variable
+ *   mov  DISPLACEMENT(%index, %base), %eax */
+#include "arch/x64/x64.h"
+
+enum { LONGEST_FUNCTION = 96 };
+enum { REX_WIDE = 0x48, IMUL = 0x69, LEA = 0x8d, MOV = 0x8b };
+
+/* Of the ModRM byte: its mode and its second operand. */
+enum { FORM_BITS = 0xc7, FORM_RELATIVE = 0x05, FORM_INDEXED_8 = 0x44, FORM_INDEXED_32 = 0x84 };
+enum { MODE_REGISTERS = 0xc0 };
+
+static bool take_opcode(struct cursor *in, uint8_t opcode)
+{
+    struct cursor after = *in;
+    if (cursor_u8(&after) != REX_WIDE || cursor_u8(&after) != opcode)
+        return false;
+    *in = after;
+    return true;
+}
+
+static bool decode(struct cursor in, uint64_t function, struct indexed_load *load)
+{
+    if (!take_opcode(&in, IMUL) || cursor_u8(&in) < MODE_REGISTERS)
+        return false;
+    *load = (struct indexed_load){.stride = cursor_u32(&in)};
+    if (take_opcode(&in, LEA)) {
+        if ((cursor_u8(&in) & FORM_BITS) != FORM_RELATIVE)
+            return false;
+        int32_t distance = (int32_t)cursor_u32(&in);
+        load->base = function + in.offset + (uint64_t)distance;
+    }
+    if (cursor_u8(&in) != MOV)
+        return false;
+    uint8_t form = cursor_u8(&in) & FORM_BITS, scaled_index = cursor_u8(&in);
+    if ((form != FORM_INDEXED_8 && form != FORM_INDEXED_32) || scaled_index >> 6)
+        return false;
+    load->displacement = form == FORM_INDEXED_8 ? cursor_u8(&in) : cursor_u32(&in);
+    return !in.failed;
+}
+
+bool x64_find_indexed_load(struct memory *memory, uint64_t function, struct indexed_load *load)
+{
+    uint8_t bytes[LONGEST_FUNCTION];
+    struct cursor in = cursor_over(bytes, memory->read(memory, function, bytes, sizeof bytes));
+    for (; cursor_left(&in); in.offset++)
+        if (decode(in, function, load))
+            return true;
+    return false;
+}
