@@ -6,9 +6,11 @@
  * - A record is complete before the chunk's size includes it, so clrlens never reads half of one.
  * - Every method and frame carries the generation of its run. A probe does nothing unless that
  *   generation is live, so code that is still running from an earlier run is harmless.
- * - A call for which there is no room gets frame 0, and its other probes then do nothing. The ends
- *   of calls may use a reserve, so that a call that was written can usually be ended.
- * - Every record names its depth, so the reader recovers from a missing end. */
+ * - A call for which there is no room gets a frame that is never live, and its other probes then
+ *   only keep the depth. The ends of calls may use a reserve, so that a call that was written can
+ *   usually be ended.
+ * - Every record names its depth, so the reader sees where a start is missing. Missing ends are
+ * made up for at the start of the next chunk. */
 #include "tracing/probes.h"
 
 #include <errno.h>
@@ -31,6 +33,8 @@ enum { SLOT_BITS = 12 };
 enum { SAMPLE_EVERY = 256, MOST_TICKS_PER_VALUE = 1 << 15 };
 #define FRAME_IS_SAMPLED (UINT32_C(1) << 31)
 
+#define FRAME_IS_DROPPED (UINT64_C(1) << 63)
+
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 struct writer {
@@ -41,6 +45,7 @@ struct writer {
     struct flow_ring *ring;
     uintptr_t stack_mark; /* below this address, the stack is over a quarter full */
     int32_t until_sample; /* calls */
+    uint32_t lost_depth;  /* the lowest of the frames whose ends found no room, or 0 */
 };
 
 /* The rest of a thread's state, which probes seldom need. */
@@ -116,37 +121,6 @@ static void begin_chain(struct chunk *chunk)
     errno = saved;
 }
 
-static __attribute__((noinline)) bool move_to_new_chunk(struct writer *writer)
-{
-    struct chunk *chunk = ring_take_chunk(writer->ring);
-    if (!chunk)
-        return false;
-    if (writer->chunk)
-        writer->chunk->next = (uint32_t)(chunk - writer->ring->chunks) + 1;
-    else
-        begin_chain(chunk);
-    writer->chunk = chunk;
-    writer->size = 0;
-    writer->limit = sizeof chunk->words - RESERVE;
-    return true;
-}
-
-static inline bool is_live(uint64_t tagged)
-{
-    return tagged >> 32 == atomic_load_explicit(&live.generation, memory_order_acquire);
-}
-
-static inline bool has_room(struct writer *writer, ptrdiff_t words)
-{
-    return !unlikely(writer->size + 8 * words > writer->limit) || move_to_new_chunk(writer);
-}
-
-static inline bool has_room_to_end(struct writer *writer, ptrdiff_t words)
-{
-    return has_room(writer, words) ||
-           (writer->chunk && writer->size + 8 * words <= writer->limit + RESERVE);
-}
-
 static inline uint64_t head(enum wire_record kind, uint64_t frame, uint64_t detail)
 {
     return kind | (uint32_t)frame << 8 | detail << 32;
@@ -178,6 +152,40 @@ static inline void put(struct writer *writer, uint64_t first, size_t words, uint
         at[2] = key;
     commit(&copy, words);
     writer->size = copy.size;
+}
+
+static __attribute__((noinline)) bool move_to_new_chunk(struct writer *writer)
+{
+    struct chunk *chunk = ring_take_chunk(writer->ring);
+    if (!chunk)
+        return false;
+    if (writer->chunk)
+        writer->chunk->next = (uint32_t)(chunk - writer->ring->chunks) + 1;
+    else
+        begin_chain(chunk);
+    writer->chunk = chunk;
+    writer->size = 0;
+    writer->limit = sizeof chunk->words - RESERVE;
+    if (writer->lost_depth)
+        put(writer, head(WIRE_GAP, writer->lost_depth - 1, 0), 2, 0);
+    writer->lost_depth = 0;
+    return true;
+}
+
+static inline bool is_live(uint64_t tagged)
+{
+    return tagged >> 32 == atomic_load_explicit(&live.generation, memory_order_acquire);
+}
+
+static inline bool has_room(struct writer *writer, ptrdiff_t words)
+{
+    return !unlikely(writer->size + 8 * words > writer->limit) || move_to_new_chunk(writer);
+}
+
+static inline bool has_room_to_end(struct writer *writer, ptrdiff_t words)
+{
+    return has_room(writer, words) ||
+           (writer->chunk && writer->size + 8 * words <= writer->limit + RESERVE);
 }
 
 /* 0 if the stack's extent cannot be told. */
@@ -229,11 +237,11 @@ static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t 
         draw_next_sample(writer);
         gauges_charge_calls((uint32_t)method, SAMPLE_EVERY);
     }
+    uint64_t frame = (uint64_t)writer->generation << 32 | ++writer->depth;
     if (unlikely(!has_room(writer, (ptrdiff_t)words))) {
         atomic_fetch_add_explicit(&writer->ring->dropped, kind == WIRE_ENTER, memory_order_relaxed);
-        return 0;
+        return frame | FRAME_IS_DROPPED;
     }
-    uint64_t frame = (uint64_t)writer->generation << 32 | ++writer->depth;
     put(writer, head(kind, frame, (uint32_t)method), words, key);
     if (unlikely(is_sampled)) {
         frame |= FRAME_IS_SAMPLED;
@@ -274,12 +282,16 @@ static inline struct writer *writer_of(uint64_t frame)
 
 static __attribute__((noinline)) void end(enum wire_record kind, uint64_t frame)
 {
-    struct writer *writer = writer_of(frame);
+    struct writer *writer = writer_of(frame & ~FRAME_IS_DROPPED);
     if (!writer)
         return;
     writer->depth = depth_of(frame) - 1;
+    if (frame & FRAME_IS_DROPPED)
+        return;
     if (has_room_to_end(writer, 2))
         put(writer, head(kind, frame, 0), 2, 0);
+    else
+        writer->lost_depth = depth_of(frame);
 }
 
 void probe_return(uint64_t frame)

@@ -8,7 +8,7 @@
 bool probes_init(void);
 
 /* `method` is  generation:32 id:32.  These give a frame, to pass to the others; or 0, which those
- * ignore, if the call is dropped. */
+ * ignore, if the call is not traced. */
 uint64_t probe_enter(uint64_t method);
 uint64_t probe_resume(uint64_t method, uint64_t key);
 

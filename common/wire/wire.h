@@ -15,7 +15,7 @@
 
 #include "filter/filter.h"
 
-#define FLOW_SERVICE "flow/2"
+#define FLOW_SERVICE "flow/3"
 
 enum { FLOW_VALUES = 1, FLOW_AT_START_UP = 2, FLOW_RECURSIVE = 4 };
 
@@ -76,7 +76,10 @@ struct flow_ring {
  *   VALUE     slot:16 size:16       a value of `size` bytes, padded to words
  *   RESUME    method   ticks key    an async method's MoveNext begins; the key is 0 the first time
  *   BIND      -        ticks key    it has just suspended, under this key
- *   COMPLETE  threw    ticks        it is about to complete its task */
+ *   COMPLETE  threw    ticks        it is about to complete its task
+ *   GAP       -        ticks        the frames above this depth have ended, but there was no room
+ *
+ * A dropped call counts in the depth too, so its callees lie more than one above their caller. */
 enum wire_record {
     WIRE_ENTER = 1,
     WIRE_RETURN,
@@ -84,7 +87,8 @@ enum wire_record {
     WIRE_VALUE,
     WIRE_RESUME,
     WIRE_BIND,
-    WIRE_COMPLETE
+    WIRE_COMPLETE,
+    WIRE_GAP,
 };
 
 /* A key is 32 bits, and this flag if a later call of the method may get the same key. */

@@ -1,6 +1,6 @@
 #include "capture/call.h"
 
-enum { OUTCOME_MASK = 3, IS_ASYNC = 4, IS_PARTIAL = 8, IS_RECURSIVE = 16 };
+enum { OUTCOME_MASK = 3, IS_ASYNC = 4, IS_PARTIAL = 8, IS_RECURSIVE = 16, FOLLOWS_GAP = 32 };
 
 struct call_record call_to_record(const struct call *call)
 {
@@ -15,7 +15,7 @@ struct call_record call_to_record(const struct call *call)
         .depth = call->depth,
         .method = call->method,
         .flags = call->outcome | call->is_async * IS_ASYNC | call->is_partial * IS_PARTIAL |
-                 call->is_recursive * IS_RECURSIVE,
+                 call->is_recursive * IS_RECURSIVE | call->follows_gap * FOLLOWS_GAP,
         .values = {call->json.args, call->json.out, call->json.result, call->json.exception},
     };
 }
@@ -40,5 +40,6 @@ struct call call_without_values(const struct call_record *record)
         .is_async = record->flags & IS_ASYNC,
         .is_partial = record->flags & IS_PARTIAL,
         .is_recursive = record->flags & IS_RECURSIVE,
+        .follows_gap = record->flags & FOLLOWS_GAP,
     };
 }

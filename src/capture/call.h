@@ -29,6 +29,7 @@ struct call {
     bool is_async;
     bool is_partial; /* an async call whose start was not seen: its time and duration fall short */
     bool is_recursive; /* it began inside another call of its method */
+    bool follows_gap;  /* calls between its parent and it were dropped */
     struct call_values json, text;
 };
 

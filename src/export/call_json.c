@@ -53,6 +53,7 @@ const char *call_json_line(struct call_json *json, const struct call *call)
     json_add_member(line, JSON_KEY("unfinished"), call->outcome == CALL_UNFINISHED ? "true" : NULL);
     json_add_member(line, JSON_KEY("async"), call->is_async ? "true" : NULL);
     json_add_member(line, JSON_KEY("partial"), call->is_partial ? "true" : NULL);
+    json_add_member(line, JSON_KEY("gap"), call->follows_gap ? "true" : NULL);
     json_add_number(line, JSON_KEY("duration_ns"), call->duration_ns);
     json_add_number(line, JSON_KEY("self_ns"), call->self_ns);
     text_add(line, "}\n");

@@ -115,16 +115,18 @@ static inline struct stack_entry *entry_at(const struct lane *lane, uint32_t dep
 }
 
 static struct open_call *start_call(struct assembler *assembler, const struct lane *lane,
-                                    const struct traced_method *method, uint64_t now_ns,
-                                    bool has_caller, bool is_partial)
+                                    const struct traced_method *method, const struct wire *record,
+                                    uint64_t now_ns)
 {
+    bool has_caller = !record->key;
     /* What a completed call's MoveNext runs is its task's continuations, not its callees. */
     const struct stack_entry *top = has_caller ? top_of(lane) : NULL;
     struct call call = {
         .time_ns = now_ns,
         .pid = assembler->pid,
         .tid = lane->tid,
-        .is_partial = is_partial,
+        .is_partial = record->kind == WIRE_RESUME,
+        .follows_gap = has_caller && record->depth > (top ? top->depth : 0) + 1,
         .is_recursive = method->index < arrlenu(lane->active) && lane->active[method->index],
     };
     return open_call_create(assembler->run, method, top && !top->open->has_ended ? top->open : NULL,
@@ -206,7 +208,7 @@ static bool resume(struct assembler *assembler, struct lane *lane,
                may_yet_be_bound(assembler, lane, method)) {
         return false;
     } else {
-        open = start_call(assembler, lane, method, now_ns, !record->key, true);
+        open = start_call(assembler, lane, method, record, now_ns);
         suspend(assembler, open, record->key, now_ns);
     }
     open->has_run = true;
@@ -233,7 +235,7 @@ static bool take(struct assembler *assembler, struct lane *lane, const struct wi
             return true;
         if (record->kind == WIRE_RESUME)
             return resume(assembler, lane, method, record, now_ns, is_final);
-        push(lane, start_call(assembler, lane, method, now_ns, true, false), record->depth, false);
+        push(lane, start_call(assembler, lane, method, record, now_ns), record->depth, false);
         return true;
     }
     pop_from(assembler, lane, record->depth + 1, now_ns);

@@ -14,6 +14,7 @@ void call_text_append(const struct tables *tables, const struct call *call, bool
                       char **text)
 {
     struct frame frame = tables_frame(tables, call->method);
+    text_add(text, call->follows_gap ? "(under a dropped call) " : "");
     text_add(text, call->is_async ? "async " : "");
     text_add(text, tables_string(tables, frame.name));
     if (has_values && !call->is_partial) {

@@ -31,9 +31,9 @@ void page_calls_append(const struct capture *capture, uint8_t **out)
     for (; count < MIN(arrlenu(capture->calls), MOST_CALLS) && arrlenu(calls) < TEXT_BUDGET;
          count++) {
         struct call call = call_from_record(&capture->calls[count]);
-        const uint64_t numbers[] = {call.id,     call.parent,  call.pid,
-                                    call.tid,    call.time_ns, call.duration_ns,
-                                    call.method, call.outcome, call.is_async};
+        const uint64_t numbers[] = {call.id,       call.parent,      call.pid,    call.tid,
+                                    call.time_ns,  call.duration_ns, call.method, call.outcome,
+                                    call.is_async, call.follows_gap};
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             bytes_append_uleb(&calls, numbers[i]);
         const char *values[] = {call.json.args, call.json.out, call.json.result,

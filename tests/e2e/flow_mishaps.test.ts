@@ -137,7 +137,7 @@ describe("it attaches", () => {
     assert.equal(stranger.status, 1);
     assert.match(stranger.stderr, /root|sudo/);
     const socket = `clrlens-agent-${readlinkSync(`/proc/${pid}/ns/pid`)}-${pid}`;
-    const ask = (user) => succeed([...asUser(user), ...NO_LEAK_CHECK, visitor, socket, "flow/2"]);
+    const ask = (user) => succeed([...asUser(user), ...NO_LEAK_CHECK, visitor, socket, "flow/3"]);
     assert.deepEqual(
       [await ask(NOBODY - 1), await ask(NOBODY), await ask(0)],
       ["denies\n", "accepts\n", "accepts\n"],
@@ -212,7 +212,7 @@ describe("it names the cause and the remedy", () => {
     const other = openCopy(t, CLRLENS);
     writeFileSync(
       other,
-      readFileSync(CLRLENS, "latin1").replaceAll("flow/2\0", "flow/9\0"),
+      readFileSync(CLRLENS, "latin1").replaceAll("flow/3\0", "flow/9\0"),
       "latin1",
     );
     const { stderr, status } = await run([other, "flow", target.pid]);

@@ -177,6 +177,23 @@ TEST(two_calls_that_get_one_pooled_key_in_turn_stay_apart)
     }
 }
 
+TEST(the_callee_of_a_dropped_call_is_marked_and_not_given_to_a_call_that_has_ended)
+{
+    AUTO(bench_deinit) struct bench bench;
+    bench_init(&bench);
+    write_record(0, WIRE_ENTER, 1, PLAIN, 10, 0);
+    write_record(0, WIRE_ENTER, 2, PLAIN, 11, 0);
+    write_record(0, WIRE_GAP, 1, 0, 12, 0);
+    write_record(0, WIRE_ENTER, 3, PLAIN, 13, 0);
+    write_record(0, WIRE_ENTER, 4, PLAIN, 14, 0);
+    write_record(0, WIRE_RETURN, 4, 0, 15, 0);
+    write_record(0, WIRE_RETURN, 3, 0, 16, 0);
+    assembler_read(&bench.assembler, false);
+    assert_true(bench.calls[3].parent == 1 && bench.calls[4].parent == 3);
+    assert_non_null(strstr(bench.last_line, "\"gap\":true"));
+    assert_false(bench.calls[2].follows_gap || bench.calls[4].follows_gap);
+}
+
 TEST(lost_ends_and_values_leave_a_well_formed_tree)
 {
     AUTO(bench_deinit) struct bench bench;
@@ -244,6 +261,8 @@ int main(void)
         cmocka_unit_test(a_call_that_completes_before_its_key_and_types_are_recorded_is_still_one),
         cmocka_unit_test(two_calls_that_get_one_pooled_key_in_turn_stay_apart),
         cmocka_unit_test(numbers_have_the_digits_that_printf_gives),
+        cmocka_unit_test(
+            the_callee_of_a_dropped_call_is_marked_and_not_given_to_a_call_that_has_ended),
         cmocka_unit_test(lost_ends_and_values_leave_a_well_formed_tree),
         cmocka_unit_test(a_damaged_ring_gives_valid_json_and_ends_each_call),
     };

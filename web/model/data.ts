@@ -147,6 +147,8 @@ export interface Call {
   method: number;
   outcome: number;
   isAsync: boolean;
+  /** Calls between its parent and it were dropped. */
+  followsGap: boolean;
   /** These four are JSON, or empty. */
   args: string;
   out: string;
@@ -319,6 +321,7 @@ const readCall = (input: Reader): Call => ({
   method: input.number(),
   outcome: input.number(),
   isAsync: input.number() > 0,
+  followsGap: input.number() > 0,
   args: input.text(),
   out: input.text(),
   result: input.text(),

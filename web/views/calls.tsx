@@ -36,8 +36,11 @@ function CallRows({ search }: { search: string }): VNode {
   const roots = useMemo(() => buildCallTree(profile), [profile]);
   const [closed, setClosed] = useState(new Set<CallNode>());
   const [picked, setPicked] = useState<CallNode | null>(null);
-  const nameOf = ({ call }: CallNode): string =>
-    call ? `${call.isAsync ? "async " : ""}${profile.callTotals[call.method].name}` : "";
+  const nameOf = ({ call }: CallNode): string => {
+    if (!call) return "";
+    const gap = call.followsGap ? "(under a dropped call) " : "";
+    return `${gap}${call.isAsync ? "async " : ""}${profile.callTotals[call.method].name}`;
+  };
   const rows = useMemo(() => {
     const matches = (node: CallNode): boolean =>
       (nameOf(node) + node.text).toLowerCase().includes(search);
