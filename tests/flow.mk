@@ -6,3 +6,6 @@ $(eval $(call program,calls-precompiled,tests/targets/Calls,-r linux-x64 --no-se
 $(eval $(call program,shop-8,tests/targets/Shop,$(call contained,8)))
 $(eval $(call program,shop-9,tests/targets/Shop,$(call contained,9)))
 $(eval $(call program,store-single,tests/targets/Store/Store.Api,-r linux-x64 --no-self-contained -p:PublishSingleFile=true,tests/targets/Store))
+$(eval $(call program,calls-async,tests/targets/Calls,-p:Features=runtime-async=on -p:NoWarn=SYSLIB5007%3BCA2252))
+$(eval $(call program,tasks-fsharp,tests/targets/Tasks.FSharp,))
+$(eval $(call program,tasks-visual-basic,tests/targets/Tasks.VisualBasic,))

@@ -30,6 +30,22 @@ struct cursor module_blob(struct metadata *metadata, enum metadata_column column
     return (struct cursor){(const void *)blob.address, blob.size, 0, metadata->failed};
 }
 
+struct cursor field_type(struct metadata *metadata, uint32_t field)
+{
+    struct cursor signature = module_blob(metadata, FIELD_SIGNATURE, field);
+    cursor_u8(&signature);
+    return signature_take_type(&signature);
+}
+
+struct cursor module_il_body(const struct clrlens_module *module, uint32_t token)
+{
+    const uint8_t *body = NULL;
+    uint32_t size = 0;
+    bool has_body =
+        COM_OK(runtime.info, INFO_GET_IL_FUNCTION_BODY, module->id, token, &body, &size);
+    return cursor_over(body, has_body ? size : 0);
+}
+
 static bool open_image(struct module *module, bool is_flat)
 {
     struct pe_image image;

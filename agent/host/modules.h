@@ -32,6 +32,12 @@ static inline struct metadata module_metadata(const struct clrlens_module *modul
 /* The bytes of the blob that a cell points at, where they lie. */
 struct cursor module_blob(struct metadata *metadata, enum metadata_column column, uint32_t row);
 
+/* The type in a field's signature. */
+struct cursor field_type(struct metadata *metadata, uint32_t field);
+
+/* The header, code and clauses that a method has now; empty if it has none. */
+struct cursor module_il_body(const struct clrlens_module *module, uint32_t token);
+
 /* A held module does not unload. These give NULL for a module without an image, or an unknown one;
  * modules_add also for one that is known already. */
 struct module *modules_add(uintptr_t id);

@@ -70,6 +70,34 @@ bool names_of_token(const struct clrlens_module *module, uint32_t token, char *n
     return !metadata.failed && (size_t)snprintf(name, capacity, "%s", text) < capacity;
 }
 
+uint32_t names_find_field(struct metadata *metadata, uint32_t type, const char *name)
+{
+    struct metadata_list fields = metadata_list(metadata, TYPE_DEF_FIELDS, type);
+    for (uint32_t position = fields.first; position < fields.end; position++) {
+        char own[METADATA_MAX_NAME];
+        uint32_t field = metadata_list_row(metadata, fields, position);
+        if (strcmp(metadata_string(metadata, FIELD_NAME, field, own), name) == 0)
+            return field;
+    }
+    return 0;
+}
+
+uint32_t names_find_method(struct metadata *metadata, uint32_t type, const char *name,
+                           uint32_t parameter_count)
+{
+    struct metadata_list methods = metadata_list(metadata, TYPE_DEF_METHODS, type);
+    for (uint32_t position = methods.first; position < methods.end; position++) {
+        char own[METADATA_MAX_NAME];
+        uint32_t method = metadata_list_row(metadata, methods, position);
+        if (strcmp(metadata_string(metadata, METHOD_DEF_NAME, method, own), name) != 0)
+            continue;
+        struct cursor signature = module_blob(metadata, METHOD_DEF_SIGNATURE, method);
+        if (signature_of_method(signature).count == parameter_count)
+            return method;
+    }
+    return 0;
+}
+
 uint32_t names_find_attribute(const struct clrlens_module *module, uint32_t token, const char *type)
 {
     struct metadata metadata = module_metadata(module);

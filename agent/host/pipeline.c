@@ -9,7 +9,9 @@
 #include "host/log.h"
 #include "host/modules.h"
 #include "host/runtime.h"
+#include "host/runtime_async.h"
 #include "host/tokens.h"
+#include "metadata/signature.h"
 
 struct step {
     const struct client *client;
@@ -30,13 +32,22 @@ void pipeline_refuse(const struct client *client, const struct clrlens_module *m
         client->plugin.method_refused(client->plugin.context, module, token, reason);
 }
 
+static bool verify(const struct clrlens_module *module, uint32_t token, struct il_body *body,
+                   struct error *err)
+{
+    struct cursor result;
+    body->returns_no_value =
+        runtime_async_result(module, token, &result) && signature_peek(result) == ELEMENT_VOID;
+    return il_verify(body, err);
+}
+
 bool pipeline_check(const struct clrlens_module *module, uint32_t token, const struct il_code *code,
                     struct error *err)
 {
     struct module_scope scope = tokens_scope(module);
     AUTO(il_release) struct il_body body;
     return (il_decode(&body, &scope.scope, scope.scope.signature(&scope.scope, token), code, err) &&
-            il_verify(&body, err)) ||
+            verify(module, token, &body, err)) ||
            error_wrap(err, "the edited IL is invalid");
 }
 
@@ -47,7 +58,7 @@ static bool edit(const struct client *client, const struct clrlens_method *metho
     AUTO(il_release) struct il_body body;
     if (!il_decode(&body, &scope.scope, cursor_over(method->signature, method->signature_size),
                    &rewrite->code, err) ||
-        !il_verify(&body, err))
+        !verify(method->module, method->token, &body, err))
         return error_wrap(err, "its IL cannot be followed");
     if (!client->plugin.instrument(client->plugin.context, method, &body.graph))
         return true;

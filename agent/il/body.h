@@ -24,6 +24,9 @@ size_t il_size_of(const uint8_t *body);
 /* The instructions of a body, without its header and clauses. */
 struct cursor il_instructions(struct cursor body);
 
+/* The token of the signature of a body's locals, or 0. */
+uint32_t il_locals_token(struct cursor body);
+
 /* Reads on to the next call or newobj, and gives its token; 0 at the end, or in damaged code. */
 uint32_t il_next_callee(struct cursor *instructions);
 
@@ -52,7 +55,8 @@ struct il_body {
     struct clrlens_body graph;
     const struct il_scope *scope;
     struct cursor signature; /* the method's */
-    uint32_t locals_token;   /* 0 once a local is added */
+    bool returns_no_value; /* whatever the signature says; set it between decoding and verifying */
+    uint32_t locals_token; /* 0 once a local is added */
     uint32_t local_count;
     uint8_t *local_types;
     bool zeroes_locals;

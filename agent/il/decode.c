@@ -82,6 +82,14 @@ struct cursor il_instructions(struct cursor body)
     return cursor_take(&body, size);
 }
 
+uint32_t il_locals_token(struct cursor body)
+{
+    if ((cursor_u8(&body) & 3) != IL_FAT)
+        return 0;
+    cursor_seek(&body, IL_FAT_HEADER_SIZE - sizeof(uint32_t));
+    return cursor_u32(&body);
+}
+
 uint32_t il_next_callee(struct cursor *instructions)
 {
     while (!instructions->failed && cursor_left(instructions)) {

@@ -178,8 +178,9 @@ static const char *check_exit(const struct verifier *verifier, const struct clrl
         ends_filter |= clause->kind == CLRLENS_FILTER && at->next == clause->handler_first;
     }
     bool returns = at->opcode == CLRLENS_RET;
-    if (returns &&
-        il_node(at)->depth != (signature_peek(verifier->signature.result) != ELEMENT_VOID))
+    bool has_value = signature_peek(verifier->signature.result) != ELEMENT_VOID &&
+                     !verifier->body->returns_no_value;
+    if (returns && il_node(at)->depth != has_value)
         return "ret finds too much or too little on the stack";
     if ((returns || at->opcode == CLRLENS_JMP) && is_protected)
         return "ret or jmp is inside a try block or a handler";

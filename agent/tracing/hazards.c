@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "host/names.h"
+#include "host/runtime.h"
+#include "host/runtime_async.h"
 
-enum { IMPLEMENTATION_ASYNC = 0x2000 };
+enum { FIRST_WITH_RUNTIME_ASYNC = 11 };
 
 /* The starts of names in the core library. The runtime calls these in the middle of a cast, a
  * type's initialisation, a throw or a transition, where a probe or its clauses would call them
@@ -50,8 +52,11 @@ const char *hazard_of(const struct clrlens_method *method)
     static const char intrinsic[] = "System.Runtime.CompilerServices.IntrinsicAttribute";
     struct metadata metadata = module_metadata(method->module);
     uint32_t row = token_row(method->token);
-    if (metadata_cell(&metadata, METHOD_DEF_IMPLEMENTATION, row) & IMPLEMENTATION_ASYNC)
-        return "the runtime itself makes it async";
+    bool is_async = runtime_async_is_marked(method->module, method->token);
+    if (is_async && runtime.major < FIRST_WITH_RUNTIME_ASYNC)
+        return "the runtime itself makes it async, which can be traced only from .NET 11 on";
+    if (is_async && !runtime_async_result(method->module, method->token, &(struct cursor){0}))
+        return "the runtime relies on it to await";
     if (!module_of(method->module)->is_core_library)
         return NULL;
     if (is_part_of_runtime(method))

@@ -43,9 +43,10 @@ struct writer {
         limit; /* of the chunk's records, in bytes; `limit` is where the reserve begins */
     struct chunk *chunk;
     struct flow_ring *ring;
-    uintptr_t stack_mark; /* below this address, the stack is over a quarter full */
-    int32_t until_sample; /* calls */
-    uint32_t lost_depth;  /* the lowest of the frames whose ends found no room, or 0 */
+    uintptr_t stack_mark;   /* below this address, the stack is over a quarter full */
+    int32_t until_sample;   /* calls */
+    uint32_t kickoff_depth; /* of a frame that has its arguments, and is yet to start its machine */
+    uint32_t lost_depth;    /* the lowest of the frames whose ends found no room, or 0 */
 };
 
 /* The rest of a thread's state, which probes seldom need. */
@@ -322,6 +323,41 @@ void probe_complete(uint64_t frame, uint64_t threw)
     struct writer *writer = writer_of(frame);
     if (writer && has_room_to_end(writer, 2))
         put(writer, head(WIRE_COMPLETE, frame, threw), 2, 0);
+}
+
+void probe_has_arguments(uint64_t frame)
+{
+    struct writer *writer = writer_of(frame);
+    if (writer)
+        writer->kickoff_depth = depth_of(frame);
+}
+
+uint64_t probe_lacks_arguments(uint64_t frame, uint64_t key)
+{
+    struct writer *writer = key ? NULL : writer_of(frame);
+    if (!writer)
+        return false;
+    bool has_them = writer->kickoff_depth && writer->kickoff_depth + 1 == depth_of(frame);
+    writer->kickoff_depth = 0;
+    return !has_them;
+}
+
+uint64_t probe_suspend(uint64_t frame, uint64_t key)
+{
+    static _Atomic uint32_t count;
+    if (!frame)
+        return key;
+    if (!key) {
+        key = 1 + count++ % UINT32_MAX;
+        probe_bind(frame, key);
+    }
+    probe_return(frame);
+    return key;
+}
+
+uint64_t probe_wake(uint64_t method, uint64_t key, uint64_t frame)
+{
+    return frame || !key ? frame : probe_resume(method, key);
 }
 
 void probe_number(void *const *object)

@@ -17,6 +17,17 @@ void probe_unwind(uint64_t frame);
 void probe_bind(uint64_t frame, uint64_t key);
 void probe_complete(uint64_t frame, uint64_t threw);
 
+/* An async method's kickoff says that it has recorded the arguments. Its MoveNext asks whether it
+ * begins a call for which that is still to do. */
+void probe_has_arguments(uint64_t frame);
+uint64_t probe_lacks_arguments(uint64_t frame, uint64_t key);
+
+/* For a method that the runtime makes async. The first ends the frame before an await, and gives
+ * the call's key, which is 0 until then. The second gives a new frame if `frame` is 0, or else that
+ * one. */
+uint64_t probe_suspend(uint64_t frame, uint64_t key);
+uint64_t probe_wake(uint64_t method, uint64_t key, uint64_t frame);
+
 /* Gives an object a hash code from a counter, unless it has one or is locked. The runtime's own are
  * 26 random bits, so that of some thousand objects two would be alike. */
 void probe_number(void *const *object);

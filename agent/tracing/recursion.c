@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "host/modules.h"
-#include "host/runtime.h"
 #include "il/body.h"
 #include "metadata/signature.h"
 
@@ -44,12 +43,8 @@ static bool stands_for(struct metadata *metadata, uint32_t token, uint32_t metho
 
 bool method_calls(const struct clrlens_module *module, uint32_t caller, uint32_t callee)
 {
-    const uint8_t *body = NULL;
-    uint32_t size = 0;
-    if (!COM_OK(runtime.info, INFO_GET_IL_FUNCTION_BODY, module->id, caller, &body, &size))
-        return false;
     struct metadata metadata = module_metadata(module);
-    struct cursor code = il_instructions(cursor_over(body, size));
+    struct cursor code = il_instructions(module_il_body(module, caller));
     for (uint32_t token; (token = il_next_callee(&code));)
         if (stands_for(&metadata, token, callee))
             return true;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/text_add.h"
 #include "filter/near_names.h"
+#include "host/runtime_async.h"
 #include "metadata/method_text.h"
 #include "metadata/signature.h"
 #include "platform/cpu.h"
@@ -18,7 +19,8 @@ struct method_key {
     uintptr_t module, token;
 };
 
-/* An async method is two: its kickoff, which has the id, and a MoveNext. */
+/* An async method is two: its kickoff, which has the id, and a MoveNext. A machine that is only
+ * part of a method, as in F#, is its own kickoff. */
 struct selected {
     struct method_key key;
     const struct clrlens_module *module;
@@ -34,6 +36,7 @@ struct seen_module {
 /* `origin` is the method that starts a state machine whose MoveNext this is, or else `token`. */
 struct match {
     uint32_t token, origin;
+    bool is_move_next;
 };
 
 struct token_set {
@@ -44,6 +47,7 @@ struct survey {
     struct selection *selection;
     char *function, *class_name, *namespace_name;
     struct match *matches;
+    uint32_t kickoff; /* of the foreign machine that is being visited, or 0 */
 };
 
 void selection_release(struct selection *selection)
@@ -93,7 +97,23 @@ static void note_match(struct survey *survey, const struct clrlens_method *metho
     else if (selection->is_closed)
         live.ring->closed_out += is_in_source;
     else
-        arrput(survey->matches, ((struct match){method->token, origin}));
+        arrput(survey->matches,
+               ((struct match){method->token, origin, strcmp(method->name, "MoveNext") == 0}));
+}
+
+static void note_machine(void *context, const struct clrlens_method *move_next)
+{
+    struct survey *survey = context;
+    note_match(survey, move_next, survey->kickoff ? survey->kickoff : move_next->token);
+}
+
+static void note_foreign_machines(struct survey *survey, const struct clrlens_method *method)
+{
+    AUTO(array_release) uint32_t *move_nexts = state_machines_in(method);
+    bool is_kickoff = arrlenu(move_nexts) == 1 && state_machine_ends_method(method);
+    survey->kickoff = is_kickoff ? method->token : 0;
+    ARRAY_EACH (token, move_nexts)
+        module_visit_method(method->module, *token, note_machine, survey);
 }
 
 static void remember(struct selection *selection, const struct clrlens_module *module,
@@ -101,7 +121,7 @@ static void remember(struct selection *selection, const struct clrlens_module *m
 {
     struct selected *own = find_or_add(selection, module, match.token);
     struct state_machine machine;
-    if (match.origin != match.token && state_machine_read(module, match.token, &machine)) {
+    if (match.is_move_next && !own->kickoff && state_machine_read(module, match.token, &machine)) {
         own->kickoff = match.origin;
         find_or_add(selection, module, match.origin)->move_next = match.token;
     }
@@ -158,7 +178,7 @@ static void consider(void *context, const struct clrlens_method *method)
         method_text_name(&metadata, metadata_method_owner(&metadata, row), row, &survey->function);
     set_prefix(&survey->class_name, survey->function, origin.type_length);
     /* The rest of what the compiler generates, such as a closure's constructor, is in no source. */
-    if (metadata.failed || strchr(survey->class_name, '<'))
+    if (metadata.failed || strchr(survey->class_name, '<') || state_machine_is_foreign(method))
         return;
     const char *dot = memrchr(survey->class_name, '.', strcspn(survey->class_name, "+"));
     set_prefix(&survey->namespace_name, survey->class_name,
@@ -166,10 +186,12 @@ static void consider(void *context, const struct clrlens_method *method)
     struct filter_subject subject = {method->module->path, survey->namespace_name,
                                      survey->class_name, survey->function};
     const struct selection *selection = survey->selection;
-    if (!selection->filter || filter_matches(selection->filter, &subject))
+    if (!selection->filter || filter_matches(selection->filter, &subject)) {
         note_match(survey, method, token_of(TABLE_METHOD_DEF, origin.method));
-    else if (!selection->matched)
+        note_foreign_machines(survey, method);
+    } else if (!selection->matched) {
         near_names_consider(selection->near, &subject);
+    }
 }
 
 void selection_add_module(struct selection *selection, const struct clrlens_module *module,
@@ -201,7 +223,23 @@ static bool has_result(const struct clrlens_module *module, const struct selecte
     struct metadata metadata = module_metadata(module);
     struct cursor signature =
         module_blob(&metadata, METHOD_DEF_SIGNATURE, token_row((uint32_t)method->key.token));
-    return signature_peek(signature_of_method(signature).result) != ELEMENT_VOID;
+    struct cursor result = signature_of_method(signature).result;
+    runtime_async_result(module, (uint32_t)method->key.token, &result);
+    return signature_peek(result) != ELEMENT_VOID;
+}
+
+static uint8_t flags_of(const struct clrlens_module *module, const struct selected *method)
+{
+    struct state_machine machine = {0};
+    bool is_async = method->move_next
+                        ? state_machine_read(module, method->move_next, &machine)
+                        : runtime_async_is_marked(module, (uint32_t)method->key.token);
+    uint8_t flags = is_async ? METHOD_IS_ASYNC : 0;
+    flags |= machine.language == FSHARP ? METHOD_MAY_BE_PLAIN : 0;
+    flags |= module_of(module)->is_application ? METHOD_IS_APPLICATION : 0;
+    flags |= module_of(module)->is_library ? METHOD_IS_LIBRARY : 0;
+    flags |= has_result(module, method) ? METHOD_HAS_RESULT : 0;
+    return flags;
 }
 
 static bool describe(const struct clrlens_module *module, const struct selected *method)
@@ -212,18 +250,15 @@ static bool describe(const struct clrlens_module *module, const struct selected 
     if (!method_text_read(&metadata, metadata_method_owner(&metadata, row), row, NULL, &text))
         return false;
     /* An iterator's steps would look like calls of the iterator itself. */
-    if (text.metadata_name && text_ends_with(text.metadata_name, ".MoveNext") &&
+    if (!method->move_next && text.metadata_name &&
+        text_ends_with(text.metadata_name, ".MoveNext") &&
         !text_ends_with(text.name, ".MoveNext")) {
         text_add(&text.name, ".MoveNext");
         set_prefix(&text.signature, "()", 2);
     }
     AUTO(array_release) uint8_t *entry = catalog_begin(CATALOG_METHOD);
     bytes_append_uint(&entry, method->id, 4);
-    uint8_t flags = method->move_next ? METHOD_IS_ASYNC : 0;
-    flags |= module_of(module)->is_application ? METHOD_IS_APPLICATION : 0;
-    flags |= module_of(module)->is_library ? METHOD_IS_LIBRARY : 0;
-    flags |= has_result(module, method) ? METHOD_HAS_RESULT : 0;
-    arrput(entry, flags);
+    arrput(entry, flags_of(module, method));
     const char *texts[] = {text.name,           module->name,          text.metadata_name,
                            text.type_arguments, text.method_arguments, text.signature};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -252,6 +287,7 @@ bool selection_prepare(struct selection *selection, const struct clrlens_method 
     if (found->kickoff) {
         state_machine_read(method->module, method->token, machine);
         weaving->machine = machine;
+        weaving->kickoff = found->kickoff;
         key.token = found->kickoff;
         found = hmgetp(selection->methods, key);
     }

@@ -10,7 +10,7 @@
 #include "tracing/type_ids.h"
 #include "wire/wire.h"
 
-/* The same in .NET 8, 9 and 10. */
+/* The same in .NET 8 to 11. */
 struct method_table {
     uint32_t flags;     /* for strings and arrays, the low half is an item's size */
     uint32_t base_size; /* of an object, with the word before it; without items */
@@ -54,7 +54,7 @@ struct reach {
 
 bool snapshot_supports(unsigned runtime_major)
 {
-    return runtime_major >= 8 && runtime_major <= 10;
+    return runtime_major >= 8 && runtime_major <= 11;
 }
 
 static void put(struct snapshot *out, uint64_t value, size_t size)

@@ -7,6 +7,7 @@ struct weaving {
     bool has_values;
     bool is_kickoff;                     /* it only starts an async method's state machine */
     const struct state_machine *machine; /* it is that machine's MoveNext */
+    uint32_t kickoff;                    /* with `machine`: the method that starts it */
 };
 
 /* Returns why the method is left alone, or NULL. */

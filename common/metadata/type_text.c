@@ -317,3 +317,25 @@ bool type_text_signature(const struct signature_scope *scope, struct cursor sign
     text_add(text, ")");
     return !reader.in.failed && !(scope->metadata && scope->metadata->failed);
 }
+
+char *type_text_split(struct metadata *metadata, struct cursor type, struct cursor *arguments)
+{
+    char *name = NULL;
+    text_add(&name, "");
+    *arguments = (struct cursor){0};
+    uint8_t element = signature_element(&type);
+    bool is_generic = element == ELEMENT_INSTANCE;
+    if (is_generic)
+        element = signature_element(&type);
+    if (element != ELEMENT_CLASS && element != ELEMENT_VALUE_TYPE)
+        return name;
+    type_text_reference(metadata, signature_token(&type), &name);
+    char *mark = is_generic ? strrchr(name, '`') : NULL;
+    if (mark && !strchr(mark, '+')) {
+        *mark = 0;
+        arrsetlen(name, (size_t)(mark - name));
+    }
+    if (is_generic && metadata_compressed(&type))
+        *arguments = cursor_take(&type, cursor_left(&type));
+    return name;
+}

@@ -20,6 +20,11 @@ uint32_t type_text_find(struct metadata *metadata, const char *name);
 /* The exact name of a TypeDef or a TypeRef. */
 void type_text_reference(struct metadata *metadata, uint32_t token, char **text);
 
+/* A growing text: the exact name of the class or struct at the start of a signature, less a last
+ * `N; or "" for any other type. `arguments` gets its generic arguments, and is empty if it has
+ * none. */
+char *type_text_split(struct metadata *metadata, struct cursor type, struct cursor *arguments);
+
 /* The element type of a type of the namespace System, such as "Int32"; or 0. */
 unsigned type_text_element(const char *name);
 

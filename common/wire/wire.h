@@ -135,7 +135,8 @@ enum {
     METHOD_IS_ASYNC = 1,
     METHOD_IS_APPLICATION = 2,
     METHOD_HAS_RESULT = 4,
-    METHOD_IS_LIBRARY = 8
+    METHOD_IS_LIBRARY = 8,
+    METHOD_MAY_BE_PLAIN = 16, /* it may return some other task, and never start its own */
 };
 enum { PASSES_IN = 1, PASSES_OUT = 2 };
 enum { TYPE_IS_STRUCT = 1, TYPE_IS_ENUM = 2, TYPE_IS_FLAGS = 4, TYPE_IS_OPAQUE = 8 };

@@ -79,7 +79,9 @@ static void pop(struct assembler *assembler, struct lane *lane, enum call_outcom
     struct stack_entry entry = arrpop(lane->stack);
     struct open_call *open = entry.open;
     lane->active[open->method->index]--;
-    if (!open->call.is_async || outcome == CALL_THREW)
+    bool was_plain =
+        !open->call.is_async || (open->method->flags & METHOD_MAY_BE_PLAIN && !open->has_run);
+    if (was_plain || outcome == CALL_THREW)
         end_call(assembler, open, outcome, now_ns);
     else if (!open->key) /* unless it has completed, nothing more will be heard of it */
         end_call(assembler, open, CALL_UNFINISHED, now_ns);
@@ -125,7 +127,7 @@ static struct open_call *start_call(struct assembler *assembler, const struct la
         .time_ns = now_ns,
         .pid = assembler->pid,
         .tid = lane->tid,
-        .is_partial = record->kind == WIRE_RESUME,
+        .is_partial = !has_caller,
         .follows_gap = has_caller && record->depth > (top ? top->depth : 0) + 1,
         .is_recursive = method->index < arrlenu(lane->active) && lane->active[method->index],
     };
@@ -145,6 +147,7 @@ static void suspend(struct assembler *assembler, struct open_call *open, uint64_
         stale = assembler->suspended[task % MOST_SUSPENDED].value;
     if (stale)
         end_call(assembler, stale, CALL_UNFINISHED, now_ns);
+    open_call_begin(assembler->run, open);
     open->key = key;
     open->holders++;
     hmput(assembler->suspended, key, open);

@@ -15,7 +15,7 @@
 
 enum {
     POLL_MS = 50,
-    NEWEST_RUNTIME = 10, /* whose types the agent can read */
+    NEWEST_RUNTIME = 11, /* whose types the agent can read */
 };
 
 #define SLOT_IS_TAKEN 0x8013136aU

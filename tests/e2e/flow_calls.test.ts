@@ -27,7 +27,7 @@ import {
   until,
 } from "./harness.ts";
 
-for (const build of [...RUNTIMES, "debug", "precompiled"]) {
+for (const build of [...RUNTIMES, 11, "debug", "precompiled"]) {
   describe(`build ${build}`, () => {
     test("branches, handlers and iterators work as before, and traces keep their lines", async (t) => {
       const target = await startCalls(t, build);

@@ -193,7 +193,7 @@ describe("it names the cause and the remedy", () => {
 
   test("of a runtime that is too old, or has no IL", async (t) => {
     const old = await startTarget(t, [published("legacy-6/Legacy")]);
-    await refuses(["flow", old.pid], 1, /runs on \.NET 6.*\.NET 8 to 10.*DOTNET_ROLL_FORWARD/);
+    await refuses(["flow", old.pid], 1, /runs on \.NET 6.*\.NET 8 to 11.*DOTNET_ROLL_FORWARD/);
     const native = await startTarget(t, [published("shapes-native-10/Shapes")]);
     await refuses(["flow", native.pid], 1, /Native AOT/);
     assert.deepEqual([old.child.exitCode, native.child.exitCode], [null, null]);

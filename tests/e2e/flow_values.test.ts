@@ -143,7 +143,7 @@ function checkValues({ named }) {
 }
 
 describe("every kind of value is right, and no getter or ToString runs", () => {
-  for (const build of [...RUNTIMES, "debug", "precompiled"]) {
+  for (const build of [...RUNTIMES, 11, "debug", "precompiled"]) {
     test(`${build}`, async (t) => {
       const target = await startCalls(t, build);
       await target.ask("AllValues");

@@ -15,9 +15,9 @@ const ON_11 = [
   "DOTNET_ROLL_FORWARD=Major",
 ];
 
-/** `build` is a runtime's number, "debug" or "precompiled". */
+/** `build` is a runtime's number, "debug", "precompiled", or "async" for .NET 11's runtime async. */
 export const callsCommand = (build, ...args) => [
-  ...(build === 11 ? ON_11 : []),
+  ...([11, "async"].includes(build) ? ON_11 : []),
   published(`calls-${build === 11 ? 10 : build}/Calls`),
   ...args,
 ];

@@ -36,7 +36,7 @@ async function sumWith(t, profilers, { runtime = 10, env = {}, command = ["Sum",
   return { answer: answer.trim(), log: readFileSync(join(folder, name), "utf8") };
 }
 
-for (const runtime of RUNTIMES) {
+for (const runtime of [...RUNTIMES, 11]) {
   describe(`.NET ${runtime}`, () => {
     const four = [
       profiler(AT_JIT, 1),

@@ -46,7 +46,7 @@ const COUNTED = /^LogMessage\[[\d:]{8}\]:\[IM:5B0C61F2-[-\w]+\] 1 calls of Trace
 const TWO = [profiler(WAYS.AT_JIT, 1), profiler(WAYS.AT_REJIT, 2)];
 
 describe("two profilers, a signed plug-in and a live flow all show their effects", () => {
-  for (const runtime of RUNTIMES) {
+  for (const runtime of [...RUNTIMES, 11]) {
     test(`.NET ${runtime}`, async (t) => {
       const folder = scratch(t);
       const { key, sign } = await makeKey(t);

@@ -49,6 +49,36 @@ public static class Awaits
         Shapes.Fail("after await");
     }
 
+    public static async ValueTask<int> Recovers(int id)
+    {
+        try
+        {
+            await Relayed().ConfigureAwait(false);
+        }
+        catch (Exception) when (Step(id, 7) == id)
+        {
+            Step(id, 8);
+        }
+        try
+        {
+            await Task.Yield();
+            return id;
+        }
+        finally
+        {
+            Step(id, 9);
+        }
+    }
+
+    static Task Relayed() => Fails();
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    public static async Task<int> Polled(int id, string label)
+    {
+        await Task.Yield();
+        return id + label.Length;
+    }
+
     public static async void Forgotten(TaskCompletionSource done)
     {
         await Task.Yield();

@@ -93,6 +93,23 @@ public static partial class Commands
         return await Awaits.Slow(200);
     }
 
+    public static async Task<string> Recover(int id) => $"{await Awaits.Recovers(id)}";
+
+    /// <summary>Begins a loop that never ends, and into which the start of Awaits.Polled is inlined.</summary>
+    public static void BeginPolling()
+    {
+        var begun = new ManualResetEventSlim();
+        new Thread(() => Poll(begun)) { IsBackground = true }.Start();
+        begun.Wait();
+    }
+
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+    static void Poll(ManualResetEventSlim begun)
+    {
+        for (; ; Thread.Sleep(10), begun.Set())
+            Awaits.Polled(7, "tea").Wait();
+    }
+
     public static void BeginWait() => waiting = Awaits.Waits(Signal.Task);
 
     public static void EndWait()

@@ -1,0 +1,109 @@
+/* Addresses go to probes as managed pointers, which the GC follows up to the call. mkrefany yields
+ * a value's exact type, in shared generic code too, without calling any managed code. */
+#include "tracing/frame_code.h"
+
+#include <string.h>
+
+#include "tracing/probes.h"
+#include "wire/wire.h"
+
+void emit_method_id(struct weaver *weaver)
+{
+    emit(&weaver->code, CLRLENS_LDC_I8, (int64_t)weaver->weaving->id);
+}
+
+void emit_frame_probe(struct weaver *weaver, void (*probe)(uint64_t frame))
+{
+    emit(&weaver->code, CLRLENS_LDLOC, weaver->frame);
+    emit_probe(&weaver->code, probe, BLOB(0, 1, ELEMENT_VOID, ELEMENT_I8));
+}
+
+void emit_completion(struct weaver *weaver, bool threw)
+{
+    emit(&weaver->code, CLRLENS_LDLOC, weaver->frame);
+    emit(&weaver->code, CLRLENS_LDC_I8, threw);
+    emit_probe(&weaver->code, probe_complete, BLOB(0, 2, ELEMENT_VOID, ELEMENT_I8, ELEMENT_I8));
+}
+
+/* If `type` is a span, replaces it with the type of its items. */
+static bool take_span(const struct emitter *code, struct cursor *type)
+{
+    struct cursor in = *type;
+    char name[LONGEST_NAME];
+    bool is_generic = signature_element(&in) == ELEMENT_INSTANCE;
+    if (!is_generic || signature_element(&in) != ELEMENT_VALUE_TYPE ||
+        !emitter_name(code, signature_token(&in), name) ||
+        (strcmp(name, "System.Span`1") != 0 && strcmp(name, "System.ReadOnlySpan`1") != 0))
+        return false;
+    metadata_compressed(&in);
+    *type = signature_take_type(&in);
+    return true;
+}
+
+static uint32_t token_of_type(const struct emitter *code, struct cursor type)
+{
+    struct cursor in = type;
+    uint8_t element = signature_element(&in);
+    if (element == ELEMENT_VALUE_TYPE || element == ELEMENT_CLASS)
+        return signature_token(&in);
+    size_t start = in.offset - 1;
+    return code->engine->type_spec_token(code->module, type.data + start,
+                                         (uint32_t)(type.size - start));
+}
+
+void emit_value(struct weaver *weaver, unsigned slot, struct cursor type, struct place place)
+{
+    struct emitter *code = &weaver->code;
+    struct value_site site = {(uint16_t)slot, .is_by_ref = signature_peek(type) == ELEMENT_BY_REF};
+    if (site.is_by_ref) {
+        signature_element(&type);
+        type = signature_take_type(&type);
+    }
+    uint8_t element = signature_peek(type);
+    if (element_size(element))
+        site.shape = element;
+    else if (signature_is_reference(type))
+        site.shape = SHAPE_REFERENCE;
+    else if (element == ELEMENT_TYPED_REFERENCE)
+        site.shape = SHAPE_OPAQUE;
+    else
+        site.shape = take_span(code, &type) ? SHAPE_SPAN : SHAPE_TYPED;
+    bool is_typed = site.shape == SHAPE_TYPED || site.shape == SHAPE_SPAN;
+    if (is_typed)
+        site.size = 0;
+    else
+        site.size = site.shape == element ? element_size(element) : sizeof(void *);
+    uint32_t token = is_typed ? token_of_type(code, type) : 0;
+    int64_t how;
+    memcpy(&how, &site, sizeof how);
+
+    emit(code, CLRLENS_LDLOC, weaver->frame);
+    emit(code, CLRLENS_LDC_I8, how);
+    if (is_typed) {
+        emit(code, CLRLENS_SIZEOF, token);
+        emit(code, CLRLENS_CONV_U8, 0);
+        emit(code, CLRLENS_LDC_I4, offsetof(struct value_site, size) * 8);
+        emit(code, CLRLENS_SHL, 0);
+        emit(code, CLRLENS_OR, 0);
+    }
+    bool takes_address = !site.is_by_ref && !place.field;
+    emit(code, place.load + takes_address, place.index); /* ldarga follows ldarg */
+    if (place.field)
+        emit(code, CLRLENS_LDFLDA, place.field);
+    if (is_typed) {
+        if (weaver->typed_reference == NO_LOCAL)
+            weaver->typed_reference = emitter_local(code, BLOB(ELEMENT_TYPED_REFERENCE));
+        emit(code, CLRLENS_MKREFANY, token);
+        emit(code, CLRLENS_STLOC, weaver->typed_reference);
+        emit(code, CLRLENS_LDLOCA, weaver->typed_reference);
+    }
+    emit_probe(code, probe_value,
+               BLOB(0, 3, ELEMENT_VOID, ELEMENT_I8, ELEMENT_I8, ELEMENT_BY_REF, ELEMENT_U1));
+}
+
+void emit_exception(struct weaver *weaver)
+{
+    emit(&weaver->code, CLRLENS_STLOC, weaver->exception);
+    emit_value(weaver, SLOT_EXCEPTION, cursor_over(&(uint8_t){ELEMENT_OBJECT}, 1),
+               (struct place){CLRLENS_LDLOC, .index = weaver->exception});
+}
