@@ -123,6 +123,38 @@ char *text_from_utf16(const void *units, size_t count)
     return text;
 }
 
+static uint32_t lower_case(uint32_t point)
+{
+    /* Where the step is 1, capitals and small letters alternate. */
+    static const struct {
+        uint32_t first, last, step;
+    } capitals[] = {{'A', 'Z', 32},     {0xc0, 0xd6, 32},   {0xd8, 0xde, 32},   {0x100, 0x12e, 1},
+                    {0x132, 0x136, 1},  {0x139, 0x147, 1},  {0x14a, 0x176, 1},  {0x179, 0x17d, 1},
+                    {0x391, 0x3ab, 32}, {0x400, 0x40f, 80}, {0x410, 0x42f, 32}, {0x490, 0x4be, 1}};
+    for (size_t i = 0; i < COUNT_OF(capitals); i++) {
+        bool is_inside = point >= capitals[i].first && point <= capitals[i].last;
+        if (is_inside && (capitals[i].step > 1 || (point - capitals[i].first) % 2 == 0))
+            return point + capitals[i].step;
+    }
+    return point;
+}
+
+bool text_equal_in_any_case(const char *left, size_t left_size, const char *right,
+                            size_t right_size)
+{
+    if (left_size != right_size)
+        return false;
+    for (size_t at = 0; at < left_size;) {
+        uint32_t ours, theirs;
+        size_t length = decode_utf8(left + at, &ours);
+        bool are_letters = length && decode_utf8(right + at, &theirs) == length;
+        if (are_letters ? lower_case(ours) != lower_case(theirs) : left[at] != right[at])
+            return false;
+        at += are_letters ? length : 1;
+    }
+    return true;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -24,6 +24,10 @@ void text_append(char **text, const char *format, ...) PRINTF(2, 3);
 /* A heap copy, as UTF-8, of `count` little-endian UTF-16 units. */
 char *text_from_utf16(const void *units, size_t count);
 
+/* Compares two runs of bytes, and ignores the case of Latin, Greek and Cyrillic letters. */
+bool text_equal_in_any_case(const char *left, size_t left_size, const char *right,
+                            size_t right_size);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -97,6 +97,7 @@ static bool parse_options(int argc, char **argv, bool in_background, struct watc
         .in_background = in_background,
     };
     options->supervisor.spares_target = true;
+    options->supervisor.is_patient = true;
     if (in_background) {
         options->count = 0;
         options->name = DEFAULT_RECORDER_NAME;

@@ -84,6 +84,8 @@ static bool read_runtime(struct clr *clr, struct attach_failure *failure)
     struct target *target = clr->target;
     if (!target_is_alive(target))
         return gone(target->pid, failure);
+    if (target->is_live && process_is_bare_fork(live_target_process(target)))
+        return not_dotnet(clr, failure);
     if (!target_load_maps(target, &clr->maps))
         return denied(clr, failure);
     clr->identity = runtime_identify(target, &clr->maps);

@@ -5,27 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clr/entry_assembly.h"
 #include "secrets/secrets.h"
 #include "target/live.h"
-
-/* The length of `name` without an assembly's extension. */
-static size_t stem_length(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    bool assembly = dot && (strcasecmp(dot, ".dll") == 0 || strcasecmp(dot, ".exe") == 0);
-    return assembly ? (size_t)(dot - name) : strlen(name);
-}
-
-/* `dotnet [exec] [--OPTION VALUE]... App.dll`; anything else is an SDK command. */
-static const char *entry_assembly(char *const *command)
-{
-    size_t at = 1, count = arrlenu(command);
-    if (at < count && strcmp(command[at], "exec") == 0)
-        at++;
-    while (at < count && text_starts_with(command[at], "--"))
-        at += 2;
-    return at < count && command[at][stem_length(command[at])] ? path_file_name(command[at]) : NULL;
-}
 
 static const char *find_diagnostics_switch(const struct process *process)
 {
@@ -41,16 +23,62 @@ static const char *find_diagnostics_switch(const struct process *process)
     return NULL;
 }
 
-void dotnet_process_name(struct target *target, struct dotnet_process *found)
+static bool is_loader(const char *file_name)
+{
+    return text_starts_with(file_name, "ld-") && strstr(file_name, ".so");
+}
+
+/* The index of the word that names the program. `ld.so [OPTION]... PROGRAM` runs another. */
+static size_t find_program_word(char *const *command)
+{
+    static const char flags[] = "--inhibit-cache";
+    size_t at = 1, count = arrlenu(command);
+    if (!count || !is_loader(path_file_name(command[0])))
+        return 0;
+    while (at < count && text_starts_with(command[at], "--"))
+        at += strcmp(command[at], flags) == 0 ? 1 : 2;
+    return at < count ? at : 0;
+}
+
+static void add_alias(struct dotnet_process *found, const char *name)
+{
+    if (name && *name)
+        arrput(found->aliases, xstrdup(name));
+}
+
+void dotnet_process_name(struct target *target, const struct maps *maps,
+                         struct dotnet_process *found)
 {
     found->command = target_command(target);
     ARRAY_EACH (word, found->command)
         text_repair(*word);
-    found->executable = xstrdup(found->command ? path_file_name(found->command[0]) : "");
+    size_t program = find_program_word(found->command);
+    const char *typed = found->command ? path_file_name(found->command[program]) : "";
+    const struct mapping *image =
+        program ? maps_find_code(maps, typed) : maps_find(maps, target_program_address(target));
+    const char *file = image ? path_file_name(image->path) : typed;
+    add_alias(found, typed);
+    add_alias(found, file);
+
+    bool is_shared_host = strcmp(typed, "dotnet") == 0 || strcmp(file, "dotnet") == 0;
     const char *entry =
-        strcmp(found->executable, "dotnet") == 0 ? entry_assembly(found->command) : NULL;
+        is_shared_host ? entry_assembly_in_command(found->command, program + 1) : NULL;
     found->name =
-        entry ? xasprintf("%.*s", (int)stem_length(entry), entry) : xstrdup(found->executable);
+        entry ? xasprintf("%.*s", (int)assembly_stem_length(entry), entry) : xstrdup(typed);
+    if (!is_shared_host && image) {
+        AUTO(heap_release) char *built_for = entry_assembly_in_apphost(target->memory, maps, image);
+        add_alias(found, built_for);
+    }
+}
+
+/* The name that `top` and `pgrep` show, which is cut to 15 bytes. */
+static void add_kernel_name(const struct process *process, struct dotnet_process *found)
+{
+    AUTO(array_release) char *name = process_read_file(process, "comm");
+    if (!name)
+        return;
+    name[strcspn(name, "\n")] = 0;
+    add_alias(found, name);
 }
 
 bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
@@ -61,6 +89,8 @@ bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
     if (!target)
         return false;
     const struct process *process = live_target_process(target);
+    if (process_is_bare_fork(process))
+        return false;
     found->denied = !target_load_maps(target, &maps);
     if (found->denied)
         found->identity = (struct runtime_identity){
@@ -71,7 +101,8 @@ bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
     if (found->identity.kind == RUNTIME_NONE)
         return false;
 
-    dotnet_process_name(target, found);
+    dotnet_process_name(target, &maps, found);
+    add_kernel_name(process, found);
     found->user = user_name((uid_t)process_status_number(process, "Uid"));
     text_repair(found->user);
     found->diagnostics_off = find_diagnostics_switch(process);
@@ -81,7 +112,7 @@ bool dotnet_process_read(pid_t pid, struct dotnet_process *found)
 void dotnet_process_release(struct dotnet_process *process)
 {
     free(process->name);
-    free(process->executable);
+    strings_release(&process->aliases);
     free(process->user);
     strings_release(&process->command);
 }
@@ -103,11 +134,18 @@ void dotnet_processes_release(struct dotnet_process **processes)
     arrfree(*processes);
 }
 
+static bool is_same_name(const char *left, const char *right)
+{
+    return text_equal_in_any_case(left, assembly_stem_length(left), right,
+                                  assembly_stem_length(right));
+}
+
 bool dotnet_process_matches(const struct dotnet_process *process, const char *name)
 {
-    size_t stem = stem_length(name);
-    return strcasecmp(process->executable, name) == 0 ||
-           (strlen(process->name) == stem && strncasecmp(process->name, name, stem) == 0);
+    ARRAY_EACH (alias, process->aliases)
+        if (is_same_name(*alias, name))
+            return true;
+    return is_same_name(process->name, name);
 }
 
 char *dotnet_process_command_line(const struct dotnet_process *process)

@@ -4,8 +4,8 @@
 
 struct dotnet_process {
     pid_t pid;
-    char *name;       /* its entry assembly, without ".dll" */
-    char *executable; /* the file name that it was started by */
+    char *name; /* under `dotnet` its entry assembly, without ".dll"; or else as it was started */
+    char **aliases; /* what else it answers to: its executable, and the assembly that this runs */
     char **command;
     char *user;
     struct runtime_identity identity;
@@ -17,14 +17,15 @@ struct dotnet_process {
 bool dotnet_process_read(pid_t pid, struct dotnet_process *found);
 void dotnet_process_release(struct dotnet_process *process);
 
-/* Fills `command`, `executable` and `name` alone. */
-void dotnet_process_name(struct target *target, struct dotnet_process *found);
+/* Fills `command`, `aliases` and `name` alone. */
+void dotnet_process_name(struct target *target, const struct maps *maps,
+                         struct dotnet_process *found);
 
 /* A growing array, by pid. */
 struct dotnet_process *dotnet_processes_list(void);
 void dotnet_processes_release(struct dotnet_process **processes);
 
-/* Whether `name` is that of the process or of its entry assembly, in any letter case. */
+/* Whether `name` is its name or one of its aliases, in any letter case. */
 bool dotnet_process_matches(const struct dotnet_process *process, const char *name);
 
 /* A heap copy of the command, as one line, with its secrets masked. */

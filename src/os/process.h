@@ -24,6 +24,10 @@ void process_close(struct process *process);
 /* False once it has begun to end, even if its parent has not yet collected it. */
 bool process_alive(const struct process *process);
 
+/* Whether it was forked, and has neither run a program of its own nor started a thread. It still
+ * shows its parent's command line and mappings. */
+bool process_is_bare_fork(const struct process *process);
+
 /* Whether job control or a debugger has stopped it. */
 bool process_is_stopped(const struct process *process);
 

@@ -8,10 +8,17 @@
 /* A program that has loaded no runtime by then is taken not to be .NET, until it runs another. */
 #define LONGEST_START (30 * SECOND)
 
+/* Scans, and apart from them sweeps, get one part in this of a core. */
+enum { SHARE = 100, EAGER_SHARE = 4 };
+
+#define SHORTEST_SCAN_PERIOD (50 * MILLISECOND)
+#define LONGEST_SCAN_PERIOD (200 * MILLISECOND)
+
 struct candidate {
     pid_t pid;
     bool wanted;      /* a descendant; or any process, when following a name */
     bool settled;     /* this program of it needs no further look */
+    bool is_old;      /* it ran this program before we came, so it is unlikely to be starting */
     uint64_t program; /* its executable */
     uint64_t since;   /* when that was first seen */
     uint64_t next_try;
@@ -47,21 +54,36 @@ static bool descends(const struct follower *follower, pid_t pid)
     return pid == follower->ancestor;
 }
 
-static struct clr *try_candidate(struct follower *follower, struct candidate *candidate)
+static void note_program(struct candidate *candidate)
 {
-    uint64_t now = clock_now();
     uint64_t program = process_program_id(candidate->pid);
     if (!candidate->since || program != candidate->program ||
         (candidate->started && process_start_time(candidate->pid) != candidate->started))
-        *candidate = (struct candidate){
-            .pid = candidate->pid, .wanted = true, .program = program, .since = now};
+        *candidate = (struct candidate){.pid = candidate->pid,
+                                        .wanted = true,
+                                        .is_old = candidate->is_old && !candidate->since,
+                                        .program = program,
+                                        .since = clock_now()};
+}
+
+/* A script that starts a service mostly does so within its first seconds. */
+static bool may_change_soon(const struct candidate *candidate, uint64_t now)
+{
+    return !candidate->since || (!candidate->is_old && now < candidate->since + LONGEST_START);
+}
+
+static struct clr *try_candidate(struct follower *follower, struct candidate *candidate)
+{
+    uint64_t now = clock_now(), age = now - candidate->since;
     if (candidate->settled || now < candidate->next_try)
         return NULL;
-    candidate->next_try = now + (now - candidate->since) / 8;
+    candidate->next_try = now + age / 8;
 
     AUTO(dotnet_process_release) struct dotnet_process facts;
     if (!dotnet_process_read(candidate->pid, &facts)) {
-        candidate->settled = now > candidate->since + LONGEST_START;
+        candidate->settled = age > LONGEST_START;
+        if (candidate->is_old || age > 2 * SECOND)
+            candidate->next_try = now + MAX(2 * age, LONGEST_SCAN_PERIOD);
         return NULL;
     }
     candidate->settled = follower->name && !dotnet_process_matches(&facts, follower->name);
@@ -78,31 +100,54 @@ static struct clr *try_candidate(struct follower *follower, struct candidate *ca
     return clr;
 }
 
-struct clr **follower_scan(struct follower *follower, bool eager)
+static void list_candidates(struct follower *follower)
 {
-    enum { SHARE = 100, EAGER_SHARE = 4 }; /* scans get one part in this of a core */
-    uint64_t started = clock_now();
-    if (started < follower->next_scan)
-        return NULL;
-    uint64_t cpu_before = clock_thread_cpu();
     struct candidate *present = NULL;
-    struct clr **attached = NULL;
     AUTO(array_release) pid_t *pids = process_list_all();
     ARRAY_EACH (pid, pids) {
         const struct candidate *known = find(follower, *pid);
-        struct candidate candidate =
-            known ? *known
-                  : (struct candidate){.pid = *pid,
-                                       .wanted = follower->name || descends(follower, *pid)};
-        struct clr *clr = candidate.wanted ? try_candidate(follower, &candidate) : NULL;
-        if (clr)
-            arrput(attached, clr);
+        struct candidate candidate = known ? *known : (struct candidate){.pid = *pid};
+        if (!known) {
+            candidate.wanted = follower->name || descends(follower, *pid);
+            candidate.is_old = follower->name && !follower->candidates;
+        }
+        if (candidate.wanted && may_change_soon(&candidate, clock_now()))
+            note_program(&candidate);
         arrput(present, candidate);
     }
     arrfree(follower->candidates);
     follower->candidates = present;
+}
+
+/* Finds those that have come to run another program after a long time. */
+static void sweep(struct follower *follower)
+{
+    uint64_t started = clock_now(), cpu_before = clock_thread_cpu();
+    if (started < follower->next_sweep)
+        return;
+    ARRAY_EACH (candidate, follower->candidates)
+        if (candidate->wanted && !may_change_soon(candidate, started))
+            note_program(candidate);
+    follower->next_sweep = started + (clock_thread_cpu() - cpu_before) * SHARE;
+}
+
+/* Only the work that recurs sets the pace. What a new process costs must not delay the next. */
+struct clr **follower_scan(struct follower *follower, bool eager)
+{
+    uint64_t started = clock_now();
+    if (started < follower->next_scan)
+        return NULL;
+    uint64_t cpu_before = clock_thread_cpu();
+    list_candidates(follower);
     uint64_t spent = clock_thread_cpu() - cpu_before;
-    follower->next_scan =
-        started + (eager ? spent * EAGER_SHARE : MAX(spent * SHARE, 50 * MILLISECOND));
+    uint64_t period = eager ? spent * EAGER_SHARE : MAX(spent * SHARE, SHORTEST_SCAN_PERIOD);
+    follower->next_scan = started + MIN(period, LONGEST_SCAN_PERIOD);
+    sweep(follower);
+    struct clr **attached = NULL;
+    ARRAY_EACH (candidate, follower->candidates) {
+        struct clr *clr = candidate->wanted ? try_candidate(follower, candidate) : NULL;
+        if (clr)
+            arrput(attached, clr);
+    }
     return attached;
 }

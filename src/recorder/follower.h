@@ -12,7 +12,7 @@ struct follower {
     const char *name;
     pid_t ancestor;
     struct candidate *candidates; /* every process seen, by pid */
-    uint64_t next_scan;
+    uint64_t next_scan, next_sweep;
     struct refusal *refused; /* .NET processes that cannot be attached to; the caller empties it */
     struct error refusal;    /* the caller's: why the latest could not be recorded, if any */
 };

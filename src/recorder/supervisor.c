@@ -72,16 +72,37 @@ static bool add_process(struct supervisor *supervisor, pid_t pid, struct error *
            recorder_add_fallback(&supervisor->recorder, pid, err);
 }
 
+static bool await_another(struct supervisor *supervisor, struct error *err)
+{
+    struct follower *follower = &supervisor->follower;
+    AUTO(heap_release)
+    char *text = xasprintf("%s. Waiting for another .NET process named '%s'",
+                           follower->refusal.message, follower->name);
+    supervisor->warn(supervisor, text);
+    follower->refusal.message[0] = 0;
+    supervisor->awaits_start = !supervisor->options->selection.command;
+    return supervisor_drive(supervisor, err);
+}
+
+static bool command_has_ended(struct supervisor *supervisor)
+{
+    return supervisor->child.pid && child_has_ended(&supervisor->child) &&
+           !supervisor->options->selection.keep;
+}
+
 bool supervisor_await(struct supervisor *supervisor, struct error *err)
 {
     supervisor_follow(supervisor);
     if (supervisor->recorder.start)
         return true;
-    if (supervisor->follower.refusal.message[0])
+    if (supervisor->follower.refusal.message[0]) {
+        if (supervisor->follower.name && supervisor->options->is_patient)
+            return await_another(supervisor, err);
         return error_set(err, "%s", supervisor->follower.refusal.message);
+    }
     if (interrupt_seen())
         return error_set(err, "interrupted before anything was recorded");
-    if (supervisor->follower.ancestor && child_has_ended(&supervisor->child)) {
+    if (command_has_ended(supervisor)) {
         AUTO(heap_release) char *end = child_describe_end(&supervisor->child);
         return error_set(err, "nothing was recorded: %s %s before any .NET process was seen",
                          supervisor->options->selection.command[0], end);
@@ -211,8 +232,7 @@ const char *supervisor_end(struct supervisor *supervisor)
 {
     if (interrupt_seen())
         return "interrupted";
-    if (supervisor->child.pid && child_has_ended(&supervisor->child) &&
-        !supervisor->options->selection.keep)
+    if (command_has_ended(supervisor))
         return "command ended";
     bool any = arrlenu(supervisor->recorder.processes) || arrlenu(supervisor->recorder.fallbacks);
     return is_following(supervisor) || any ? NULL : "target exited";

@@ -12,6 +12,7 @@ struct supervisor_options {
     struct event_wants wants;
     bool events_chosen; /* with --event */
     bool spares_target; /* does without the runtime's own sampler, which is costly */
+    bool is_patient;    /* with --all, waits for another match if the first cannot be recorded */
 };
 
 struct supervisor {
@@ -19,7 +20,7 @@ struct supervisor {
     struct recorder recorder;
     struct follower follower;
     struct child child;
-    bool awaits_start; /* there was no match at first, and it is not for us to start one */
+    bool awaits_start; /* nothing could be recorded at first, and it is not for us to start it */
     void (*warn)(struct supervisor *self, const char *text); /* tells the user */
     char **troubles; /* those that supervisor_warn_of_events last found */
 };

@@ -145,7 +145,7 @@ static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *s
 {
     struct tables *tables = &snapshot->tables;
     AUTO(dotnet_process_release) struct dotnet_process facts = {0};
-    dotnet_process_name(clr->target, &facts);
+    dotnet_process_name(clr->target, &clr->maps, &facts);
     snapshot->is_of_dump = true;
     snapshot->process =
         (struct process_info){.pid = (uint32_t)dump->core.pid,

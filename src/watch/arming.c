@@ -5,7 +5,8 @@
 
 bool arming_check(struct triggers *triggers, struct supervisor *supervisor, struct error *err)
 {
-    bool any_can = supervisor->awaits_start;
+    /* A process that starts later may have what these lack. */
+    bool any_can = supervisor->follower.name != NULL;
     ARRAY_EACH (armed, triggers->all)
         any_can |= trigger_health(triggers, armed).state != SOURCE_OFF;
     ARRAY_EACH (armed, triggers->all) {

@@ -505,11 +505,11 @@ static void end_recording(struct watcher *watcher, const char *reason)
 static bool watch(struct watcher *watcher, struct error *err)
 {
     struct supervisor *supervisor = &watcher->supervisor;
-    if (!supervisor_open(supervisor, err) ||
-        (supervisor->awaits_start && !leave_terminal(watcher, err)))
+    if (!supervisor_open(supervisor, err))
         return false;
     while (!supervisor->recorder.start && !watcher->stop_requested) {
-        if (!supervisor_await(supervisor, err))
+        if ((supervisor->awaits_start && !leave_terminal(watcher, err)) ||
+            !supervisor_await(supervisor, err))
             return false;
         run_periodic_tasks(watcher);
     }

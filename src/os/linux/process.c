@@ -78,6 +78,15 @@ bool process_alive(const struct process *process)
     return strchr(stat, ')') && !(stat_number(stat, STAT_FLAGS) & EXITING);
 }
 
+bool process_is_bare_fork(const struct process *process)
+{
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    AUTO(heap_release) char *path = xasprintf("task/%d/stat", process->pid);
+    AUTO(array_release) char *stat = process_read_file(process, path);
+    return stat && stat_number(stat, STAT_FLAGS) & FORKED_WITHOUT_EXEC &&
+           stat_number(stat, STAT_THREADS) == 1;
+}
+
 long process_status_number(const struct process *process, const char *key)
 {
     AUTO(array_release) char *status = process_read_file(process, "status");
