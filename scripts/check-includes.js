@@ -23,7 +23,7 @@ const EXECUTABLE = [
   ["src/awaits", "src/memory", "src/sampler", "src/events", "src/findings", "src/fallback", "src/link", "src/report"],
   ["src/recorder", "src/flow", "src/troubleshoot"],
   ["src/snapshot", "src/trigger", "src/top"],
-  ["src/watch"],
+  ["src/watch", "src/record"],
   ["src/cli"],
 ];
 const AGENT = [

@@ -94,6 +94,7 @@ struct counter {
     uint32_t name; /* string: one of the above, or PROVIDER/NAME of an EventCounter or a Meter */
     uint32_t tags; /* string: what tells the series of one Meter apart, as "key=value,key=value" */
     uint32_t unit; /* string */
+    double total;  /* what a rate has added up to, or else `value`; for triggers, and not stored */
 };
 
 /* A stretch during which the runtime was suspending, or had suspended, managed code for a GC.

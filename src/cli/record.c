@@ -7,7 +7,7 @@
 #include "cli/source_options.h"
 #include "os/files.h"
 #include "os/output.h"
-#include "recorder/recording.h"
+#include "record/recording.h"
 #include "report/report.h"
 
 struct record_request {
@@ -20,6 +20,8 @@ struct record_request {
 static void request_release(struct record_request *request)
 {
     event_wants_deinit(&request->recording.supervisor.wants);
+    trigger_list_release(&request->recording.start_triggers);
+    trigger_list_release(&request->recording.stop_triggers);
 }
 
 static bool parse_output(const struct argument *argument, struct error *err)
@@ -38,6 +40,12 @@ static const struct option_spec table[] = {
     {"samples", "N", FIELD(recording.slot_limit), parse_count, .help = "or: how many intervals"},
     {"delay", "0s", FIELD(recording.supervisor.delay_ns), parse_duration,
      .help = "wait this long first"},
+    {"start-on", "TRIGGER", FIELD(recording.start_triggers), parse_trigger,
+     .help = "record nothing until this happens; 'clrlens watch --help' lists triggers"},
+    {"stop-on", "TRIGGER", FIELD(recording.stop_triggers), parse_trigger,
+     .help = "end when this happens; --duration then has no default"},
+    {"for", "3s", FIELD(recording.hold_ns), parse_duration,
+     .help = "how long a trigger's level must stay past its limit"},
     {"event", "SPEC", FIELD(recording.supervisor), parse_event,
      .help = "record these events too: a provider, requests, status or log;\n"
              "none drops the default ones"},
@@ -67,11 +75,14 @@ static bool parse_request(int argc, char **argv, struct record_request *request,
     struct record_options *options = &request->recording;
     struct supervisor_options *supervisor = &options->supervisor;
     if (!options_parse(table, argc, argv, request, &supervisor->selection.command, err) ||
+        !trigger_list_add_wants(options->start_triggers, &supervisor->wants, err) ||
+        !trigger_list_add_wants(options->stop_triggers, &supervisor->wants, err) ||
         !supervisor_options_check(supervisor, err))
         return false;
     if (request->duration_ns && options->slot_limit)
         return error_set(err, "give --duration or --samples, not both");
-    if (!request->duration_ns && !supervisor->selection.command && !options->slot_limit)
+    bool has_end = supervisor->selection.command || options->slot_limit || options->stop_triggers;
+    if (!request->duration_ns && !has_end)
         request->duration_ns = 10 * SECOND;
     if (request->duration_ns)
         fit_interval(&supervisor->interval_ns, request->duration_ns);
@@ -107,8 +118,9 @@ static bool present(const struct record_request *request, const char *path, stru
 static enum exit_status run(int argc, char **argv, struct error *err)
 {
     AUTO(request_release)
-    struct record_request request = {
-        .recording = {supervisor_options_default(), .max_disk = DEFAULT_MAX_DISK}};
+    struct record_request request = {.recording = {supervisor_options_default(),
+                                                   .max_disk = DEFAULT_MAX_DISK,
+                                                   .hold_ns = DEFAULT_HOLD}};
     if (!parse_request(argc, argv, &request, err))
         return EXIT_USAGE;
     AUTO(heap_release) char *subject = selection_name(&request.recording.supervisor.selection);

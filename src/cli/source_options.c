@@ -1,6 +1,8 @@
 #include "cli/source_options.h"
 
+#include "base/alloc.h"
 #include "base/units.h"
+#include "trigger/trigger.h"
 
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
 #define LONGEST_INTERVAL (3600 * SECOND)
@@ -31,6 +33,15 @@ bool supervisor_options_check(const struct supervisor_options *options, struct e
 bool parse_interval(const struct argument *argument, struct error *err)
 {
     return parse_duration_from(SHORTEST_INTERVAL, argument, err);
+}
+
+bool parse_trigger(const struct argument *argument, struct error *err)
+{
+    struct trigger **triggers = argument->field, trigger;
+    if (!trigger_parse(argument->text, &trigger, err))
+        return false;
+    arrput(*triggers, trigger);
+    return true;
 }
 
 bool parse_event(const struct argument *argument, struct error *err)

@@ -24,5 +24,10 @@ bool supervisor_options_check(const struct supervisor_options *options, struct e
 /* Into a uint64_t: a duration no shorter than the shortest interval. */
 argument_parser parse_interval;
 
+/* Into a growing array of struct trigger. */
+argument_parser parse_trigger;
+
+#define DEFAULT_HOLD (3 * SECOND)
+
 /* Into a struct supervisor_options. */
 argument_parser parse_event;

@@ -29,15 +29,6 @@ static bool parse_capture_count(const struct argument *argument, struct error *e
                      argument->text);
 }
 
-static bool parse_trigger(const struct argument *argument, struct error *err)
-{
-    struct trigger **triggers = argument->field, trigger;
-    if (!trigger_parse(argument->text, &trigger, err))
-        return false;
-    arrput(*triggers, trigger);
-    return true;
-}
-
 static bool clear_flag(const struct argument *argument, struct error *err)
 {
     (void)err;
@@ -50,6 +41,10 @@ static bool clear_flag(const struct argument *argument, struct error *err)
 static const struct option_spec table[] = {
     {"on", "TRIGGER", FIELD(triggers), parse_trigger,
      .help = "save when this happens; give several for any of them"},
+    {"start-on", "TRIGGER", FIELD(start_triggers), parse_trigger,
+     .help = "record nothing, and heed no --on, until this happens"},
+    {"duration", "D", FIELD(duration_ns), parse_time_limit,
+     .help = "end after recording for this long, such as 1h", .letter = 'd'},
     {"buffer", "250MB", FIELD(buffer_size), parse_buffer, .help = "the size of the ring"},
     {"interval", "10ms", FIELD(supervisor.interval_ns), parse_interval,
      .help = "the time between two samples of a thread"},
@@ -90,7 +85,7 @@ static bool parse_options(int argc, char **argv, bool in_background, struct watc
         .max_disk = DEFAULT_MAX_DISK,
         .buffer_size = 250 * MEGABYTE,
         .after_ns = 5 * SECOND,
-        .hold_ns = 3 * SECOND,
+        .hold_ns = DEFAULT_HOLD,
         .cooldown_ns = 30 * SECOND,
         .count = 1,
         .folder = ".",
@@ -109,10 +104,9 @@ static bool parse_options(int argc, char **argv, bool in_background, struct watc
             err, "--max-disk: %s is too small for a capture and its report; the least is %s",
             size_format(options->max_disk).text, size_format(saver_least_disk()).text);
     /* Last, so that `--event none` takes nothing from a trigger. */
-    ARRAY_EACH (trigger, options->triggers)
-        if (!trigger_add_wants(trigger, &options->supervisor.wants, err))
-            return error_wrap(err, "trigger '%s'", trigger->text);
-    return supervisor_options_check(&options->supervisor, err);
+    return trigger_list_add_wants(options->triggers, &options->supervisor.wants, err) &&
+           trigger_list_add_wants(options->start_triggers, &options->supervisor.wants, err) &&
+           supervisor_options_check(&options->supervisor, err);
 }
 
 static enum exit_status run_watch(int argc, char **argv, struct error *err)
@@ -143,6 +137,7 @@ static const char TRIGGERS_HELP[] =
     "  'request>2s[:REGEX]'    'status:500-599'\n"
     "  'cpu>80%'               'rss>2GB'             'threads>500'     (or with <)\n"
     "  'host-cpu>90%'          'host-memory>90%'     'counter:PROVIDER/NAME>N'\n"
+    "  'total:PROVIDER/NAME>N'\n"
     "  'log:REGEX'             'file:PATH~REGEX'     'journal:REGEX'\n"
     "  'event:PROVIDER[/EVENT][;level=error][;keywords=0x4][;.FIELD OP VALUE]...[;over=500ms]'\n";
 

@@ -4,18 +4,20 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clr/counter_totals.h"
 #include "nettrace/payload.h"
 
 void counter_events_init(struct counter_events *counters, const struct event_wants *wants)
 {
     *counters = (struct counter_events){
         wants, xcalloc(arrlenu(wants->counters) + 1, sizeof *counters->reported),
-        .meter_period = 1};
+        xcalloc(arrlenu(wants->counters) + 1, sizeof *counters->totals), .meter_period = 1};
 }
 
 void counter_events_deinit(struct counter_events *counters)
 {
     free(counters->reported);
+    free(counters->totals);
 }
 
 bool counter_events_need_meters(const struct counter_events *counters)
@@ -46,13 +48,13 @@ static bool is_wanted(struct counter_events *counters, const char *provider, con
     return wanted;
 }
 
-static void send(struct event_output *output, uint64_t time_ns, double value, const char *name,
-                 const char *tags, const char *unit)
+static void send(struct event_output *output, uint64_t time_ns, double value, double total,
+                 const char *name, const char *tags, const char *unit)
 {
     if (isfinite(value) && output_has_room(output))
         SINK_PUT(output->sink, RECORD_COUNTER,
                  .counter = {time_ns, value, output->pid, output_string(output, name),
-                             output_string(output, tags), output_string(output, unit)});
+                             output_string(output, tags), output_string(output, unit), total});
 }
 
 /* "Interval=1000". The shortest that any client has asked for holds for all. */
@@ -60,6 +62,24 @@ static double period_of(const json_t *fields)
 {
     const char *equals = strchr(text_of(fields, "Series"), '=');
     return equals ? strtod(equals + 1, NULL) / 1000 : 1;
+}
+
+/* Only a counter that is wanted by its own name has a total. Where the process's memory cannot be
+ * read, it counts from the start of the recording. */
+static double add_to_total(struct counter_events *counters, struct event_output *output,
+                           const char *provider, const char *name, double increment)
+{
+    size_t index = 0, count = arrlenu(counters->wants->counters);
+    while (index < count && strcasecmp(counters->wants->counters[index], name) != 0)
+        index++;
+    if (index == count)
+        return NAN;
+    double total;
+    if (!output->walker || !output->walker->sites.names ||
+        !counter_total_read(walker_heap(output->walker), provider, name + strlen(provider) + 1,
+                            &total))
+        total = counters->totals[index] + increment;
+    return counters->totals[index] = total;
 }
 
 void counter_events_add(struct counter_events *counters, struct event_output *output,
@@ -77,9 +97,12 @@ void counter_events_add(struct counter_events *counters, struct event_output *ou
                       strcmp(provider, PROVIDER_RUNTIME_COUNTERS) == 0;
     counters->runtime_reported += of_runtime;
     double seconds = increment ? period_of(fields) : 1;
-    if (json_is_number(value) && (is_wanted(counters, provider, name, true) || of_runtime))
-        send(output, event->time_ns, json_number_value(value) / seconds, name, "",
-             text_of(fields, "DisplayUnits"));
+    if (!json_is_number(value) || (!is_wanted(counters, provider, name, true) && !of_runtime))
+        return;
+    double number = json_number_value(value);
+    double total = increment ? add_to_total(counters, output, provider, name, number) : number;
+    send(output, event->time_ns, number / seconds, total, name, "",
+         text_of(fields, "DisplayUnits"));
 }
 
 static double number_of(const json_t *object, const char *key)
@@ -96,7 +119,7 @@ static void send_quantiles(struct event_output *output, uint64_t time_ns, const 
     for (const char *at = text_of(fields, "quantiles"), *equals; (equals = strchr(at, '='));) {
         AUTO(heap_release)
         char *all = xasprintf("%s%squantile=%.*s", tags, *tags ? "," : "", (int)(equals - at), at);
-        send(output, time_ns, strtod(equals + 1, NULL), name, all, text_of(fields, "unit"));
+        send(output, time_ns, strtod(equals + 1, NULL), NAN, name, all, text_of(fields, "unit"));
         at = strchrnul(equals, ';');
         at += *at != 0;
     }
@@ -114,10 +137,9 @@ void counter_events_add_meter(struct counter_events *counters, struct event_outp
     if (!is_wanted(counters, meter, name, false))
         return;
     send_quantiles(output, event->time_ns, name, fields);
-    double value;
-    if (text_starts_with(kind, "Counter"))
-        value = number_of(fields, "rate") / counters->meter_period;
-    else
-        value = number_of(fields, text_starts_with(kind, "Gauge") ? "lastValue" : "value");
-    send(output, event->time_ns, value, name, text_of(fields, "tags"), text_of(fields, "unit"));
+    double total = number_of(fields, text_starts_with(kind, "Gauge") ? "lastValue" : "value");
+    bool is_rate = text_starts_with(kind, "Counter");
+    double value = is_rate ? number_of(fields, "rate") / counters->meter_period : total;
+    send(output, event->time_ns, value, total, name, text_of(fields, "tags"),
+         text_of(fields, "unit"));
 }

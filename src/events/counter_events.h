@@ -8,6 +8,7 @@
 struct counter_events {
     const struct event_wants *wants;
     uint64_t *reported;        /* for each of the wanted counters */
+    double *totals;            /* likewise, of the EventCounters that give increments */
     uint32_t plain;            /* a mask of those that have turned out to be one EventCounter */
     uint64_t runtime_reported; /* for SOURCE_COUNTERS */
     double meter_period;       /* in seconds */

@@ -69,6 +69,21 @@ static void take_reading(struct armed_trigger *armed, struct reading reading, co
     hold->since = reading.time_ns;
 }
 
+/* A total stays past its limit, so each series fires only once. */
+static void take_total(struct armed_trigger *armed, struct reading reading, const char *what)
+{
+    if (!(reading.value > armed->trigger->limit) || !armed_accepts(armed, reading.time_ns))
+        return;
+    ARRAY_EACH (hold, armed->holds)
+        if (hold->series == reading.series)
+            return;
+    if (arrlenu(armed->holds) == MOST_HOLDS)
+        arrdel(armed->holds, 0);
+    arrput(armed->holds, (struct hold){.series = reading.series});
+    armed_fire(armed, reading.time_ns, reading.pid, 0, "the total of %s is %.15g", what,
+               reading.value);
+}
+
 void levels_take_counter(const struct tables *tables, struct armed_trigger *armed,
                          const struct counter *counter)
 {
@@ -77,7 +92,12 @@ void levels_take_counter(const struct tables *tables, struct armed_trigger *arme
     char *what = xasprintf(*tags ? "%s{%s}" : "%s%s", armed->trigger->subject, tags);
     struct reading reading = {hash_bytes(tags, strlen(tags)) + counter->pid, counter->time_ns,
                               counter->time_ns, counter->pid, counter->value};
-    take_reading(armed, reading, what);
+    if (armed->trigger->kind == TRIGGER_COUNTER) {
+        take_reading(armed, reading, what);
+        return;
+    }
+    reading.value = counter->total;
+    take_total(armed, reading, what);
 }
 
 /* One round of readings. */

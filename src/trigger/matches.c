@@ -146,7 +146,7 @@ void match_record(const struct tables *tables, struct armed_trigger *armed,
         match_event(tables, armed, &record->event);
     else if (record->type == RECORD_LOG && kind == TRIGGER_LOG)
         match_log(tables, armed, &record->log);
-    else if (record->type == RECORD_COUNTER && kind == TRIGGER_COUNTER &&
+    else if (record->type == RECORD_COUNTER && (kind == TRIGGER_COUNTER || kind == TRIGGER_TOTAL) &&
              strcasecmp(string(tables, record->counter.name), armed->trigger->subject) == 0)
         levels_take_counter(tables, armed, &record->counter);
 }

@@ -161,6 +161,12 @@ static bool take_counter(const char **at, struct trigger *trigger, struct error 
     return take_number(at, trigger, "", err);
 }
 
+static bool take_total(const char **at, struct trigger *trigger, struct error *err)
+{
+    return take_counter(at, trigger, err) &&
+           (!trigger->below || error_set(err, "a total only rises, so it takes '>'"));
+}
+
 static bool take_spec(const char **at, struct trigger *trigger, struct error *err)
 {
     struct event_spec spec;
@@ -204,6 +210,7 @@ static const struct form {
     [TRIGGER_HOST_MEMORY] = {"host-memory", "host-memory>90%", take_percentage},
     [TRIGGER_COUNTER] = {"counter", "counter:System.Runtime/threadpool-queue-length>100",
                          take_counter},
+    [TRIGGER_TOTAL] = {"total", "total:System.Runtime/gen-0-gc-count>100", take_total},
     [TRIGGER_EVENT] = {"event", "event:Shop-Orders/Placed;.total>1000", take_spec},
     [TRIGGER_LOG] = {"log", "log:payment failed", take_pattern},
     [TRIGGER_FILE] = {"file", "file:/var/log/shop.log~error", take_file},
@@ -264,6 +271,18 @@ void trigger_deinit(struct trigger *trigger)
         event_spec_deinit(&trigger->spec);
 }
 
+void trigger_list_release(struct trigger **triggers)
+{
+    ARRAY_EACH (trigger, *triggers)
+        trigger_deinit(trigger);
+    arrfree(*triggers);
+}
+
+static bool reads_counter(const struct trigger *trigger)
+{
+    return trigger->kind == TRIGGER_COUNTER || trigger->kind == TRIGGER_TOTAL;
+}
+
 /* SOURCE_COUNT if it is none of those that have a fixed name. */
 static enum event_source fixed_source(enum trigger_kind kind)
 {
@@ -289,14 +308,23 @@ bool trigger_add_wants(const struct trigger *trigger, struct event_wants *wants,
         wants->sources[fixed_source(trigger->kind)] = true;
     wants->sources[SOURCE_GC] |= trigger->kind == TRIGGER_GC_PAUSE;
     wants->sources[SOURCE_EXCEPTIONS] |= trigger->kind == TRIGGER_CRASH;
-    if (trigger->kind == TRIGGER_COUNTER)
+    if (reads_counter(trigger))
         return event_wants_add_counter(wants, trigger->subject, err);
     return trigger->kind != TRIGGER_EVENT || event_wants_add_spec(wants, trigger->spec.text, err);
+}
+
+bool trigger_list_add_wants(const struct trigger *triggers, struct event_wants *wants,
+                            struct error *err)
+{
+    ARRAY_EACH (trigger, triggers)
+        if (!trigger_add_wants(trigger, wants, err))
+            return error_wrap(err, "trigger '%s'", trigger->text);
+    return true;
 }
 
 const char *trigger_source(const struct trigger *trigger)
 {
     if (fixed_source(trigger->kind) != SOURCE_COUNT)
         return event_source_name(fixed_source(trigger->kind));
-    return trigger->kind == TRIGGER_COUNTER ? trigger->subject : trigger->spec.text;
+    return reads_counter(trigger) ? trigger->subject : trigger->spec.text;
 }

@@ -17,6 +17,7 @@ enum trigger_kind {
     TRIGGER_HOST_CPU,
     TRIGGER_HOST_MEMORY,
     TRIGGER_COUNTER,
+    TRIGGER_TOTAL,
     TRIGGER_EVENT,
     TRIGGER_LOG,
     TRIGGER_FILE,
@@ -42,8 +43,15 @@ struct trigger {
 bool trigger_parse(const char *text, struct trigger *trigger, struct error *err);
 void trigger_deinit(struct trigger *trigger);
 
+/* The same for a growing array. */
+void trigger_list_release(struct trigger **triggers);
+
 /* Switches on the events that it needs, or can use. */
 bool trigger_add_wants(const struct trigger *trigger, struct event_wants *wants, struct error *err);
+
+/* The same for a growing array. */
+bool trigger_list_add_wants(const struct trigger *triggers, struct event_wants *wants,
+                            struct error *err);
 
 /* The name of the source_health without which it cannot fire; NULL if it needs no events. */
 const char *trigger_source(const struct trigger *trigger);

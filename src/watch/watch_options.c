@@ -42,8 +42,7 @@ struct retention watch_options_retention(const struct watch_options *options, co
 
 void watch_options_deinit(struct watch_options *options)
 {
-    ARRAY_EACH (trigger, options->triggers)
-        trigger_deinit(trigger);
-    arrfree(options->triggers);
+    trigger_list_release(&options->triggers);
+    trigger_list_release(&options->start_triggers);
     event_wants_deinit(&options->supervisor.wants);
 }

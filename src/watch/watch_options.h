@@ -5,10 +5,11 @@
 
 struct watch_options {
     struct supervisor_options supervisor;
-    struct trigger *triggers; /* a growing array */
+    struct trigger *triggers, *start_triggers; /* growing arrays */
     uint64_t buffer_size, max_disk, after_ns, hold_ns, cooldown_ns;
-    uint64_t count;   /* 0 for no limit */
-    const char *exec; /* or NULL */
+    uint64_t duration_ns; /* 0 for no limit */
+    uint64_t count;       /* 0 for no limit */
+    const char *exec;     /* or NULL */
     const char *folder;
     const char *name; /* NULL if it takes no commands */
     bool in_background;

@@ -22,8 +22,9 @@
 #include "os/output.h"
 #include "os/own_log.h"
 #include "os/self.h"
+#include "trigger/arming.h"
+#include "trigger/gate.h"
 #include "util/warn.h"
-#include "watch/arming.h"
 #include "watch/hooks.h"
 #include "watch/schedule.h"
 #include "watch/status.h"
@@ -58,6 +59,8 @@ struct watcher {
     struct sink tap; /* passes each record to the writer and the triggers */
     struct lens_writer writer;
     struct ring ring;
+    struct gate gate;
+    uint64_t opened_ns; /* when it opened, from the recording's start */
     struct trigger_listener listener;
     struct triggers triggers;
     struct schedule schedule;
@@ -100,6 +103,8 @@ static void warn(struct supervisor *supervisor, const char *text)
 static void tap(struct sink *self, const struct record *record)
 {
     struct watcher *watcher = WATCHER_OF(self, tap);
+    if (!gate_passes(&watcher->gate, record))
+        return;
     watcher->writer.sink.put(&watcher->writer.sink, record);
     if (record->type == RECORD_SAMPLE)
         return;
@@ -114,7 +119,8 @@ static void tap(struct sink *self, const struct record *record)
 static bool accepts(struct trigger_listener *self, enum trigger_kind kind, uint64_t time_ns)
 {
     const struct watcher *watcher = WATCHER_OF(self, listener);
-    return !watcher->stop_requested && schedule_accepts(&watcher->schedule, kind, time_ns);
+    return watcher->gate.is_open && !watcher->stop_requested &&
+           schedule_accepts(&watcher->schedule, kind, time_ns);
 }
 
 static void fire(struct trigger_listener *self, const struct trigger_hit *hit)
@@ -151,6 +157,11 @@ static void flush(struct watcher *watcher, bool final)
     recorder_trim_tables(recorder);
     watcher->flushed_at = clock_now();
     watcher->ring.time_ns = watcher_time(watcher) / recorder->interval_ns * recorder->interval_ns;
+}
+
+static bool has_recorded(const struct watcher *watcher)
+{
+    return watcher->supervisor.recorder.start && watcher->gate.is_open;
 }
 
 /* Whether some process has ended, of which it is not yet known whether it crashed. */
@@ -305,7 +316,9 @@ static const char *state_of(const struct watcher *watcher)
         return "ended";
     if (!arrlenu(recorder->processes) && !arrlenu(recorder->fallbacks))
         return "waiting";
-    return watcher->armed && !supervisor_is_starting(&watcher->supervisor) ? "armed" : "starting";
+    if (!watcher->armed || supervisor_is_starting(&watcher->supervisor))
+        return "starting";
+    return watcher->gate.is_open ? "armed" : "waiting";
 }
 
 static json_t *describe(const struct watcher *watcher)
@@ -323,7 +336,7 @@ static json_t *describe(const struct watcher *watcher)
 
 static json_t *mark(struct watcher *watcher, const char *text)
 {
-    if (!watcher->supervisor.recorder.start || watcher->end_reason)
+    if (!has_recorded(watcher) || watcher->end_reason)
         return refusal("nothing is being recorded at the moment");
     SINK_PUT(&watcher->tap, RECORD_MARK,
              .mark = {watcher_time(watcher), 0, tables_add_string(&watcher->tables, text)});
@@ -346,7 +359,7 @@ static json_t *discard(struct watcher *watcher, int caller)
 static json_t *plan_save(struct watcher *watcher, enum save_cause cause, const char *folder,
                          int caller)
 {
-    if (!watcher->supervisor.recorder.start)
+    if (!has_recorded(watcher))
         return cause == SAVE_STOP ? discard(watcher, caller)
                                   : refusal("nothing has been recorded yet");
     struct planned_save save = {.cause = cause,
@@ -425,10 +438,12 @@ static bool check_arming(struct watcher *watcher, struct error *err)
 {
     if (watcher->armed || (!watcher->live && supervisor_is_starting(&watcher->supervisor)))
         return true;
+    struct triggers *start_triggers = &watcher->gate.latch.triggers;
     if (!watcher->live && !is_ending(watcher) &&
-        !arming_check(&watcher->triggers, &watcher->supervisor, err))
+        (!arming_check(start_triggers, &watcher->supervisor, err) ||
+         !arming_check(&watcher->triggers, &watcher->supervisor, err)))
         return false;
-    bool all_live = arming_is_complete(&watcher->triggers);
+    bool all_live = arming_is_complete(start_triggers) && arming_is_complete(&watcher->triggers);
     supervisor_warn_of_events(&watcher->supervisor);
     if (!watcher->live && !watcher->options->triggers)
         warn_user("no trigger is set (--on), so the ring is saved on %s, and when the target ends",
@@ -451,6 +466,16 @@ static void check_health(struct watcher *watcher)
     arming_warn_of_changes(&watcher->triggers, &watcher->supervisor);
 }
 
+static void poll_triggers(struct watcher *watcher)
+{
+    if (gate_is_due(&watcher->gate)) {
+        flush(watcher, false);
+        watcher->opened_ns = watcher_time(watcher);
+        gate_open(&watcher->gate);
+    }
+    triggers_poll(&watcher->triggers);
+}
+
 static void record_a_moment(struct watcher *watcher)
 {
     struct supervisor *supervisor = &watcher->supervisor;
@@ -471,6 +496,10 @@ static const char *reason_to_end(struct watcher *watcher)
 {
     if (watcher->stop_requested || schedule_is_complete(&watcher->schedule))
         return "stopped";
+    uint64_t duration_ns = watcher->options->duration_ns;
+    if (duration_ns && watcher->gate.is_open &&
+        watcher_time(watcher) >= watcher->opened_ns + duration_ns)
+        return "time limit";
     const char *reason = supervisor_end(&watcher->supervisor);
     if (!reason || interrupt_seen())
         return reason;
@@ -492,7 +521,9 @@ static void end_recording(struct watcher *watcher, const char *reason)
     if (watcher->supervisor.recorder.start)
         flush(watcher, true);
     bool covered = arrlenu(schedule->planned) || (watcher->saving && watcher->save.hits);
-    if (by_itself && !covered && (interrupt_seen() || !watcher->options->triggers))
+    if (by_itself && !watcher->gate.is_open)
+        warn_user("%s; no trigger of --start-on fired, so nothing is saved", reason);
+    else if (by_itself && !covered && (interrupt_seen() || !watcher->options->triggers))
         schedule_add(schedule, (struct planned_save){.cause = SAVE_END, .caller = -1});
     else if (by_itself && !covered)
         warn_user("%s%s", reason,
@@ -517,7 +548,7 @@ static bool watch(struct watcher *watcher, struct error *err)
     const char *reason;
     while (!(reason = reason_to_end(watcher))) {
         run_periodic_tasks(watcher);
-        triggers_poll(&watcher->triggers);
+        poll_triggers(watcher);
         if (!check_arming(watcher, err))
             return false;
         check_health(watcher);
@@ -555,6 +586,7 @@ static void watcher_deinit(struct watcher *watcher)
     triggers_deinit(&watcher->triggers);
     if (!watcher->end_reason)
         supervisor_deinit(&watcher->supervisor);
+    gate_deinit(&watcher->gate);
     lens_writer_deinit(&watcher->writer);
     tables_deinit(&watcher->tables);
     ring_deinit(&watcher->ring);
@@ -598,6 +630,8 @@ bool watcher_run(const struct watch_options *options, int starter, struct error 
         return error_wrap(err, "--buffer");
     lens_writer_init_ring(&watcher.writer, &watcher.tables, &watcher.ring);
     return (!options->name || control_listen(&watcher.control, options->name, err)) &&
+           gate_init(&watcher.gate, options->start_triggers, options->hold_ns,
+                     &watcher.supervisor.recorder, err) &&
            triggers_init(&watcher.triggers, options->triggers, options->hold_ns,
                          &watcher.supervisor.recorder, &watcher.listener, err) &&
            (watcher.folder = folder_prepare(options->folder, err)) && watch(&watcher, err);

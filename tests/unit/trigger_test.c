@@ -176,6 +176,28 @@ TEST(a_level_must_hold_in_one_series_without_a_break)
     assert_int_equal(first_hit("++   +"), -1);
 }
 
+TEST(a_total_fires_once_for_each_process_whatever_the_rate)
+{
+    ARM("total:Shop/orders>100");
+    struct counter counter = {SECOND, 500, PID, .name = TEXT("Shop/orders"), .total = 100};
+    assert_false(FIRES(RECORD_COUNTER, .counter = counter));
+    counter.value = 1;
+    counter.total = 101;
+    assert_true(FIRES(RECORD_COUNTER, .counter = counter));
+    assert_string_equal(fixture.last.detail, "the total of Shop/orders is 101");
+    counter.time_ns += 60 * SECOND;
+    assert_false(FIRES(RECORD_COUNTER, .counter = counter));
+    counter.pid++;
+    assert_true(FIRES(RECORD_COUNTER, .counter = counter));
+}
+
+TEST(a_requests_limit_may_be_a_clock)
+{
+    ARM("request>00:00:02:/cart");
+    assert_int_equal(fixture.trigger.limit_ns, 2 * SECOND);
+    assert_true(pattern_matches(fixture.trigger.pattern, "GET /cart"));
+}
+
 /* Reads this very process once, with no time for which the level must hold. */
 static bool fires_on_reading(const char *text)
 {
@@ -229,6 +251,8 @@ int main(void)
         cmocka_unit_test(a_log_matches_by_message_and_not_by_category),
         cmocka_unit_test(an_event_matches_by_provider_name_and_payload),
         cmocka_unit_test(a_level_must_hold_in_one_series_without_a_break),
+        cmocka_unit_test(a_total_fires_once_for_each_process_whatever_the_rate),
+        cmocka_unit_test(a_requests_limit_may_be_a_clock),
         cmocka_unit_test(levels_are_read_from_the_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

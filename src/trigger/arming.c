@@ -1,4 +1,4 @@
-#include "watch/arming.h"
+#include "trigger/arming.h"
 
 #include "base/alloc.h"
 #include "trigger/health.h"

@@ -1,4 +1,6 @@
-#include "recorder/recording.h"
+#include "record/recording.h"
+
+#include <stddef.h>
 
 #include "base/alloc.h"
 #include "capture/lens_writer.h"
@@ -6,6 +8,8 @@
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "os/self.h"
+#include "trigger/arming.h"
+#include "trigger/gate.h"
 #include "util/warn.h"
 
 /* At most a second may be lost, and both the tick and the write can be late. */
@@ -22,6 +26,12 @@ struct recording {
     struct lens_writer writer;
     uint64_t next_flush, next_progress;
 
+    struct sink tap; /* passes records through the gate, to the writer and to `stop` */
+    struct gate gate;
+    struct latch stop;
+    struct origin origin; /* the moment at which the gate opened */
+    uint64_t slot_limit;  /* the recorder's */
+
     /* The writer's chunks wait in memory until it is known that the file may take them. */
     FILE *pending;
     char *pending_bytes;
@@ -35,11 +45,32 @@ struct recording {
 static void recording_deinit(struct recording *recording)
 {
     supervisor_deinit(&recording->supervisor);
+    latch_deinit(&recording->stop);
+    gate_deinit(&recording->gate);
     lens_writer_deinit(&recording->writer);
     tables_deinit(&recording->tables);
     file_release(&recording->pending);
     free(recording->pending_bytes);
     output_release(&recording->output);
+}
+
+static void tap(struct sink *self, const struct record *record)
+{
+    struct recording *recording =
+        (struct recording *)((char *)self - offsetof(struct recording, tap));
+    if (!gate_passes(&recording->gate, record))
+        return;
+    struct record stored = *record;
+    if (recording->origin.time_ns && !origin_apply(&recording->origin, &stored))
+        return;
+    recording->writer.sink.put(&recording->writer.sink, &stored);
+    latch_take(&recording->stop, record);
+}
+
+/* How long the capture has become. */
+static uint64_t recorded_time(const struct recording *recording)
+{
+    return recorder_time(&recording->supervisor.recorder) - recording->origin.time_ns;
 }
 
 static void draw_progress(struct recording *recording)
@@ -56,11 +87,11 @@ static void draw_progress(struct recording *recording)
     ARRAY_EACH (fallback, recorder->fallbacks)
         threads += (size_t)MAX(process_status_number(&(*fallback)->process, "Threads"), 0);
     char bar[WIDTH + 4] = "";
-    int filled = (int)(recorder->slots_done * WIDTH / limit);
+    int filled = (int)(recorded_time(recording) / recorder->interval_ns * WIDTH / limit);
     if (limit != UINT64_MAX)
         snprintf(bar, sizeof bar, "[%-*.*s] ", WIDTH, filled, "########################");
     fprintf(stderr, "\r\033[KRecording %s%.1f s, %zu threads (Ctrl-C ends it)", bar,
-            (double)recorder_time(recorder) / SECOND, threads);
+            (double)recorded_time(recording) / SECOND, threads);
 }
 
 static void erase_progress(const struct recording *recording)
@@ -110,7 +141,7 @@ static bool write_chunks(struct recording *recording, bool final, struct error *
         return recording->largest_write || error_set(err, "%s", recording->refusal.message);
     if (!output_write(&recording->output, recording->pending_bytes, size, err))
         return false;
-    recording->written_ns = recorder_time(recorder);
+    recording->written_ns = recorded_time(recording);
     recording->largest_write = MAX(recording->largest_write, size);
     if (!final)
         has_room(recording, 2 * recording->largest_write);
@@ -130,7 +161,9 @@ static const char *reason_to_end(struct recording *recording)
 {
     if (recording->growth != GROWTH_ALLOWED)
         return recording->growth == GROWTH_PAST_CAP ? "disk limit" : "disk full";
-    bool time_is_up = recording->supervisor.recorder.slots_done >= recording->options->slot_limit;
+    if (latch_has_fired(&recording->stop))
+        return "trigger";
+    bool time_is_up = recording->supervisor.recorder.slots_done >= recording->slot_limit;
     return time_is_up && !interrupt_seen() ? "time limit" : supervisor_end(&recording->supervisor);
 }
 
@@ -142,9 +175,23 @@ static bool fail_midway(const struct recording *recording, struct error *err)
     return error_wrap(err, "the recording ends here, and what was written is kept");
 }
 
+static void report_stop(struct recording *recording)
+{
+    const struct trigger_hit *hit = &recording->stop.hit;
+    if (!latch_has_fired(&recording->stop))
+        return;
+    warn_user("recording ends, since '%s' fired: %s", hit->trigger->text, hit->detail);
+    uint64_t time_ns = MIN(hit->time_ns, recorder_time(&recording->supervisor.recorder));
+    SINK_PUT(&recording->tap, RECORD_TRIGGER,
+             .trigger = {time_ns, hit->pid, hit->tid,
+                         tables_add_string(&recording->tables, hit->trigger->text),
+                         tables_add_string(&recording->tables, hit->detail)});
+}
+
 static bool finish(struct recording *recording, const char *reason, struct error *err)
 {
     erase_progress(recording);
+    report_stop(recording);
     supervisor_report_command(&recording->supervisor);
     if (!recording->has_dropped && !write_chunks(recording, true, err))
         return fail_midway(recording, err);
@@ -176,13 +223,14 @@ static bool sample_until_end(struct recording *recording, struct error *err)
     recording->next_flush = clock_now() + 200 * MILLISECOND;
     const char *reason;
     while (!(reason = reason_to_end(recording))) {
-        recorder_step(recorder, recording->options->slot_limit);
+        recorder_step(recorder, recording->slot_limit);
+        latch_poll(&recording->stop);
         supervisor_follow(&recording->supervisor);
         draw_progress(recording);
         if (clock_now() < recording->next_flush)
             continue;
         recording->next_flush = clock_now() + FLUSH_PERIOD - MIN(recorder->interval_ns, SECOND / 2);
-        if (recording->options->supervisor.events_chosen)
+        if (recording->options->supervisor.events_chosen || recording->options->stop_triggers)
             supervisor_warn_of_events(&recording->supervisor);
         if (!write_chunks(recording, false, err))
             return fail_midway(recording, err);
@@ -190,9 +238,70 @@ static bool sample_until_end(struct recording *recording, struct error *err)
     return finish(recording, reason, err);
 }
 
+/* Waits for the runtimes to switch on their events, where something must not be missed: a
+ * trigger, or the first request of a command that drives the target. */
+static bool arm(struct recording *recording, struct error *err)
+{
+    const struct record_options *options = recording->options;
+    struct supervisor *supervisor = &recording->supervisor;
+    bool has_triggers = options->start_triggers || options->stop_triggers;
+    bool drives = options->supervisor.selection.command && !supervisor->child.pid;
+    while ((has_triggers || drives) && supervisor_is_starting(supervisor) &&
+           !reason_to_end(recording))
+        recorder_step(&supervisor->recorder, recording->slot_limit);
+    if (!has_triggers)
+        return true;
+    if (!arming_check(&recording->gate.latch.triggers, supervisor, err) ||
+        !arming_check(&recording->stop.triggers, supervisor, err))
+        return false;
+    fputs("armed\n", stderr);
+    return true;
+}
+
+static void drop_records(struct recording *recording)
+{
+    recorder_flush(&recording->supervisor.recorder, false);
+    recorder_trim_tables(&recording->supervisor.recorder);
+    recording->next_flush = clock_now() + FLUSH_PERIOD;
+}
+
+static bool await_start(struct recording *recording, struct error *err)
+{
+    struct supervisor *supervisor = &recording->supervisor;
+    struct recorder *recorder = &supervisor->recorder;
+    AUTO(array_release) char *awaited = latch_describe(&recording->gate.latch);
+    warn_user("waiting for %s", awaited);
+    /* Its triggers still read their logs, so that no old line ends the recording. */
+    recording->stop.ignores_hits = true;
+    while (!gate_is_due(&recording->gate)) {
+        const char *reason = supervisor_end(supervisor);
+        if (reason)
+            return error_set(err, "nothing was recorded: %s before %s fired", reason, awaited);
+        recorder_step(recorder, UINT64_MAX);
+        latch_poll(&recording->stop);
+        supervisor_follow(supervisor);
+        if (clock_now() < recording->next_flush)
+            continue;
+        supervisor_warn_of_events(supervisor);
+        drop_records(recording);
+    }
+    drop_records(recording);
+    uint64_t time_ns = recorder_time(recorder), slots = recording->options->slot_limit;
+    recording->origin =
+        (struct origin){time_ns, recorder->start_utc_ns + time_ns, recorder->interval_ns};
+    recording->slot_limit = slots + MIN(recorder->slots_done, UINT64_MAX - slots);
+    recording->stop.ignores_hits = false;
+    gate_open(&recording->gate);
+    return true;
+}
+
 bool recording_run(const struct record_options *options, const char *path, struct error *err)
 {
-    AUTO(recording_deinit) struct recording recording = {.options = options};
+    AUTO(recording_deinit)
+    struct recording recording = {.options = options,
+                                  .tap = {tap},
+                                  .slot_limit =
+                                      options->start_triggers ? UINT64_MAX : options->slot_limit};
     struct supervisor *supervisor = &recording.supervisor;
     tables_init(&recording.tables);
     if (!output_open(&recording.output, path, err))
@@ -205,14 +314,15 @@ bool recording_run(const struct record_options *options, const char *path, struc
         out_of_memory();
     lens_writer_init(&recording.writer, &recording.tables, recording.pending);
     interrupt_watch();
-    supervisor_init(supervisor, &options->supervisor, &recording.tables, &recording.writer.sink,
-                    warn);
-    bool opened = supervisor_open(supervisor, err);
-    while (opened && !supervisor->recorder.start)
+    supervisor_init(supervisor, &options->supervisor, &recording.tables, &recording.tap, warn);
+    struct recorder *recorder = &supervisor->recorder;
+    bool opened =
+        gate_init(&recording.gate, options->start_triggers, options->hold_ns, recorder, err) &&
+        latch_init(&recording.stop, options->stop_triggers, options->hold_ns, recorder, err) &&
+        supervisor_open(supervisor, err);
+    while (opened && !recorder->start)
         opened = supervisor_await(supervisor, err);
-    /* Or the events of the command's first request would be missed. */
-    while (opened && options->supervisor.selection.command && !supervisor->child.pid &&
-           supervisor_is_starting(supervisor) && !reason_to_end(&recording))
-        recorder_step(&supervisor->recorder, options->slot_limit);
-    return opened && supervisor_drive(supervisor, err) && sample_until_end(&recording, err);
+    return opened && arm(&recording, err) && supervisor_drive(supervisor, err) &&
+           (recording.gate.is_open || await_start(&recording, err)) &&
+           sample_until_end(&recording, err);
 }
