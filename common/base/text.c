@@ -123,6 +123,16 @@ char *text_from_utf16(const void *units, size_t count)
     return text;
 }
 
+void text_drop_cut_character(char *text)
+{
+    size_t start = strlen(text);
+    while (start && ((uint8_t)text[start - 1] & 0xc0) == 0x80)
+        start--;
+    uint32_t point;
+    if (start && (uint8_t)text[start - 1] >= 0xc0 && !decode_utf8(text + start - 1, &point))
+        text[start - 1] = 0;
+}
+
 static uint32_t lower_case(uint32_t point)
 {
     /* Where the step is 1, capitals and small letters alternate. */

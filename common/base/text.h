@@ -11,6 +11,9 @@ size_t decode_utf8(const char *text, uint32_t *point);
 /* Makes `text` valid UTF-8 in place: each stray byte becomes '?'. */
 void text_repair(char *text);
 
+/* Shortens a text that ends in the first bytes of a character. */
+void text_drop_cut_character(char *text);
+
 /* A heap copy that is safe on a terminal: control characters, and those that reorder a line, are
  * spelled \x1b or \u202e. */
 char *text_escape(const char *text);

@@ -1,6 +1,11 @@
 #include "clr/thread_names.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+#include "base/text.h"
+
+enum { KERNEL_NAME_BYTES = 15 };
 
 char *managed_thread_name(struct heap heap, struct managed_threads *threads, pid_t tid)
 {
@@ -11,4 +16,30 @@ char *managed_thread_name(struct heap heap, struct managed_threads *threads, pid
     if (!thread || object_pointer(heap, object, "_DONT_USE_InternalThread") != thread)
         return xstrdup("");
     return string_text(heap, object_pointer(heap, object, "_name"), LONGEST_NAME);
+}
+
+bool thread_name_may_be_longer(const struct managed_threads *threads, pid_t tid,
+                               const char *kernel_name)
+{
+    return strlen(kernel_name) >= KERNEL_NAME_BYTES || tid == threads->clr->target->pid;
+}
+
+char *thread_full_name(struct heap heap, struct managed_threads *threads, pid_t tid,
+                       const char *kernel_name)
+{
+    /* A GC may move the name while it is read, so two readings must agree. */
+    enum { MOST_TRIES = 2 };
+    bool is_first = tid == threads->clr->target->pid;
+    bool is_wanted = heap.names && thread_name_may_be_longer(threads, tid, kernel_name);
+    for (int i = 0; is_wanted && i < MOST_TRIES; i++) {
+        AUTO(heap_release) char *name = managed_thread_name(heap, threads, tid);
+        if (!*name || (!is_first && !text_starts_with(name, kernel_name)))
+            continue;
+        AUTO(heap_release) char *again = managed_thread_name(heap, threads, tid);
+        if (strcmp(name, again) == 0)
+            return xstrdup(name);
+    }
+    char *name = xstrdup(kernel_name);
+    text_drop_cut_character(name);
+    return name;
 }

@@ -1,6 +1,7 @@
 #include "fallback/held_samples.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "ipc/diagnostics.h"
 #include "nettrace/runtime_events.h"
 #include "os/thread.h"
@@ -112,6 +113,7 @@ static uint64_t look_at(const struct held_samples *held, struct held_thread *thr
     struct thread_times times;
     if (!thread_read_status(&files, &thread->status) || !thread_read_times(&files, &times))
         return 0;
+    text_drop_cut_character(thread->status.name);
     uint64_t used = times.cpu_ns - MIN(thread->cpu_ns, times.cpu_ns);
     thread->cpu_ns = times.cpu_ns;
     return used;

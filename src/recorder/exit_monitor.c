@@ -1,6 +1,7 @@
 #include "recorder/exit_monitor.h"
 
 #include "base/alloc.h"
+#include "clr/thread_names.h"
 #include "ipc/diagnostics.h"
 #include "os/clock.h"
 #include "os/createdump.h"
@@ -75,7 +76,10 @@ static void read_site(struct exit_monitor *monitor, const struct thread_copy *th
     struct thread_files files = thread_files_of(&monitor->process, thread->tid);
     struct thread_status status = {0};
     thread_read_status(&files, &status);
-    crash_site_read(&death->site, monitor->walker, thread, status.name, signal);
+    struct walker *walker = monitor->walker;
+    AUTO(heap_release)
+    char *name = thread_full_name(walker_heap(walker), &walker->managed, thread->tid, status.name);
+    crash_site_read(&death->site, walker, thread, name, signal);
     if (!crash_site_is_out_of_memory(&death->site))
         return;
     AUTO(strings_release) char **environment = process_strings(&monitor->process, "environ");

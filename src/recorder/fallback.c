@@ -1,6 +1,7 @@
 #include "recorder/fallback.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "ipc/diagnostics.h"
 #include "os/thread.h"
 
@@ -164,6 +165,7 @@ static void list_threads(const struct process *process, struct snapshot *snapsho
         struct thread_status status;
         if (!thread_read_status(&files, &status))
             continue;
+        text_drop_cut_character(status.name);
         struct snapshot_thread thread = {
             .tid = (uint32_t)*tid,
             .name = tables_add_string(&snapshot->tables, status.name),

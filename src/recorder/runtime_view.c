@@ -130,7 +130,7 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
         const struct sampled_thread *thread = entry->value;
         *arraddnptr(view->view.threads, 1) = (struct view_thread){
             .tid = entry->key,
-            .name = thread->status.name,
+            .name = thread->name,
             .stack = sampled_thread_stack(thread),
             .is_blocked = thread->parked,
             .is_stopped = thread->parked && thread->accounting.blocked.state == STATE_STOPPED,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clr/thread_names.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
 #include "target/live.h"
@@ -23,9 +24,31 @@ static void note_stop(struct sampled_thread *thread)
         thread->accounting.blocked.state = STATE_STOPPED;
 }
 
-void sampled_thread_read_status(struct sampled_thread *thread)
+static void update_name(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct walker *walker = &context->walker;
+    const char *kernel_name = thread->status.name;
+    pid_t tid = thread->files.tid;
+    bool is_full = thread->name && strlen(thread->name) > strlen(kernel_name) &&
+                   text_starts_with(thread->name, kernel_name) &&
+                   thread_name_may_be_longer(&walker->managed, tid, kernel_name);
+    if (is_full && clock_now() < thread->next_naming)
+        return;
+    char *name = thread_full_name(walker_heap(walker), &walker->managed, tid, kernel_name);
+    thread->next_naming = clock_now() + SECOND;
+    /* The runtime forgets a thread just before it ends. */
+    if (is_full && strlen(name) <= strlen(kernel_name)) {
+        free(name);
+        return;
+    }
+    free(thread->name);
+    thread->name = name;
+}
+
+void sampled_thread_read_status(struct thread_context *context, struct sampled_thread *thread)
 {
     thread_read_status(&thread->files, &thread->status);
+    update_name(context, thread);
     thread->status_stale = false;
     note_stop(thread);
 }
@@ -188,6 +211,7 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context, pid
     if (newborn)
         accounting_add_time(&thread->accounting, thread->times.cpu_ns, thread->times.queued_ns);
     thread_read_status(&thread->files, &thread->status);
+    update_name(context, thread);
     look(context, thread);
     note_stop(thread);
     /* A thread is often named just after it starts. */
@@ -209,6 +233,7 @@ void sampled_thread_destroy(struct sampled_thread *thread)
 {
     perf_unwatch(&thread->perf_events);
     thread_files_close(&thread->files);
+    free(thread->name);
     free(thread);
 }
 
@@ -226,7 +251,7 @@ static void poll_still_thread(struct thread_context *context, struct sampled_thr
     if (context->slot < thread->ran_slot + 3)
         return;
     if (thread->status_stale)
-        sampled_thread_read_status(thread);
+        sampled_thread_read_status(context, thread);
     if (thread->needs_registers && !thread->traced)
         get_registers(context, thread);
 }
@@ -260,7 +285,7 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     }
     thread->parked = false;
     if (thread->newborn)
-        sampled_thread_read_status(thread);
+        sampled_thread_read_status(context, thread);
 
     if (!accounting_spend(accounting, end) && !needs_tracer(context, thread))
         return true;

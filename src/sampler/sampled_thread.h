@@ -25,6 +25,8 @@ struct thread_context {
 struct sampled_thread {
     struct thread_files files;
     struct thread_status status; /* as last read */
+    char *name;                  /* on the heap: its Thread.Name, or else the kernel's */
+    uint64_t next_naming;        /* a name that still fits the kernel's is kept until then */
     struct thread_times times;
     struct accounting accounting;
     uint64_t stack_top; /* 0 until a walk has reached it */
@@ -72,7 +74,7 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
 void sampled_thread_trim(struct thread_context *context, struct sampled_thread *thread);
 
 /* Reads its name, and whether it is stopped. */
-void sampled_thread_read_status(struct sampled_thread *thread);
+void sampled_thread_read_status(struct thread_context *context, struct sampled_thread *thread);
 
 void sampled_thread_on_perf(struct thread_context *context, struct sampled_thread *thread,
                             const struct thread_copy *copy);

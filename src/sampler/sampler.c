@@ -17,7 +17,7 @@ static void send_thread(struct sampler *sampler, struct sampled_thread *thread, 
     struct accounting *accounting = &thread->accounting;
     uint64_t end = sampler->context.slot + 1;
     if (thread->status_stale)
-        sampled_thread_read_status(thread);
+        sampled_thread_read_status(&sampler->context, thread);
     if (!thread->hot)
         sampled_thread_trim(&sampler->context, thread);
     if (thread->parked)
@@ -30,7 +30,7 @@ static void send_thread(struct sampler *sampler, struct sampled_thread *thread, 
     accounting_flush(accounting);
     SINK_PUT(sampler->context.sink, RECORD_THREAD,
              .thread = {accounting->run.pid, accounting->run.tid,
-                        tables_add_string(tables_of(sampler), thread->status.name)});
+                        tables_add_string(tables_of(sampler), thread->name)});
 }
 
 static void heat(struct sampler *sampler, struct sampled_thread *thread)

@@ -30,8 +30,11 @@ static bool is_runtime_thread(const struct walker *walker, pid_t tid)
 static uint32_t name_of(const struct dump *dump, struct walker *walker, pid_t tid)
 {
     struct tables *tables = walker->sites.tables;
-    if (tid == dump->core.pid)
-        return tables_add_string(tables, dump->core.name);
+    if (tid == dump->core.pid) {
+        AUTO(heap_release)
+        char *name = thread_full_name(walker_heap(walker), &walker->managed, tid, dump->core.name);
+        return tables_add_string(tables, name);
+    }
     if (!walker->sites.names)
         return 0;
     AUTO(heap_release) char *name = managed_thread_name(walker_heap(walker), &walker->managed, tid);

@@ -106,7 +106,7 @@ static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
         bool is_held = stopped && thread->status.state != 'D';
         struct snapshot_thread shown = {
             .tid = (uint32_t)thread->files.tid,
-            .name = tables_add_string(&snapshot->tables, thread->status.name),
+            .name = tables_add_string(&snapshot->tables, thread->name),
             .state = is_held ? STATE_STOPPED : state_of(thread, &cpus_taken),
             .stack = sampled_thread_stack(thread),
         };

@@ -9,7 +9,7 @@
 
 struct active_thread {
     uint32_t key; /* its tid */
-    char name[32];
+    char name[128];
     uint32_t state, wait, stack; /* as last sampled */
     uint64_t seen_until;
     uint64_t cpu_ns; /* within the span */

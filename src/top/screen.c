@@ -49,6 +49,18 @@ static void add_cell(struct screen *screen, unsigned column, const char *format,
                 (int)prefix_length(escaped, room - strlen(mark)), escaped, mark);
 }
 
+char *screen_shorten(const char *text, size_t width)
+{
+    AUTO(heap_release) char *escaped = text_escape(text);
+    if (!escaped[prefix_length(escaped, width)])
+        return xstrdup(escaped);
+    size_t head = (width - strlen(CUT)) / 2, tail = width - strlen(CUT) - head;
+    const char *end = escaped;
+    while (end[prefix_length(end, tail)])
+        end += prefix_length(end, 1);
+    return xasprintf("%.*s" CUT "%s", (int)prefix_length(escaped, head), escaped, end);
+}
+
 void screen_line(struct screen *screen, enum style style, const char *format, ...)
 {
     static const char *const codes[] = {

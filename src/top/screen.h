@@ -32,3 +32,6 @@ void screen_fit(struct screen *screen, size_t first, size_t skipped, size_t coun
 
 /* Sends the picture, and starts the next. */
 void screen_show(struct screen *screen);
+
+/* An escaped heap copy of at most `width` characters. It keeps both ends of a longer text. */
+char *screen_shorten(const char *text, size_t width);

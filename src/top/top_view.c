@@ -310,8 +310,8 @@ static void draw_row(const struct painter *painter, const struct row *row, bool 
     enum style style = row->finding != SIZE_MAX ? STYLE_ALARM : STYLE_PLAIN;
     screen_line(painter->screen, selected ? STYLE_SELECTED : style, "%7u %5.1f", thread->key,
                 activity_percent(painter->activity, thread->cpu_ns));
-    AUTO(heap_release) char *name = text_escape(thread->name);
-    screen_cell(painter->screen, NAME_COLUMN, "%.15s", name);
+    AUTO(heap_release) char *name = screen_shorten(thread->name, STATE_COLUMN - NAME_COLUMN - 1);
+    screen_cell(painter->screen, NAME_COLUMN, "%s", name);
     screen_cell(painter->screen, STATE_COLUMN, "%c%s", row->finding != SIZE_MAX ? '!' : ' ',
                 row->state);
     draw_place(painter, telling_frame(painter->tables, thread->stack));
