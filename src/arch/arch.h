@@ -2,6 +2,7 @@
  * build, since a dump may come from another kind of machine. */
 #pragma once
 #include "arch/registers.h"
+#include "arch/routine.h"
 #include "arch/unwind_rule.h"
 #include "base/cursor.h"
 #include "base/memory.h"
@@ -56,6 +57,12 @@ struct arch {
 
     /* Decodes the first 32-bit load from an array of structures in a short function. */
     bool (*find_indexed_load)(struct memory *code, uint64_t function, struct indexed_load *load);
+
+    /* What the runtime's function that starts at `start` is, if it is a known one in assembly. */
+    enum routine (*routine_at)(struct memory *code, uint64_t start);
+
+    /* The same for an address in a stub that the runtime has made, and does not list. */
+    enum routine (*loose_stub_at)(struct memory *code, uint64_t address);
 
     /* Whether `address` is among the instructions after the clone system call that tell the new
      * thread from the old. glibc leaves them without unwind data. */

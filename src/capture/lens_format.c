@@ -10,6 +10,7 @@ const struct field lens_frame_fields[] = {
     FRAME(U32, kind), FRAME(U32, application), FRAME(STRING, name), FRAME(STRING, module),
     FRAME(STRING, metadata_name), FRAME(STRING, type_arguments), FRAME(STRING, method_arguments),
     FRAME(STRING, signature), FRAME(STRING, file), FRAME(U32, line), FRAME(U32, library),
+    FRAME(U32, inlined),
     {FIELD_END, 0},
 };
 

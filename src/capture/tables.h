@@ -8,6 +8,11 @@
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_UNKNOWN "[unknown]"
 
+/* Where the runtime takes over a first call: to compile the method and load its types, or to find
+ * what precompiled code refers to. */
+#define FRAME_PREPARE_METHOD "[runtime: prepare method]"
+#define FRAME_BIND_CALL "[runtime: bind precompiled code]"
+
 enum frame_kind { FRAME_NATIVE, FRAME_MANAGED };
 
 /* `name` to `file` are string ids; only `name` is always known. */
@@ -23,6 +28,7 @@ struct frame {
     uint32_t kind;        /* enum frame_kind */
     uint32_t application; /* 1 for the code of the user's own projects */
     uint32_t library;     /* 1 for a package's code; the runtime and the framework have neither */
+    uint32_t inlined;     /* 1 if the compiler put its code into that of its caller */
 };
 
 /* A stack is its leaf frame and the stack of its caller, whose id is always smaller. */

@@ -21,6 +21,12 @@ enum {
     LONGEST_METHOD = 16 << 20,
 };
 
+/* The runtime has three kinds of stub for an interface call, from the first to the general case. */
+static const enum routine stub_kinds[LAST_STUB_KIND + 1] = {
+    [1] = ROUTINE_JUMP,           [3] = ROUTINE_PRECOMPILED_HELPER, [6] = ROUTINE_INTERFACE_CALL,
+    [7] = ROUTINE_INTERFACE_CALL, [8] = ROUTINE_INTERFACE_CALL,     [9] = ROUTINE_VIRTUAL_CALL,
+};
+
 struct section {
     struct address_range range;
     uint32_t flags;
@@ -140,8 +146,10 @@ static enum code_kind find_jit_code(const struct code_map *map, const struct sec
         code->method_start ? pointer_at(map, code->method_start - memory_pointer_size(memory)) : 0;
     if (!code->code_header)
         return CODE_NONE;
-    if (code->code_header <= LAST_STUB_KIND)
+    if (code->code_header <= LAST_STUB_KIND) {
+        code->stub = stub_kinds[code->code_header];
         return CODE_STUB;
+    }
     code->method_desc = pointer_at(map, code->code_header + map->layout->header_method);
     uint32_t count = memory_u32(memory, code->code_header + map->layout->header_function_count);
     int64_t index = find_function(memory, code->code_header + map->layout->header_functions, count,
@@ -196,8 +204,10 @@ static enum code_kind find_precompiled_code(const struct code_map *map,
     uint64_t table = pointer_at(map, code->r2r_info + map->layout->r2r_functions);
     uint32_t count = memory_u32(map->memory, code->r2r_info + map->layout->r2r_function_count);
     int64_t found = find_function(image, table, count, code->image_base, address, code);
-    if (found < 0)
+    if (found < 0) {
+        code->stub = ROUTINE_IMPORT;
         return CODE_STUB;
+    }
     uint64_t buckets = entry_point_buckets(map, code->r2r_info);
     uint32_t size = memory_u32(map->memory, buckets);
     /* A funclet has no entry point: it belongs to the nearest function before it that has. */
@@ -216,7 +226,8 @@ struct managed_code code_map_find(const struct code_map *map, uint64_t address)
     struct section section;
     if (!map->root || !find_section(map, address, &section))
         return (struct managed_code){.kind = CODE_NONE};
-    struct managed_code code = {.transient = section.flags & SECTION_COLLECTIBLE};
+    struct managed_code code = {.transient = section.flags & SECTION_COLLECTIBLE,
+                                .stub = ROUTINE_METHOD_ENTRY};
     if (section.flags & SECTION_JIT_HEAP)
         code.kind = find_jit_code(map, &section, address, &code);
     else if (section.flags & SECTION_STUBS)

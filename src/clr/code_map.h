@@ -1,5 +1,6 @@
 /* From an address to the managed code at it, through the runtime's own range map. */
 #pragma once
+#include "arch/routine.h"
 #include "base/memory.h"
 #include "clr/layouts.h"
 #include "os/maps.h"
@@ -21,7 +22,8 @@ enum code_kind {
 
 struct managed_code {
     enum code_kind kind;
-    bool transient; /* dynamic or collectible: it may be freed, and its address reused */
+    bool transient;    /* dynamic or collectible: it may be freed, and its address reused */
+    enum routine stub; /* CODE_STUB: what it is for */
 
     /* The rest is for CODE_JIT and CODE_PRECOMPILED. */
     uint64_t method_desc;

@@ -30,7 +30,11 @@ enum {
     IL_NONE,
     IL_BIAS,
     LONGEST_BOUNDS = 1 << 20,
+    DEEPEST_INLINING = 32,
 };
+
+/* In an inline tree, the steps of IL offsets start from the one that stands for the prolog. */
+#define FIRST_IL_STEP ((uint32_t)-2)
 
 struct bits {
     struct cursor in;
@@ -58,18 +62,28 @@ static uint32_t read_number(struct bits *bits)
     return value;
 }
 
+/* Up to .NET 10. Moves `*info` past the optional blocks, and returns the one with the inline tree.
+ */
+static struct address_range skip_blocks(const struct clr *clr, struct memory *memory,
+                                        uint64_t *info)
+{
+    uint8_t blocks = memory_u8(memory, (*info)++);
+    if (blocks & HAS_PATCHPOINTS) {
+        *info += clr->layout.debug.patchpoint_locals;
+        *info += PATCHPOINT_FIELDS + UINT64_C(4) * memory_u32(memory, *info);
+    }
+    if (!(blocks & HAS_INLINE_TREE))
+        return (struct address_range){0};
+    uint64_t start = *info + 4;
+    *info = start + memory_u32(memory, *info);
+    return (struct address_range){start, *info};
+}
+
 static uint64_t jit_debug_info(const struct clr *clr, struct memory *memory, uint64_t code_header)
 {
     uint64_t info = memory_pointer(memory, code_header);
-    if (!info || clr->layout.debug.bounds_format == BOUNDS_SIX_SIZES)
-        return info;
-    uint8_t blocks = memory_u8(memory, info++);
-    if (blocks & HAS_PATCHPOINTS) {
-        info += clr->layout.debug.patchpoint_locals;
-        info += PATCHPOINT_FIELDS + UINT64_C(4) * memory_u32(memory, info);
-    }
-    if (blocks & HAS_INLINE_TREE)
-        info += UINT64_C(4) + memory_u32(memory, info);
+    if (info && clr->layout.debug.bounds_format != BOUNDS_SIX_SIZES)
+        skip_blocks(clr, memory, &info);
     return info;
 }
 
@@ -196,4 +210,108 @@ bool il_offset_at(const struct clr *clr, struct memory *memory, const struct man
     return memory_read(memory, info, bounds, size) &&
            search_bounds(clr->layout.debug.bounds_format, cursor_over(bounds, size),
                          address - code->method_start, il_offset);
+}
+
+static struct address_range find_inline_tree(const struct clr *clr, struct memory *memory,
+                                             uint64_t code_header)
+{
+    enum { SIZES = 6, TREE = 4 };
+    uint64_t info = memory_pointer(memory, code_header);
+    if (!info)
+        return (struct address_range){0};
+    if (clr->layout.debug.bounds_format != BOUNDS_SIX_SIZES)
+        return skip_blocks(clr, memory, &info);
+    uint8_t bytes[48];
+    struct bits header = {.in =
+                              cursor_over(bytes, memory->read(memory, info, bytes, sizeof bytes))};
+    if (read_number(&header))
+        return (struct address_range){0};
+    uint32_t sizes[SIZES];
+    for (int i = 0; i < SIZES; i++) {
+        sizes[i] = read_number(&header);
+        info += i < TREE ? sizes[i] : 0;
+    }
+    info += header.in.offset;
+    return (struct address_range){info, info + (header.in.failed ? 0 : sizes[TREE])};
+}
+
+/* Adds the next number, whose sign is its lowest bit, to `*value`. */
+static uint32_t read_step(struct bits *bits, uint32_t *value)
+{
+    uint32_t number = read_number(bits);
+    *value += number & 1 ? 0 - (number >> 1) : number >> 1;
+    return *value;
+}
+
+/* Node 0 is the compiled method. A node's IL offset is that of the call, in its parent. */
+struct inline_node {
+    uint64_t method_desc;
+    uint32_t il_offset, child, sibling, parent;
+    bool is_listed;
+};
+
+static struct inline_node *read_inline_nodes(struct bits *bits, uint32_t count)
+{
+    struct inline_node *nodes = NULL;
+    uint32_t il_offset = FIRST_IL_STEP, child = 0, sibling = 0;
+    while (arrlenu(nodes) < count && !bits->in.failed) {
+        struct inline_node node = {.method_desc = read_bits(bits, 32)};
+        node.method_desc |= (uint64_t)read_bits(bits, 32) << 32;
+        node.il_offset = read_step(bits, &il_offset);
+        node.child = read_step(bits, &child);
+        node.sibling = read_step(bits, &sibling);
+        arrput(nodes, node);
+    }
+    /* Each node is in one list of children, which also ends a list that runs in a circle. */
+    for (uint32_t i = 0; i < arrlenu(nodes); i++)
+        for (uint32_t at = nodes[i].child; at && at < arrlenu(nodes) && !nodes[at].is_listed;
+             at = nodes[at].sibling) {
+            nodes[at].parent = i;
+            nodes[at].is_listed = true;
+        }
+    return nodes;
+}
+
+/* The block has the counts of nodes and of mappings; nodes {MethodDesc in 16 plain nibbles, IL
+ * offset, child, sibling}; and mappings {native step, node, IL offset, flags}. */
+static struct il_position *inlined_calls_in(const struct debug_layout *layout, struct cursor tree,
+                                            uint64_t native_offset)
+{
+    struct bits bits = {.in = tree};
+    uint32_t node_count = read_number(&bits), mapping_count = read_number(&bits);
+    AUTO(array_release) struct inline_node *nodes = read_inline_nodes(&bits, node_count);
+    uint32_t node = 0, il_offset = FIRST_IL_STEP, found = 0, found_offset = 0;
+    for (uint64_t native = 0; mapping_count && !bits.in.failed; mapping_count--) {
+        native += read_number(&bits);
+        if (native > native_offset)
+            break;
+        found = read_step(&bits, &node);
+        found_offset = read_step(&bits, &il_offset);
+        read_number(&bits);
+    }
+    struct il_position *calls = NULL;
+    if (bits.in.failed || found >= arrlenu(nodes))
+        return NULL;
+    for (; found && arrlenu(calls) < DEEPEST_INLINING; found = nodes[found].parent) {
+        uint32_t known = found_offset > INT32_MAX ? NO_IL_OFFSET : found_offset;
+        arrput(calls, ((struct il_position){nodes[found].method_desc, known}));
+        found_offset = layout->places_inlined_calls ? nodes[found].il_offset : NO_IL_OFFSET;
+    }
+    return calls;
+}
+
+struct il_position *inlined_calls_at(const struct clr *clr, struct memory *memory,
+                                     const struct managed_code *code, uint64_t address)
+{
+    struct address_range tree = {0};
+    if (code->kind == CODE_JIT)
+        tree = find_inline_tree(clr, memory, code->code_header);
+    size_t size = tree.end - tree.start;
+    if (!size || size > LONGEST_BOUNDS)
+        return NULL;
+    AUTO(heap_release) uint8_t *bytes = xrealloc(NULL, size);
+    if (!memory_read(memory, tree.start, bytes, size))
+        return NULL;
+    return inlined_calls_in(&clr->layout.debug, cursor_over(bytes, size),
+                            address - code->method_start);
 }

@@ -24,8 +24,9 @@ struct code_layout {
 enum bounds_format { BOUNDS_NIBBLES, BOUNDS_PACKED, BOUNDS_SIX_SIZES };
 
 struct debug_layout {
-    uint32_t bounds_format;     /* enum bounds_format */
-    uint32_t patchpoint_locals; /* of their number, in the block on patchpoints */
+    uint32_t bounds_format;        /* enum bounds_format */
+    uint32_t patchpoint_locals;    /* of their number, in the block on patchpoints */
+    uint32_t places_inlined_calls; /* true if the IL offsets in an inline tree's nodes are sound */
 };
 
 struct thread_layout {

@@ -146,34 +146,31 @@ static bool describe(struct modules *modules, const struct method *method, struc
     return describe_declared(modules, method, text);
 }
 
-static void add_line(struct modules *modules, const struct method *method,
-                     const struct managed_code *code, uint64_t address, struct tables *tables,
-                     struct frame *frame)
+static struct pdb *pdb_of(struct modules *modules, const struct method *method)
 {
-    struct pdb *pdb = method->row ? modules_pdb(modules, method->type.module) : NULL;
-    uint32_t il_offset;
-    if (!pdb || !il_offset_at(modules->clr, &modules->live.memory, code, address, &il_offset))
-        return;
+    return method->row ? modules_pdb(modules, method->type.module) : NULL;
+}
+
+static void add_line(struct pdb *pdb, const struct method *method, uint32_t il_offset,
+                     struct tables *tables, struct frame *frame)
+{
     AUTO(array_release) char *file = NULL;
     frame->line = pdb_line(pdb, method->row, il_offset, &file);
     frame->file = tables_add_string(tables, file);
 }
 
-bool names_frame(struct names *names, const struct managed_code *code, uint64_t address,
-                 struct tables *tables, struct frame *frame)
+static bool describe_frame(struct modules *modules, const struct method *method, bool transient,
+                           struct tables *tables, struct frame *frame)
 {
-    struct modules *modules = &names->modules;
-    modules_begin(modules);
-    struct method method = read_method(modules, code->method_desc);
     AUTO(method_text_release) struct method_text text = {0};
-    if (method.row && method.type.module &&
-        !modules_trust(modules, method.type.module, code->transient))
+    if (method->row && method->type.module &&
+        !modules_trust(modules, method->type.module, transient))
         return false;
-    if (!describe(modules, &method, &text))
+    if (!describe(modules, method, &text))
         return false;
-    const struct module *module = method.type.module;
+    const struct module *module = method->type.module;
     enum code_origin origin =
-        module && !is_il_stub(modules, &method) ? module->origin : ORIGIN_UNKNOWN;
+        module && !is_il_stub(modules, method) ? module->origin : ORIGIN_UNKNOWN;
     *frame = (struct frame){
         .name = tables_add_string(tables, text.name),
         .module = tables_add_string(tables, module ? module->name : NULL),
@@ -185,11 +182,64 @@ bool names_frame(struct names *names, const struct managed_code *code, uint64_t 
         .application = origin == ORIGIN_APPLICATION,
         .library = origin == ORIGIN_LIBRARY,
     };
-    add_line(modules, &method, code, address, tables, frame);
-    if (frame->application && method.row && !module->pdb &&
-        names->without_pdb.count < MOST_MODULES_LISTED)
-        interner_add(&names->without_pdb, module->name);
     return true;
+}
+
+bool names_frame(struct names *names, const struct managed_code *code, uint64_t address,
+                 struct tables *tables, struct frame *frame)
+{
+    struct modules *modules = &names->modules;
+    modules_begin(modules);
+    struct method method = read_method(modules, code->method_desc);
+    if (!describe_frame(modules, &method, code->transient, tables, frame))
+        return false;
+    struct pdb *pdb = pdb_of(modules, &method);
+    uint32_t il_offset;
+    if (pdb && il_offset_at(modules->clr, &modules->live.memory, code, address, &il_offset))
+        add_line(pdb, &method, il_offset, tables, frame);
+    if (frame->application && method.row && !pdb && names->without_pdb.count < MOST_MODULES_LISTED)
+        interner_add(&names->without_pdb, method.type.module->name);
+    return true;
+}
+
+bool names_method(struct names *names, struct il_position position, bool transient,
+                  struct tables *tables, struct frame *frame)
+{
+    struct modules *modules = &names->modules;
+    modules_begin(modules);
+    struct method method = read_method(modules, position.method_desc);
+    if (!method.row || !describe_frame(modules, &method, transient, tables, frame))
+        return false;
+    struct pdb *pdb = position.il_offset == NO_IL_OFFSET ? NULL : pdb_of(modules, &method);
+    if (pdb)
+        add_line(pdb, &method, position.il_offset, tables, frame);
+    return true;
+}
+
+/* The runtime's own resolver follows the name. It points back at the MethodDesc, and has a handle
+ * to the managed one in either of the next two words. */
+uint64_t names_dynamic_resolver(struct names *names, uint64_t method_desc)
+{
+    enum { OWNER = 1, LAST_CANDIDATE = 3 };
+    struct memory *memory = names->modules.clr->memory;
+    uint64_t name = method_desc + names->modules.layout.dynamic_name;
+    uint64_t resolver = memory_pointer_at(memory, name, 1);
+    if (memory_pointer_at(memory, resolver, OWNER) != method_desc)
+        return 0;
+    for (uint64_t word = OWNER + 1; word <= LAST_CANDIDATE; word++) {
+        uint64_t object = memory_pointer(memory, memory_pointer_at(memory, resolver, word));
+        AUTO(heap_release) char *type = names_type(names, memory_pointer(memory, object));
+        if (type && strcmp(type, "System.Reflection.Emit.DynamicResolver") == 0)
+            return object;
+    }
+    return 0;
+}
+
+bool names_is_own_type(struct names *names, uint64_t method_table)
+{
+    modules_begin(&names->modules);
+    const struct module *module = types_definition(&names->modules, method_table).module;
+    return module && module->origin == ORIGIN_APPLICATION;
 }
 
 const char *names_overwritten_file(const struct names *names, uint32_t index)

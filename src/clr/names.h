@@ -1,7 +1,7 @@
 /* The names of a runtime's methods, types and fields, from the metadata that it has mapped. */
 #pragma once
 #include "capture/tables.h"
-#include "clr/clr.h"
+#include "clr/il_offsets.h"
 
 struct names;
 
@@ -18,6 +18,16 @@ struct modules *names_modules(struct names *names);
  * differ from call to call. */
 bool names_frame(struct names *names, const struct managed_code *code, uint64_t address,
                  struct tables *tables, struct frame *frame);
+
+/* The same for a method that has metadata, whether or not it has code of its own. */
+bool names_method(struct names *names, struct il_position position, bool transient,
+                  struct tables *tables, struct frame *frame);
+
+/* The managed DynamicResolver of a DynamicMethod; 0 if it cannot be found. */
+uint64_t names_dynamic_resolver(struct names *names, uint64_t method_desc);
+
+/* Whether a MethodTable is of one of the user's own projects. */
+bool names_is_own_type(struct names *names, uint64_t method_table);
 
 /* The paths of the assemblies whose frames lost their names by being written over, in the order in
  * which they were met; NULL past the last. */

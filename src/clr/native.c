@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "clr/call_tables.h"
+#include "clr/debug_files.h"
+#include "clr/routine_names.h"
 #include "os/clock.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): from libsupc++, whose header is C++
@@ -116,11 +118,9 @@ static void load_symbols(struct clr *clr, struct native_module *module)
     module->mapped_functions = elf_exported_functions(&module->elf);
     if (clr->identity.kind == RUNTIME_CORECLR && module->elf.bias == clr->elf.bias)
         call_tables_read(&module->elf, &module->mapped_functions);
-    module->file = target_open_file(clr->target, module->path);
-    struct file_memory file = file_memory_over(module->file);
-    module->file_functions = elf_file_functions(&module->elf, &file.memory);
-    if (!module->file_functions)
-        fd_release(&module->file);
+    struct symbol_file symbols = symbol_file_find(clr->target, &module->elf, module->path);
+    module->file = symbols.fd;
+    module->file_functions = symbols.functions;
 }
 
 /* Among aliases, takes the one with the fewest leading underscores, then the shortest. */
@@ -136,6 +136,7 @@ static bool find_symbol(const struct elf_function *functions, struct memory *nam
         if (++aliases > MOST_ALIASES)
             break;
         memory_string(names, function->name, name, sizeof name);
+        name[strcspn(name, "@")] = 0; /* the symbol's version */
         size_t rank = strspn(name, "_") * sizeof name + strlen(name);
         if (*name && rank < best_rank) {
             best_rank = rank;
@@ -157,6 +158,15 @@ static char *find_parameters(char *name)
     return NULL;
 }
 
+/* These keep their names where there are symbols too, since summaries rely on them. */
+static enum routine routine_of(const struct clr *clr, const struct native_module *module,
+                               uint64_t start)
+{
+    bool is_runtime = clr->identity.kind == RUNTIME_CORECLR && module->elf.bias == clr->elf.bias;
+    return is_runtime && start ? clr->target->arch->routine_at(module->elf.memory, start)
+                               : ROUTINE_OTHER;
+}
+
 struct frame native_frame(struct native_modules *modules, struct native_module *module,
                           uint64_t address, uint64_t function_start, struct tables *tables)
 {
@@ -168,10 +178,14 @@ struct frame native_frame(struct native_modules *modules, struct native_module *
                           .application = module->application};
     struct file_memory file = file_memory_over(module->file);
     char name[1024];
-    if (!find_symbol(module->file_functions, &file.memory, address, function_start, name,
-                     sizeof name) &&
-        !find_symbol(module->mapped_functions, module->elf.memory, address, function_start, name,
-                     sizeof name))
+    enum routine routine = routine_of(modules->clr, module, function_start);
+    if (routine)
+        snprintf(name, sizeof name, "%s", routine_name(routine));
+    /* An exported name comes first, so that a debug file adds names and changes none. */
+    else if (!find_symbol(module->mapped_functions, module->elf.memory, address, function_start,
+                          name, sizeof name) &&
+             !find_symbol(module->file_functions, &file.memory, address, function_start, name,
+                          sizeof name))
         snprintf(name, sizeof name, "%s+0x%" PRIx64, module_name,
                  (function_start ? function_start : address) - module->elf.bias);
 

@@ -78,7 +78,7 @@ static uint32_t name_stack(struct event_output *output, struct cursor addresses,
         struct site site = sites_find(&output->walker->sites, cursor_u64(&addresses), true,
                                       output->origin_ns + time_ns);
         *lasting &= site.lifetime == SITE_PERMANENT;
-        stack = tables_add_stack(tables, stack, site.frame);
+        stack = sites_add_to_stack(&output->walker->sites, stack, site.frame, site.inlined);
     }
     return without_plumbing(tables, stack);
 }

@@ -33,6 +33,8 @@ json_t *frame_to_json(const struct tables *tables, uint32_t frame)
         json_object_set_new(object, "application", json_boolean(known.application));
     if (known.library)
         json_object_set_new(object, "library", json_true());
+    if (known.inlined)
+        json_object_set_new(object, "inlined", json_true());
     return object;
 }
 

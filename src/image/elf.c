@@ -23,7 +23,8 @@ static bool read_header(struct memory *memory, uint64_t address, Elf64_Ehdr *hea
 }
 
 /* Returns the address of the build id among these notes, or 0. */
-static uint64_t find_build_id(struct memory *memory, uint64_t notes, uint64_t size, uint8_t *id)
+static uint64_t find_build_id(struct memory *memory, uint64_t notes, uint64_t size, uint8_t *id,
+                              size_t *id_size)
 {
     uint8_t bytes[512];
     struct cursor in =
@@ -34,7 +35,8 @@ static uint64_t find_build_id(struct memory *memory, uint64_t notes, uint64_t si
         cursor_bytes(&in, roundup(name_size, 4));
         const uint8_t *body = cursor_bytes(&in, roundup(body_size, 4));
         if (body && type == NT_GNU_BUILD_ID) {
-            memcpy(id, body, MIN(body_size, ELF_BUILD_ID_SIZE));
+            *id_size = MIN(body_size, ELF_BUILD_ID_SIZE);
+            memcpy(id, body, *id_size);
             return notes + (uint64_t)(body - bytes);
         }
     }
@@ -138,7 +140,8 @@ bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_addr
         else if (segment->p_type == PT_DYNAMIC)
             read_dynamic(elf, address);
         else if (segment->p_type == PT_NOTE && !elf->build_id_address)
-            elf->build_id_address = find_build_id(memory, address, segment->p_memsz, elf->build_id);
+            elf->build_id_address = find_build_id(memory, address, segment->p_memsz, elf->build_id,
+                                                  &elf->build_id_size);
     }
     return elf->whole.end != 0;
 }
@@ -239,9 +242,10 @@ struct elf_function *elf_file_functions(const struct elf_image *elf, struct memo
     AUTO(array_release) Elf64_Shdr *sections = read_sections(file);
     const Elf64_Shdr *table = NULL;
     uint8_t id[ELF_BUILD_ID_SIZE] = {0};
+    size_t id_size;
     ARRAY_EACH (section, sections) {
         if (section->sh_type == SHT_NOTE)
-            find_build_id(file, section->sh_offset, section->sh_size, id);
+            find_build_id(file, section->sh_offset, section->sh_size, id, &id_size);
         if (section->sh_type == SHT_SYMTAB && section->sh_link < arrlenu(sections))
             table = section;
     }

@@ -13,6 +13,7 @@ struct elf_image {
     struct address_range whole, code, relocations, symbols, strings;
     uint64_t build_id_address;
     uint8_t build_id[ELF_BUILD_ID_SIZE]; /* cut, or padded with zeros */
+    size_t build_id_size;
 };
 
 bool elf_open(struct elf_image *elf, struct memory *memory, uint64_t header_address);

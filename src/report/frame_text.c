@@ -33,6 +33,8 @@ void frame_describe(const struct tables *tables, uint32_t id, char **text)
     } else if (frame.kind == FRAME_NATIVE && !text_starts_with(name, module)) {
         text_append(text, "  (%s)", module);
     }
+    if (frame.inlined)
+        text_append(text, "  (inlined)");
 }
 
 /* How many frames from `at` on are unnamed and of one module. */

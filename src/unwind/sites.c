@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "clr/routine_names.h"
 #include "image/eh_frame.h"
 #include "os/clock.h"
 
@@ -45,6 +46,7 @@ void sites_deinit(struct sites *sites)
 {
     sites_forget(sites);
     native_modules_deinit(&sites->modules);
+    expressions_deinit(&sites->expressions);
     if (sites->names)
         names_destroy(sites->names);
 }
@@ -94,9 +96,37 @@ static uint32_t managed_frame(struct sites *sites, struct known_function *functi
         return function->frame;
     if (!names_frame(sites->names, &function->code, address, sites->tables, &frame))
         return managed_label(sites->tables, FRAME_UNKNOWN);
+    expressions_rename(&sites->expressions, (struct heap){sites->clr->memory, sites->names},
+                       function->code.method_desc, sites->tables, &frame);
     uint32_t id = tables_add_frame(sites->tables, &frame);
     function->frame = frame.application || frame.library || frame.file ? 0 : id;
     return id;
+}
+
+static uint32_t inlined_frames(struct sites *sites, const struct known_function *function,
+                               uint64_t address)
+{
+    AUTO(array_release)
+    struct il_position *calls =
+        inlined_calls_at(sites->clr, sites->clr->memory, &function->code, address);
+    uint32_t chain = 0;
+    ARRAY_EACH (call, calls) {
+        struct frame frame;
+        if (!names_method(sites->names, *call, function->code.transient, sites->tables, &frame))
+            return 0;
+        frame.inlined = true;
+        chain = tables_add_stack(sites->tables, chain, tables_add_frame(sites->tables, &frame));
+    }
+    return chain;
+}
+
+/* The runtime's map says least of the stubs that lie in pages of their own. */
+static uint32_t stub_frame(struct sites *sites, enum routine listed, uint64_t address)
+{
+    enum routine routine = ROUTINE_OTHER;
+    if (listed == ROUTINE_OTHER || listed == ROUTINE_METHOD_ENTRY)
+        routine = sites->clr->target->arch->loose_stub_at(sites->clr->memory, address);
+    return tables_add_label(sites->tables, routine_name(routine ? routine : listed));
 }
 
 static struct site managed_site(struct sites *sites, struct known_function *function,
@@ -107,12 +137,13 @@ static struct site managed_site(struct sites *sites, struct known_function *func
     struct memory *memory = sites->clr->memory;
     struct site site = {.lifetime = code->transient ? SITE_TRANSIENT : SITE_PERMANENT};
     if (code->kind == CODE_STUB) {
-        site.frame = tables_add_label(sites->tables, "[stub]");
+        site.frame = stub_frame(sites, code->stub, address);
         return site;
     }
     if (returning || !arch->epilog_rule(memory, address, code->function, &site.rule))
         site.rule = arch->managed_rule(memory, code->unwind_info, address - code->function.start);
     site.frame = managed_frame(sites, function, address - returning);
+    site.inlined = inlined_frames(sites, function, address - returning);
     return site;
 }
 
@@ -167,7 +198,7 @@ static struct site look_up(struct sites *sites, uint64_t address, bool returning
     else if (module)
         site = native_site(sites, module, address, returning);
     else if (foreign && in_runtime_memory(sites->clr, address)) /* the maps may be newer now */
-        site.frame = tables_add_label(sites->tables, "[stub]");
+        site.frame = stub_frame(sites, ROUTINE_OTHER, address);
     else
         site.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
     site.follows_call =
@@ -222,7 +253,17 @@ struct site sites_find(struct sites *sites, uint64_t address, bool returning, ui
         recheck(sites, site, address, returning, seen_at);
     struct site found = *site;
     /* The thread was in the old code or in the new, and nothing tells which. */
-    if (time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from)
+    if (time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from) {
         found.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
+        found.inlined = 0;
+    }
     return found;
+}
+
+uint32_t sites_add_to_stack(struct sites *sites, uint32_t caller, uint32_t frame, uint32_t inlined)
+{
+    uint32_t stack = tables_add_stack(sites->tables, caller, frame);
+    for (; inlined; inlined = tables_stack(sites->tables, inlined).caller)
+        stack = tables_add_stack(sites->tables, stack, tables_stack(sites->tables, inlined).frame);
+    return stack;
 }

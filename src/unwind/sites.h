@@ -1,7 +1,7 @@
 /* All that a stack walk needs to know of a code address, looked up once. */
 #pragma once
 #include "arch/unwind_rule.h"
-#include "clr/names.h"
+#include "clr/expressions.h"
 #include "clr/native.h"
 
 enum site_lifetime {
@@ -14,6 +14,7 @@ enum site_lifetime {
 struct site {
     struct unwind_rule rule;
     uint32_t frame;
+    uint32_t inlined; /* the inlined frames within it, as a stack whose root is the innermost */
     uint8_t lifetime; /* enum site_lifetime */
     bool follows_call, after_clone;
     uint64_t checked_at; /* when a site that is not permanent was last looked up */
@@ -25,6 +26,7 @@ struct sites {
     struct tables *tables;
     struct names *names; /* NULL for Native AOT */
     struct native_modules modules;
+    struct expressions expressions;
     struct interner keys;
     struct site *all;
     struct known_function *functions; /* managed ones that cannot be freed, by address */
@@ -44,3 +46,6 @@ void sites_forget(struct sites *sites);
 /* The site at which a thread was at `time`: about to run the instruction at `address` or, if
  * `returning`, in a call that returns there. */
 struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time);
+
+/* The stack of a site's `frame` and `inlined`, called by `caller`. */
+uint32_t sites_add_to_stack(struct sites *sites, uint32_t caller, uint32_t frame, uint32_t inlined);

@@ -218,8 +218,9 @@ static bool collect_frames(struct walker *walker, const struct thread_copy *thre
     struct site site;
     while (arrlenu(walker->frames) < WALK_MOST_FRAMES &&
            find_site(walker, thread->tid, &at, &site)) {
-        arrput(walker->frames, ((struct walked_frame){site.frame, at.registers.value[REGISTER_PC],
-                                                      at.registers.value[REGISTER_SP]}));
+        arrput(walker->frames,
+               ((struct walked_frame){site.frame, site.inlined, at.registers.value[REGISTER_PC],
+                                      at.registers.value[REGISTER_SP]}));
         if (site.rule.kind == UNWIND_ROOT)
             return true;
         /* Both threads come out of clone at one address, and the new one has nothing to return to.
@@ -258,7 +259,8 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
     else
         walk.stack = truncated_root(tables);
     for (size_t i = arrlenu(walker->frames); i-- > 0;)
-        walk.stack = tables_add_stack(tables, walk.stack, walker->frames[i].frame);
+        walk.stack = sites_add_to_stack(&walker->sites, walk.stack, walker->frames[i].frame,
+                                        walker->frames[i].inlined);
     return walk;
 }
 

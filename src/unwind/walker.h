@@ -8,7 +8,7 @@
 enum { WALK_MOST_FRAMES = 16384 };
 
 struct walked_frame {
-    uint32_t frame;
+    uint32_t frame, inlined; /* as in its site */
     uint64_t pc;
     uint64_t sp; /* the frame's memory runs from here to the next frame's */
 };

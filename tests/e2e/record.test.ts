@@ -169,7 +169,7 @@ for (const runtime of RUNTIMES) {
     const capture = await record(t, [pid, "--interval", "500us", "--duration", "1s"]);
     const inStub = capture
       .samplesOf("dispatch")
-      .filter((sample) => sample.frames[0].name === "[stub]");
+      .filter((sample) => sample.frames[0].name === "[stub: interface call]");
     assert.ok(inStub.length > 20);
     assert.ok(
       share(inStub, (sample) => sample.frames[1].name === "Scenarios.Edges.Dispatch") > 0.99,

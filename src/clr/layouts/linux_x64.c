@@ -40,6 +40,7 @@ static const struct layout_row rows[] = {
     UNDESCRIBED(debug.bounds_format, BOUNDS_NIBBLES, BOUNDS_NIBBLES, BOUNDS_PACKED,
                 BOUNDS_SIX_SIZES),
     UNDESCRIBED(debug.patchpoint_locals, 8, 8, 16, NONE),
+    UNDESCRIBED(debug.places_inlined_calls, true, true, false, false),
 
     ROW(thread.store_first, "ThreadStore", "FirstThreadLink", 160, 160, 88, NONE),
     ROW(thread.store_count, "ThreadStore", "ThreadCount", 184, 184, 112, NONE),

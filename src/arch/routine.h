@@ -1,0 +1,17 @@
+/* What a stub, or another routine of the runtime that has no name, is for. */
+#pragma once
+
+enum routine {
+    ROUTINE_OTHER,
+    ROUTINE_JUMP,
+    ROUTINE_METHOD_ENTRY,
+    ROUTINE_INTERFACE_CALL,
+    ROUTINE_VIRTUAL_CALL,
+    ROUTINE_PRECOMPILED_HELPER,
+    ROUTINE_IMPORT,
+    ROUTINE_COUNT_CALLS,
+    ROUTINE_WRITE_BARRIER,
+    ROUTINE_PREPARE_METHOD,
+    ROUTINE_BIND_CALL,
+    ROUTINE_RESOLVE_INTERFACE,
+};
