@@ -16,6 +16,7 @@ uint32_t *methods_add_frames(struct methods *methods, const struct tables *table
             .managed = frame.kind == FRAME_MANAGED,
             .application = frame.application,
             .library = frame.library,
+            .unnamed = frame_is_unnamed(tables, id),
             .resumes_await = resumes_await(tables_string(tables, frame.name)),
         };
         /* No valid UTF-8 holds the byte between them. */

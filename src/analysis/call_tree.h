@@ -7,6 +7,7 @@
 struct method {
     const char *name, *module;
     bool managed, application, library;
+    bool unnamed;       /* native, and known only by its address */
     bool resumes_await; /* see capture/continuation.h */
 };
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/call_tree.h"
+#include "analysis/self_time.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -201,19 +202,70 @@ static void print_hot_callers(const struct printer *printer)
                    method_name(printer, methods[i]));
 }
 
+static void print_charged_method(const struct printer *printer, uint32_t id, const char *ending)
+{
+    const struct method *method = &printer->methods.all[id];
+    if (method->unnamed && strcmp(method->module, "libclrjit.so") == 0)
+        fputs("[the JIT compiler, in the background]\n", printer->out);
+    else if (method->unnamed)
+        text_print(printer->out, "[unnamed code in %s]\n", method->module);
+    else
+        text_print(printer->out, "%s%s\n", method_name(printer, id), ending);
+}
+
+/* A growing array, by method. `native` gets the part of each one's self time that is unnamed. */
+static struct method_time *charged_times(const struct call_tree *tree, uint64_t *native)
+{
+    struct method_time *times = call_tree_method_times(tree, MODE_CPU);
+    AUTO(heap_release) uint64_t *samples = call_tree_samples(tree, MODE_CPU);
+    AUTO(heap_release) uint32_t *charged = call_tree_charged_methods(tree);
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
+        uint32_t own = call_tree_node(tree, node).method;
+        times[own].self -= samples[node];
+        times[charged[node]].self += samples[node];
+        native[charged[node]] += own == charged[node] ? 0 : samples[node];
+    }
+    ARRAY_EACH (time, times)
+        if (tree->methods->all[time->method].unnamed)
+            time->total = time->self;
+    return times;
+}
+
+/* Whether the hottest method may owe its time to others that were inlined, and not recorded. */
+static bool may_hide_inlined_methods(const struct printer *printer, struct method_time hottest)
+{
+    const struct capture *capture = printer->capture;
+    if (!printer->methods.all[hottest.method].application ||
+        hottest.self < printer->overview.running_samples / 4)
+        return false;
+    for (uint32_t id = 0; id < capture->tables.frames.count; id++)
+        if (tables_frame(&capture->tables, id).inlined)
+            return false;
+    const char *sampler = capture->processes ? string(printer, capture->processes[0].sampler) : "";
+    return strcmp(sampler, "perf") == 0 || strcmp(sampler, "ptrace") == 0;
+}
+
 static void print_hot_methods(const struct printer *printer)
 {
     uint64_t running = printer->overview.running_samples;
-    AUTO(array_release)
-    struct method_time *times = call_tree_method_times(&printer->tree, MODE_CPU);
+    AUTO(heap_release) uint64_t *native = xcalloc(arrlenu(printer->methods.all), sizeof *native);
+    AUTO(array_release) struct method_time *times = charged_times(&printer->tree, native);
     ARRAY_SORT(times, by_self_time);
     fprintf(printer->out, "\nHottest methods, of %s on the CPU\n    self   total\n",
             sampled_time(printer, running).text);
-    for (size_t i = 0; i < MIN(arrlenu(times), printer->rows) && times[i].self; i++)
-        text_print(printer->out, "  %5.1f%%  %5.1f%%  %s\n",
-                   100.0 * (double)times[i].self / (double)running,
-                   100.0 * (double)times[i].total / (double)running,
-                   method_name(printer, times[i].method));
+    for (size_t i = 0; i < MIN(arrlenu(times), printer->rows) && times[i].self; i++) {
+        fprintf(printer->out, "  %5.1f%%  %5.1f%%  ",
+                100.0 * (double)times[i].self / (double)running,
+                100.0 * (double)times[i].total / (double)running);
+        bool is_mostly_native = printer->methods.all[times[i].method].managed &&
+                                native[times[i].method] > times[i].self / 2;
+        print_charged_method(printer, times[i].method,
+                             is_mostly_native ? "  (mostly in unnamed native code)" : "");
+    }
+    if (may_hide_inlined_methods(printer, times[0]))
+        fputs("  Inlined methods count as their caller. DOTNET_RichDebugInfo=1 at start-up shows "
+              "them.\n",
+              printer->out);
     print_hot_callers(printer);
 }
 
@@ -328,11 +380,11 @@ static double *method_rates(const struct call_tree *tree, enum time_mode mode)
     const struct capture *capture = tree->capture;
     double per_sample = 1000 * (double)capture->info.interval_ns / MAX(capture->duration_ns, 1);
     AUTO(heap_release) uint64_t *samples = call_tree_samples(tree, mode);
-    AUTO(heap_release) uint32_t *sites = call_tree_sites(tree);
+    AUTO(heap_release)
+    uint32_t *sites = mode == MODE_CPU ? call_tree_charged_methods(tree) : call_tree_sites(tree);
     double *rates = xcalloc(arrlenu(tree->methods->all), sizeof *rates);
     for (uint32_t node = 0; node < tree->nodes.count; node++)
-        rates[mode == MODE_CPU ? call_tree_node(tree, node).method : sites[node]] +=
-            (double)samples[node] * per_sample;
+        rates[sites[node]] += (double)samples[node] * per_sample;
     return rates;
 }
 
@@ -346,9 +398,9 @@ static void print_changes(const struct printer *printer, const struct change *ch
         double growth = change.after - change.before;
         if (growth * direction < 0.05)
             break;
-        text_print(printer->out, "  %-6s  %+9.1f  %9.1f  %9.1f  %s\n",
-                   direction > 0 ? "grew" : "shrank", growth, change.before, change.after,
-                   method_name(printer, change.method));
+        fprintf(printer->out, "  %-6s  %+9.1f  %9.1f  %9.1f  ", direction > 0 ? "grew" : "shrank",
+                growth, change.before, change.after);
+        print_charged_method(printer, change.method, "");
     }
     if (!row)
         fprintf(printer->out, "  nothing %s\n", direction > 0 ? "grew" : "shrank");
