@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "capture/capture_path.h"
 #include "capture/lens_writer.h"
+#include "capture/origin.h"
 #include "os/background.h"
 #include "os/clock.h"
 #include "os/control.h"
@@ -104,6 +105,11 @@ static void tap(struct sink *self, const struct record *record)
 {
     struct watcher *watcher = WATCHER_OF(self, tap);
     if (!gate_passes(&watcher->gate, record))
+        return;
+    /* An event can arrive after the gate has opened, and be older. */
+    struct record shifted = *record;
+    struct origin opening = {watcher->opened_ns, 0, watcher->supervisor.recorder.interval_ns};
+    if (watcher->opened_ns && !origin_apply(&opening, &shifted))
         return;
     watcher->writer.sink.put(&watcher->writer.sink, record);
     if (record->type == RECORD_SAMPLE)
