@@ -33,7 +33,7 @@ const char *state_describe(uint32_t state, uint32_t wait)
         [WAIT_IO] = "blocked on I/O",
         [WAIT_GC] = "blocked by the GC",
         [WAIT_WORK] = "idle, waiting for work",
-        [WAIT_THREAD] = "blocked on another thread's end",
+        [WAIT_THREAD] = "blocked on another thread",
         [WAIT_SIGNAL] = "blocked on an event or semaphore",
     };
     return state == STATE_BLOCKED ? waits[wait] : thread_state_name(state);

@@ -33,7 +33,7 @@ struct thread_layout {
     uint32_t store_first, store_count;
     uint32_t holder_after_count; /* from the count to the holder of the store's lock */
     uint32_t links_are_inner;    /* true if links point at one another, not at the Threads */
-    uint32_t link, os_id, managed_id, cooperative, blocking_item, object;
+    uint32_t link, os_id, managed_id, state, cooperative, blocking_item, object;
     uint32_t locals, allocation;  /* the latter within the former, or else within the Thread */
     uint32_t last_thrown;         /* a handle, which a flag for a fatal error follows */
     uint32_t fail_fast_has_frame; /* true if Environment.FailFast shows in a stack */
@@ -47,6 +47,10 @@ struct lock_layout {
     uint32_t block_state, block_owner, block_owner_os_id, block_table_index, block_lock;
     uint32_t monitor_owner_form, lock_owner_form; /* enum owner_form */
     uint32_t join_awaits_event; /* true if Thread.Join waits for a managed event */
+
+    /* Of the runtime's platform layer: see native_locks.c. */
+    uint32_t section_condition;
+    uint32_t node_waiter, node_object, node_record, object_type, object_owner;
 };
 
 struct exception_layout {

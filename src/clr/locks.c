@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "clr/native_locks.h"
 
 enum { MOST_FRAME_BYTES = 8192 };
 
@@ -12,10 +13,15 @@ static const struct lock_layout *layout_of(const struct managed_threads *threads
     return &threads->clr->layout.lock;
 }
 
+struct blocking_item {
+    uint64_t sync_block;
+    bool is_wait;
+};
+
 /* While a thread waits in a Monitor, the runtime links a record on its stack from its Thread, for
  * debuggers. The record says whether that is Monitor.Wait or Monitor.Enter. */
-uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
-                              struct address_range stack)
+static struct blocking_item read_blocking_item(struct managed_threads *threads, pid_t tid,
+                                               struct address_range stack)
 {
     struct memory *memory = threads->clr->memory;
     uint64_t thread =
@@ -23,11 +29,23 @@ uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
     uint64_t address = thread ? memory_pointer(memory, thread + threads->layout.blocking_item) : 0;
     uint8_t bytes[24];
     if (!range_holds(stack, address) || !memory_read(memory, address, bytes, sizeof bytes))
-        return 0;
+        return (struct blocking_item){0};
     struct cursor item = cursor_over(bytes, sizeof bytes);
-    if (cursor_uint_at(item, layout_of(threads)->item_is_wait, 4))
-        return 0;
-    return cursor_uint_at(item, layout_of(threads)->item_sync_block, memory_pointer_size(memory));
+    return (struct blocking_item){
+        cursor_uint_at(item, layout_of(threads)->item_sync_block, memory_pointer_size(memory)),
+        cursor_uint_at(item, layout_of(threads)->item_is_wait, 4) != 0};
+}
+
+uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
+                              struct address_range stack)
+{
+    struct blocking_item item = read_blocking_item(threads, tid, stack);
+    return item.is_wait ? 0 : item.sync_block;
+}
+
+bool lock_awaits_pulse(struct managed_threads *threads, pid_t tid, struct address_range stack)
+{
+    return read_blocking_item(threads, tid, stack).is_wait;
 }
 
 static pid_t find_owner(struct managed_threads *threads, enum owner_form form, uint64_t owner)
@@ -139,13 +157,29 @@ static bool choose_only(uint64_t candidate, uint64_t *chosen)
     return consistent;
 }
 
+static bool has_type(struct heap heap, uint64_t object, const char *wanted)
+{
+    uint64_t type = object_type(heap, object);
+    AUTO(heap_release) char *name = object_type(heap, type) ? names_type(heap.names, type) : NULL;
+    return name && strcmp(name, wanted) == 0;
+}
+
+/* Sets the lock's address to the one object in its frames that `fits`. */
+static bool find_in_frames(struct heap heap, struct lock *lock, bool (*fits)(struct heap, uint64_t))
+{
+    AUTO(array_release) uint64_t *words = read_words(heap.memory, lock->frames);
+    ARRAY_EACH (word, words)
+        if (!range_holds(lock->frames, *word) && *word != lock->address && fits(heap, *word) &&
+            !choose_only(*word, &lock->address))
+            return false;
+    return lock->address != 0;
+}
+
 static bool is_awaited_reader_writer(struct heap heap, uint64_t object)
 {
     static const char *const counts[] = {"_numReadWaiters", "_numWriteWaiters",
                                          "_numUpgradeWaiters", "_numWriteUpgradeWaiters"};
-    uint64_t type = object_type(heap, object);
-    AUTO(heap_release) char *name = object_type(heap, type) ? names_type(heap.names, type) : NULL;
-    if (!name || strcmp(name, "System.Threading.ReaderWriterLockSlim") != 0)
+    if (!has_type(heap, object, "System.Threading.ReaderWriterLockSlim"))
         return false;
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (object_int(heap, object, counts[i]) > 0)
@@ -158,19 +192,76 @@ static bool read_reader_writer(struct heap heap, struct managed_threads *threads
                                struct lock *lock)
 {
     enum { READER_BITS = 0x0fffffff };
-    struct address_range frames = lock->frames;
-    AUTO(array_release) uint64_t *words = read_words(heap.memory, frames);
-    ARRAY_EACH (word, words)
-        if (!range_holds(frames, *word) && *word != lock->address &&
-            is_awaited_reader_writer(heap, *word) && !choose_only(*word, &lock->address))
-            return false;
+    if (!find_in_frames(heap, lock, is_awaited_reader_writer))
+        return false;
     int32_t id = object_int(heap, lock->address, "_writeLockOwnerId");
     if (id <= 0 && lock->kind == LOCK_WRITING)
         id = object_int(heap, lock->address, "_upgradeLockOwnerId");
     pid_t owner = managed_thread_by_id(threads, (uint32_t)id);
     set_owner(threads, lock, id > 0 && owner != tid, owner);
     lock->readers = (uint32_t)object_int(heap, lock->address, "_owners") & READER_BITS;
-    return lock->address != 0;
+    return true;
+}
+
+static bool is_held_legacy_lock(struct heap heap, uint64_t object)
+{
+    return has_type(heap, object, "System.Threading.ReaderWriterLock") &&
+           object_int(heap, object, "_state") != 0;
+}
+
+static bool read_legacy(struct heap heap, struct managed_threads *threads, struct lock *lock)
+{
+    enum { READER_BITS = 0x3ff };
+    if (!find_in_frames(heap, lock, is_held_legacy_lock))
+        return false;
+    int32_t id = object_int(heap, lock->address, "_writerID");
+    set_owner(threads, lock, id > 0, managed_thread_by_id(threads, (uint32_t)id));
+    lock->readers = (uint32_t)object_int(heap, lock->address, "_state") & READER_BITS;
+    return true;
+}
+
+static bool take_native(struct managed_threads *threads, struct native_lock native,
+                        struct lock *lock)
+{
+    lock->address = native.address;
+    lock->owner = managed_thread_by_os_id(threads, native.owner);
+    return lock->address && lock->owner;
+}
+
+/* Of all the things that have a handle, only a Mutex has an owner. */
+static uint64_t owner_of_waitable(struct heap heap, uint64_t object)
+{
+    uint64_t type = names_core_type(heap.names, "System.Threading.WaitSubsystem+WaitableObject");
+    if (!type || object_type(heap, object) != type)
+        return 0;
+    return object_pointer(heap, object_pointer(heap, object, "_ownershipInfo"), "_thread");
+}
+
+static bool is_awaited_mutex(struct heap heap, uint64_t object)
+{
+    return owner_of_waitable(heap, object) && object_pointer(heap, object, "_waitersHead");
+}
+
+/* From .NET 11, managed code implements the handles. */
+static bool read_mutex(struct heap heap, struct managed_threads *threads, pid_t tid, uint64_t futex,
+                       struct lock *lock)
+{
+    if (layout_of(threads)->node_object != LAYOUT_NONE)
+        return take_native(threads, native_lock_of_mutex_handle(threads, tid, futex), lock);
+    if (!find_in_frames(heap, lock, is_awaited_mutex))
+        return false;
+    uint64_t owner = owner_of_waitable(heap, lock->address);
+    lock->owner =
+        managed_thread_by_address(threads, object_pointer(heap, owner, "_DONT_USE_InternalThread"));
+    return lock->owner && lock->owner != tid;
+}
+
+/* A thread sleeps in the section's condition variable, or on the mutex itself. */
+static bool read_runtime_lock(struct managed_threads *threads, uint64_t futex, struct lock *lock)
+{
+    if (layout_of(threads)->section_condition != LAYOUT_NONE)
+        return take_native(threads, native_lock_of_critical_section(threads, futex), lock);
+    return take_native(threads, native_lock_of_pthread_mutex(threads, futex), lock);
 }
 
 static bool holds_word(const uint64_t *words, uint64_t wanted)
@@ -237,11 +328,11 @@ static bool read_join_event(struct heap heap, struct managed_threads *threads, s
     return lock->address != 0;
 }
 
-bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enum lock_kind kind,
-               struct address_range frames, struct lock *lock)
+bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid,
+               struct lock_clues clues, struct lock *lock)
 {
-    *lock = (struct lock){.kind = kind, .frames = frames};
-    switch (kind) {
+    *lock = (struct lock){.kind = clues.kind, .frames = clues.frames};
+    switch (clues.kind) {
     case LOCK_MONITOR:
         return read_monitor(threads, tid, lock);
     case LOCK_LOCK:
@@ -249,6 +340,18 @@ bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enu
     case LOCK_READING:
     case LOCK_WRITING:
         return read_reader_writer(heap, threads, tid, lock);
+    case LOCK_LEGACY:
+        return read_legacy(heap, threads, lock);
+    case LOCK_MUTEX:
+        return read_mutex(heap, threads, tid, clues.futex, lock);
+    case LOCK_NATIVE:
+        return take_native(threads, native_lock_of_pthread_mutex(threads, clues.futex), lock);
+    case LOCK_RUNTIME:
+        return read_runtime_lock(threads, clues.futex, lock);
+    case LOCK_FINALIZERS:
+        lock->owner = managed_threads_finalizer(threads);
+        lock->address = managed_thread_address(threads, lock->owner);
+        return lock->address != 0;
     case LOCK_JOIN:
         if (layout_of(threads)->join_awaits_event)
             return read_join_event(heap, threads, lock);
@@ -287,6 +390,15 @@ char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock)
 {
     if (lock->kind == LOCK_JOIN)
         return xasprintf("the end of thread %d (Thread.Join)", lock->owner);
+    if (lock->kind == LOCK_FINALIZERS)
+        return xasprintf("the finalizers that thread %d runs (GC.WaitForPendingFinalizers)",
+                         lock->owner);
+    if (lock->kind == LOCK_MUTEX)
+        return xasprintf("the System.Threading.Mutex at 0x%" PRIx64, lock->address);
+    if (lock->kind == LOCK_NATIVE)
+        return xasprintf("the native mutex at 0x%" PRIx64, lock->address);
+    if (lock->kind == LOCK_RUNTIME)
+        return xasprintf("a lock inside the runtime");
     uint64_t monitor = lock->kind == LOCK_LOCK ? object_behind_lock(heap, clr, lock) : lock->object;
     uint64_t object = monitor ? monitor : lock->address;
     AUTO(heap_release) char *type = names_type(heap.names, object_type(heap, object));

@@ -6,10 +6,28 @@
 enum lock_kind {
     LOCK_NONE,
     LOCK_MONITOR,
-    LOCK_LOCK,    /* System.Threading.Lock */
-    LOCK_READING, /* ReaderWriterLockSlim */
-    LOCK_WRITING, /* the same, for writing or upgradeable reading */
-    LOCK_JOIN,    /* the "lock" is a thread, which holds it until it ends */
+    LOCK_LOCK,       /* System.Threading.Lock */
+    LOCK_READING,    /* ReaderWriterLockSlim */
+    LOCK_WRITING,    /* the same, for writing or upgradeable reading */
+    LOCK_LEGACY,     /* ReaderWriterLock */
+    LOCK_MUTEX,      /* the wait is for a handle, which may prove to be a Mutex */
+    LOCK_NATIVE,     /* a pthread mutex */
+    LOCK_RUNTIME,    /* one of the runtime's own, as for a static constructor or a compilation */
+    LOCK_JOIN,       /* the "lock" is a thread, which holds it until it ends */
+    LOCK_FINALIZERS, /* likewise the finalizer thread, until it has run them all */
+};
+
+/* Whether the wait is for a thread itself, and not for something that the thread holds. */
+static inline bool lock_is_thread(enum lock_kind kind)
+{
+    return kind == LOCK_JOIN || kind == LOCK_FINALIZERS;
+}
+
+/* Where to find what a thread waits for. */
+struct lock_clues {
+    enum lock_kind kind;
+    struct address_range frames; /* the part of the stack that tells which lock */
+    uint64_t futex;              /* on which the thread sleeps, or 0 */
 };
 
 struct lock {
@@ -27,10 +45,13 @@ struct lock {
 uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
                               struct address_range stack);
 
-/* Reads the lock of that kind for which a thread waits in the frames that lie in `frames`. False
- * if it cannot be told for certain. `threads` must have been listed lately. */
-bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid, enum lock_kind kind,
-               struct address_range frames, struct lock *lock);
+/* Whether a thread is in Monitor.Wait, and has not been pulsed. */
+bool lock_awaits_pulse(struct managed_threads *threads, pid_t tid, struct address_range stack);
+
+/* Reads the lock for which a thread waits. False if it cannot be told for certain. `threads` must
+ * have been listed lately. */
+bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid,
+               struct lock_clues clues, struct lock *lock);
 
 /* A heap text such as "the Monitor of Shop.Cart at 0x7f00c0de" or "the end of thread 12". */
 char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock);

@@ -229,6 +229,21 @@ bool managed_thread_cooperative(struct managed_threads *threads, uint64_t addres
     return memory_u32(memory_of(threads), address + threads->layout.cooperative) == 1;
 }
 
+bool managed_thread_asked_to_wait(struct managed_threads *threads, pid_t tid)
+{
+    enum { STATE_INTERRUPTIBLE = 0x02000000 };
+    uint64_t address =
+        threads->layout.state == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
+    return address &&
+           memory_u32(memory_of(threads), address + threads->layout.state) & STATE_INTERRUPTIBLE;
+}
+
+pid_t managed_threads_finalizer(struct managed_threads *threads)
+{
+    uint64_t global = threads->clr->layout.globals.finalizer_thread;
+    return managed_thread_by_address(threads, memory_pointer(memory_of(threads), global));
+}
+
 uint64_t managed_thread_allocation_mark(struct managed_threads *threads, pid_t tid)
 {
     /* The next free address, its limit, and the bytes taken in small and in large objects. From

@@ -49,6 +49,12 @@ pid_t managed_thread_by_os_id(struct managed_threads *threads, uint32_t id_in_ta
 /* Whether it is in cooperative mode, in which a GC must wait for it. */
 bool managed_thread_cooperative(struct managed_threads *threads, uint64_t address);
 
+/* Whether it is in a sleep, a Join or a wait that it has asked for: ThreadState.WaitSleepJoin. */
+bool managed_thread_asked_to_wait(struct managed_threads *threads, pid_t tid);
+
+/* 0 if it is not known. */
+pid_t managed_threads_finalizer(struct managed_threads *threads);
+
 /* A value that changes whenever the thread allocates; 0 if it cannot be read. */
 uint64_t managed_thread_allocation_mark(struct managed_threads *threads, pid_t tid);
 

@@ -1,5 +1,6 @@
 /* Each blocked thread waits for one lock, and each lock has one owner, so following waiter to
  * owner either ends or runs into a cycle. */
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -29,7 +30,7 @@ static struct waiter *find_waiters(struct view *view)
     struct waiter *waiters = NULL;
     ARRAY_EACH (thread, view->threads) {
         struct waiter waiter = {.thread = thread};
-        if (thread->is_blocked && thread->wait.lock &&
+        if (thread->is_blocked && thread->wait.lock.kind &&
             view->reader->read_lock(view, thread, &waiter.lock))
             arrput(waiters, waiter);
     }
@@ -87,6 +88,22 @@ static uint32_t place_of(const struct view *view, const struct view_thread *thre
     return telling_frame(view->tables, thread->stack);
 }
 
+/* Of the work for which the runtime holds a lock, only a static constructor is the user's code. */
+static void append_constructor(char **text, const struct view *view, const struct lock *lock,
+                               const struct view_thread *owner)
+{
+    const struct tables *tables = view->tables;
+    uint32_t stack = lock->kind == LOCK_RUNTIME ? owner->stack : 0;
+    for (; stack; stack = tables_stack(tables, stack).caller) {
+        uint32_t frame = tables_stack(tables, stack).frame;
+        if (strstr(tables_frame_name(tables, frame), "..cctor")) {
+            text_append(text, ", which runs the static constructor ");
+            append_place(text, tables, frame);
+            return;
+        }
+    }
+}
+
 static void append_link(char **text, struct view *view, const struct waiter *waiter,
                         const struct waiter *owner)
 {
@@ -95,10 +112,11 @@ static void append_link(char **text, struct view *view, const struct waiter *wai
     append_place(text, view->tables, place_of(view, waiter->thread));
     text_append(text, ", waits for ");
     append_lock(text, view, &waiter->lock);
-    if (waiter->lock.kind != LOCK_JOIN) {
+    if (!lock_is_thread(waiter->lock.kind)) {
         text_append(text, ", held by ");
         append_thread(text, owner->thread);
     }
+    append_constructor(text, view, &waiter->lock, owner->thread);
     text_append(text, "\n");
 }
 
@@ -149,6 +167,7 @@ static struct verdict contention_verdict(struct view *view, struct queue queue)
     if (owner) {
         text_append(&verdict.summary, ", held by ");
         append_thread(&verdict.summary, owner);
+        append_constructor(&verdict.summary, view, lock, owner);
         arrput(verdict.threads, (uint32_t)lock->owner);
         text_append(
             &verdict.evidence, "the owner is %s\n",
@@ -200,7 +219,7 @@ void detect_locks(struct view *view, struct verdict **verdicts)
     ARRAY_EACH (waiter, waiters) {
         if (waiter->cycle == waiter)
             arrput(*verdicts, deadlock_verdict(view, waiters, waiter));
-        if (!waiter->cycle && waiter->lock.kind != LOCK_JOIN)
+        if (!waiter->cycle && !lock_is_thread(waiter->lock.kind))
             arrput(contenders, *waiter);
     }
     ARRAY_SORT(contenders, by_lock);

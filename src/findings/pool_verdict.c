@@ -21,6 +21,7 @@ static const char *task_wait_spelling(const struct tables *tables, uint32_t stac
         {"TaskAwaiter.", ".GetAwaiter().GetResult()"},
         {"Task.WaitAll", "Task.WaitAll()"},
         {"Task.WaitAny", "Task.WaitAny()"},
+        {"Task.Wait", ".Wait()"},
     };
     for (; stack; stack = tables_stack(tables, stack).caller) {
         struct frame frame = tables_frame(tables, tables_stack(tables, stack).frame);
@@ -30,7 +31,8 @@ static const char *task_wait_spelling(const struct tables *tables, uint32_t stac
             if (strstr(tables_string(tables, frame.name), spellings[i].part))
                 return spellings[i].spelling;
     }
-    return ".Wait()";
+    /* The JIT has inlined the method that would tell. */
+    return ".Result or .Wait()";
 }
 
 /* The package's method that `place` called, if the wait is inside one; otherwise 0. */
@@ -102,7 +104,8 @@ void detect_pool_starvation(struct view *view, struct verdict **verdicts)
         workers++;
         /* Waits inside the runtime, as for the GC or the JIT, are not the work item's doing. */
         enum wait_reason reason = thread->wait.reason;
-        if (!thread->is_blocked || reason == WAIT_UNKNOWN || reason == WAIT_GC)
+        if (!thread->is_blocked || reason == WAIT_UNKNOWN || reason == WAIT_GC ||
+            thread->wait.imposed)
             running++;
         else if (!thread->wait.pool_idle)
             arrput(blocked, thread);

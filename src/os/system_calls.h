@@ -9,12 +9,16 @@ enum call_purpose {
     CALL_SLEEP,
     CALL_POLL, /* waits until some descriptor is ready */
     CALL_TRANSFER,
+    CALL_RESTARTED, /* a wait with a timeout that goes on after a stop; its kind is not told */
 };
 
 enum call_purpose system_call_purpose(long number);
 
 /* Whether its whole point is to let other threads run. */
 bool system_call_gives_up_cpu(long number);
+
+/* The address on which it sleeps, or 0. */
+uint64_t system_call_futex(const struct thread_call *call);
 
 /* Whether only another thread can end the wait: a futex without a timeout. */
 bool system_call_waits_forever(const struct thread_call *call);

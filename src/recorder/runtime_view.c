@@ -26,8 +26,7 @@ static struct managed_threads *listed_threads(struct view *view)
 
 static bool read_lock(struct view *view, const struct view_thread *thread, struct lock *lock)
 {
-    return lock_read(heap_of(view), listed_threads(view), thread->tid, thread->wait.lock,
-                     thread->wait.frames, lock);
+    return lock_read(heap_of(view), listed_threads(view), thread->tid, thread->wait.lock, lock);
 }
 
 static char *describe_lock(struct view *view, const struct lock *lock)

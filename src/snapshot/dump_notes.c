@@ -122,7 +122,8 @@ static void note_unread_waits(struct runtime_view *owner, struct snapshot *snaps
     size_t unread_locks = 0, blocked_workers = 0;
     ARRAY_EACH (thread, view->threads) {
         struct lock lock;
-        unread_locks += thread->wait.lock && thread->wait.lock != LOCK_JOIN &&
+        unread_locks += thread->wait.reason == WAIT_LOCK && thread->wait.lock.kind &&
+                        thread->wait.lock.kind != LOCK_NATIVE &&
                         !view->reader->read_lock(view, thread, &lock);
         blocked_workers += thread->wait.pool_worker && !thread->wait.pool_idle;
     }

@@ -1,5 +1,7 @@
 #include "unwind/waits.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "os/system_calls.h"
@@ -17,19 +19,25 @@ static const struct rule known[] = {
     {THREADING "PortableThreadPool+WorkerThread.WorkerThreadStart", WAIT_UNKNOWN, LOCK_NONE},
     {THREADING "LowLevelLifoSemaphore.", WAIT_WORK, LOCK_NONE},
     {THREADING "Monitor.Wait", WAIT_SIGNAL, LOCK_NONE},
+    {"Monitor_Wait", WAIT_SIGNAL, LOCK_NONE},
+    {THREADING "Condition.Wait", WAIT_SIGNAL, LOCK_NONE},
     {THREADING "Lock.", WAIT_LOCK, LOCK_LOCK},
     {THREADING "ReaderWriterLockSlim.EnterRead", WAIT_LOCK, LOCK_READING},
     {THREADING "ReaderWriterLockSlim.TryEnterRead", WAIT_LOCK, LOCK_READING},
     {THREADING "ReaderWriterLockSlim.Enter", WAIT_LOCK, LOCK_WRITING},
     {THREADING "ReaderWriterLockSlim.TryEnter", WAIT_LOCK, LOCK_WRITING},
-    {THREADING "ReaderWriterLock.", WAIT_LOCK, LOCK_NONE},
+    {THREADING "ReaderWriterLock.", WAIT_LOCK, LOCK_LEGACY},
     {THREADING "SpinLock.", WAIT_LOCK, LOCK_NONE},
     {THREADING "LowLevelLock.", WAIT_LOCK, LOCK_NONE},
     {THREADING "Thread.Join", WAIT_THREAD, LOCK_JOIN},
     {"ThreadNative_Join", WAIT_THREAD, LOCK_JOIN},
     {THREADING "Thread.Sleep", WAIT_SLEEP, LOCK_NONE},
     {"ThreadNative_Sleep", WAIT_SLEEP, LOCK_NONE},
+    {THREADING "WaitHandle.WaitOne", WAIT_SIGNAL, LOCK_MUTEX},
     {THREADING "WaitHandle.", WAIT_SIGNAL, LOCK_NONE},
+    {"WaitHandle_Wait", WAIT_SIGNAL, LOCK_NONE},
+    {THREADING "WaitSubsystem.Sleep", WAIT_SLEEP, LOCK_NONE},
+    {THREADING "WaitSubsystem", WAIT_SIGNAL, LOCK_NONE},
     {THREADING "ManualResetEventSlim.", WAIT_SIGNAL, LOCK_NONE},
     {THREADING "SemaphoreSlim.", WAIT_SIGNAL, LOCK_NONE},
     {THREADING "Tasks.Task.SpinThenBlockingWait", WAIT_TASK, LOCK_NONE},
@@ -37,7 +45,8 @@ static const struct rule known[] = {
     {THREADING "Tasks.Task.Wait", WAIT_TASK, LOCK_NONE},
     {"System.Net.Sockets.SocketAsyncContext.PerformSyncOperation", WAIT_IO, LOCK_NONE},
     {"System.GC.Collect", WAIT_GC, LOCK_NONE},
-    {"System.GC.WaitForPendingFinalizers", WAIT_GC, LOCK_NONE},
+    {"System.GC.WaitForPendingFinalizers", WAIT_THREAD, LOCK_FINALIZERS},
+    {"GCInterface_WaitForPendingFinalizers", WAIT_THREAD, LOCK_FINALIZERS},
     {THREADING "TimerQueue.TimerThread", WAIT_WORK, LOCK_NONE},
     {THREADING "PortableThreadPool+GateThread.", WAIT_WORK, LOCK_NONE},
     {THREADING "PortableThreadPool+WaitThread.", WAIT_WORK, LOCK_NONE},
@@ -53,7 +62,8 @@ static const struct rule known[] = {
 };
 
 static const struct rule *const pool_worker = &known[0], *const pool_idle = &known[1],
-                                *const monitor_wait = &known[2];
+                                *const monitor_wait = &known[2],
+                                *const inlined_monitor_wait = &known[3];
 
 /* A frame further than this from the last match is a caller, no longer part of the wait. */
 enum { LONGEST_GAP = 6 };
@@ -105,19 +115,79 @@ static struct frame_facts read_frames(struct wait_rules *rules, const struct wal
         facts.first_match = MIN(facts.first_match, i);
         facts.deciding = rule;
         facts.wait.reason = rule->reason;
-        facts.wait.lock = rule->lock;
-        facts.wait.frames.end = walker->frames[MIN(i + 1, count - 1)].sp;
+        facts.wait.lock.kind = rule->lock;
+        facts.wait.lock.frames.end = walker->frames[MIN(i + 1, count - 1)].sp;
         last_match = i;
     }
     return facts;
 }
 
-static enum wait_reason reason_of_call(const struct thread_call *call)
+/* Whether one of the C library's few frames, at the top of the stack, has this in its name. */
+static bool is_in_function(const struct walker *walker, const struct frame_facts *facts,
+                           const char *part)
+{
+    enum { LIBC_FRAMES = 3 };
+    for (size_t i = 0; i < MIN(facts->first_managed, LIBC_FRAMES); i++)
+        if (strstr(tables_frame_name(walker->sites.tables, walker->frames[i].frame), part))
+            return true;
+    return false;
+}
+
+static enum wait_reason reason_of_call(const struct walker *walker, const struct frame_facts *facts,
+                                       const struct thread_call *call)
 {
     enum call_purpose purpose = system_call_purpose(call->number);
+    if (purpose == CALL_RESTARTED && is_in_function(walker, facts, "poll"))
+        return WAIT_IO;
+    if (purpose == CALL_RESTARTED && is_in_function(walker, facts, "sleep"))
+        return WAIT_SLEEP;
     if (purpose == CALL_POLL || purpose == CALL_TRANSFER)
         return WAIT_IO;
     return purpose == CALL_SLEEP ? WAIT_SLEEP : WAIT_UNKNOWN;
+}
+
+static bool reads_as(struct walker *walker, pid_t tid, struct lock_clues clues, struct lock *lock)
+{
+    return managed_thread_address(&walker->managed, tid) &&
+           lock_read(walker_heap(walker), &walker->managed, tid, clues, lock);
+}
+
+/* Up to .NET 9, Join, Sleep and Monitor.Wait enter the runtime through unnamed functions. Once the
+ * JIT has inlined the method itself, no frame tells them apart. */
+static void classify_inlined_wait(struct walker *walker, pid_t tid, size_t first_managed,
+                                  struct wait *wait)
+{
+    enum { JOIN_FRAMES = 2 };
+    struct lock_clues join = {.kind = LOCK_JOIN, .frames = wait->lock.frames};
+    join.frames.start = walker->frames[first_managed - MIN(first_managed, JOIN_FRAMES)].sp;
+    struct lock lock;
+    if (lock_awaits_pulse(&walker->managed, tid, wait->lock.frames)) {
+        wait->reason = WAIT_SIGNAL;
+    } else if (reads_as(walker, tid, join, &lock)) {
+        wait->reason = WAIT_THREAD;
+        wait->lock = join;
+    } else {
+        wait->reason = WAIT_SLEEP;
+    }
+}
+
+/* For a thread that the runtime holds up: for a GC, or until another thread's work is done. */
+static void classify_imposed_wait(struct walker *walker, pid_t tid, bool is_in_mutex,
+                                  struct wait *wait)
+{
+    struct managed_threads *managed = &walker->managed;
+    struct lock_clues clues = {.kind = LOCK_RUNTIME, .futex = wait->lock.futex};
+    bool has_sections = managed->clr->layout.lock.section_condition != LAYOUT_NONE;
+    struct lock lock;
+    bool is_owned = (has_sections || is_in_mutex) && reads_as(walker, tid, clues, &lock);
+    uint32_t suspender = managed_threads_suspender(managed);
+    wait->imposed = true;
+    if (suspender && (!is_owned || lock.owner == managed_thread_by_os_id(managed, suspender))) {
+        wait->reason = WAIT_GC;
+    } else if (is_owned) {
+        wait->reason = WAIT_LOCK;
+        wait->lock = clues;
+    }
 }
 
 struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
@@ -127,23 +197,39 @@ struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t
         return (struct wait){0};
     struct frame_facts facts = read_frames(rules, walker);
     struct wait wait = facts.wait;
-    wait.frames.start = walker->frames[0].sp;
+    wait.lock.frames.start = walker->frames[0].sp;
+    wait.lock.futex = system_call_futex(call);
     if (facts.first_managed == arrlenu(walker->frames) && is_runtime_thread)
         return (struct wait){.reason = WAIT_WORK};
 
     /* Entering a Monitor and waiting for a GC leave no telling frame, so ask the runtime.
      * Monitor.Wait ends by entering its Monitor again. */
     bool unexplained = facts.first_match > facts.first_managed;
-    if ((unexplained || facts.deciding == monitor_wait) && walker_in_runtime(walker)) {
-        struct address_range native = {wait.frames.start, walker->frames[facts.first_managed].sp};
-        if (lock_awaited_monitor(&walker->managed, tid, native))
-            return (struct wait){WAIT_LOCK, LOCK_MONITOR, native, wait.pool_worker, false, false};
-        if (unexplained && managed_threads_suspender(&walker->managed))
+    bool in_monitor_wait = facts.deciding == monitor_wait || facts.deciding == inlined_monitor_wait;
+    bool is_in_mutex = wait.lock.futex && is_in_function(walker, &facts, "pthread_mutex_lock");
+    if ((unexplained || in_monitor_wait) && walker_in_runtime(walker)) {
+        struct lock_clues native = {
+            .frames = {walker->frames[0].sp, walker->frames[facts.first_managed].sp},
+            .futex = wait.lock.futex};
+        if (lock_awaited_monitor(&walker->managed, tid, native.frames)) {
+            native.kind = LOCK_MONITOR;
             return (struct wait){
-                .reason = WAIT_GC, .pool_worker = wait.pool_worker, .imposed = true};
-        wait.imposed = unexplained;
+                .reason = WAIT_LOCK, .lock = native, .pool_worker = wait.pool_worker};
+        }
+        if (unexplained && !managed_thread_asked_to_wait(&walker->managed, tid)) {
+            classify_imposed_wait(walker, tid, is_in_mutex, &wait);
+            if (wait.reason == WAIT_GC)
+                return (struct wait){
+                    .reason = WAIT_GC, .pool_worker = wait.pool_worker, .imposed = true};
+        } else if (unexplained && !wait.reason) {
+            wait.lock = native;
+            classify_inlined_wait(walker, tid, facts.first_managed, &wait);
+        }
+    } else if (is_in_mutex && !wait.reason) {
+        wait.reason = WAIT_LOCK;
+        wait.lock.kind = LOCK_NATIVE;
     }
     if (!wait.reason)
-        wait.reason = reason_of_call(call);
+        wait.reason = reason_of_call(walker, &facts, call);
     return wait;
 }

@@ -7,8 +7,7 @@
 
 struct wait {
     enum wait_reason reason;
-    enum lock_kind lock;
-    struct address_range frames; /* the part of the stack that tells which lock */
+    struct lock_clues lock;
     bool pool_worker, pool_idle;
     bool imposed; /* by the runtime, as on a thread that allocates during a background GC */
 };

@@ -106,7 +106,7 @@ static struct view_thread *add_thread(struct stage *stage, pid_t tid, const char
 static struct view_thread *add_waiter(struct stage *stage, pid_t tid, pid_t owner)
 {
     struct view_thread *thread = add_thread(stage, tid, "Shop.Wait", WAIT_LOCK);
-    thread->wait.lock = LOCK_MONITOR;
+    thread->wait.lock.kind = LOCK_MONITOR;
     stage->locks[tid] =
         (struct lock){.kind = LOCK_MONITOR, .address = (uint64_t)owner, .owner = owner};
     return thread;

@@ -12,6 +12,8 @@ enum call_purpose system_call_purpose(long number)
         return CALL_YIELD;
     case SYS_futex:
         return CALL_FUTEX;
+    case SYS_restart_syscall:
+        return CALL_RESTARTED;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_pause:
@@ -56,6 +58,11 @@ bool system_call_gives_up_cpu(long number)
 {
     enum call_purpose purpose = system_call_purpose(number);
     return purpose != CALL_OTHER && purpose != CALL_TRANSFER;
+}
+
+uint64_t system_call_futex(const struct thread_call *call)
+{
+    return call->number == SYS_futex ? call->arguments[0] : 0;
 }
 
 bool system_call_waits_forever(const struct thread_call *call)

@@ -1,0 +1,63 @@
+/* No descriptor has these structures, and the place of the futex within a condition variable
+ * differs between versions of glibc. So each candidate is checked against itself. */
+#include "clr/native_locks.h"
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+
+/* From a condition variable to the pair of futexes in it. */
+static const uint32_t futex_offsets[] = {32, 40};
+
+struct native_lock native_lock_of_pthread_mutex(struct managed_threads *threads, uint64_t futex)
+{
+    enum { OWNER = 8 };
+    struct memory *memory = threads->clr->memory;
+    uint32_t owner = memory_u32(memory, futex + OWNER);
+    if (!owner || !memory_u32(memory, futex))
+        return (struct native_lock){0};
+    return (struct native_lock){futex, owner};
+}
+
+struct native_lock native_lock_of_critical_section(struct managed_threads *threads, uint64_t futex)
+{
+    enum { STATE = 8, RECURSION = 12, OWNER = 16, STAGE = 32, SIZE_READ = 40 };
+    enum { STATE_HELD = 1, STAGE_READY = 3 };
+    uint32_t condition = threads->clr->layout.lock.section_condition;
+    for (size_t i = 0; condition != LAYOUT_NONE && i < COUNT_OF(futex_offsets); i++) {
+        uint64_t address = (futex & ~UINT64_C(7)) - futex_offsets[i] - condition;
+        uint8_t bytes[SIZE_READ];
+        if (!memory_read(threads->clr->memory, address, bytes, sizeof bytes))
+            continue;
+        struct cursor section = cursor_over(bytes, sizeof bytes);
+        uint64_t owner = cursor_uint_at(section, OWNER, 8);
+        if (cursor_uint_at(section, STATE, 4) & STATE_HELD &&
+            cursor_uint_at(section, RECURSION, 4) &&
+            cursor_uint_at(section, STAGE, 4) == STAGE_READY && owner && owner <= INT32_MAX)
+            return (struct native_lock){address, (uint32_t)owner};
+    }
+    return (struct native_lock){0};
+}
+
+/* A thread sleeps on its own condition variable. Just after it lies the thread's record of its
+ * wait, which points at a node in the awaited object's queue. The node points back at the record.
+ */
+struct native_lock native_lock_of_mutex_handle(struct managed_threads *threads, pid_t tid,
+                                               uint64_t futex)
+{
+    enum { RECORD_REACH = 80, TYPE_MUTEX = 2 };
+    const struct lock_layout *layout = &threads->clr->layout.lock;
+    struct memory *memory = threads->clr->memory;
+    struct address_range near = {futex & ~UINT64_C(7), futex + RECORD_REACH};
+    AUTO(array_release) uint64_t *words = memory_pointers(memory, near.start, RECORD_REACH);
+    ARRAY_EACH (node, words) {
+        if (!range_holds(near, member_pointer(memory, *node, layout->node_record)) ||
+            managed_thread_by_os_id(threads, memory_u32(memory, *node + layout->node_waiter)) !=
+                tid)
+            continue;
+        uint64_t object = memory_pointer(memory, *node + layout->node_object);
+        uint32_t owner = memory_u32(memory, object + layout->object_owner);
+        if (owner && memory_u32(memory, object + layout->object_type) == TYPE_MUTEX)
+            return (struct native_lock){object, owner};
+    }
+    return (struct native_lock){0};
+}
