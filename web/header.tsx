@@ -16,9 +16,13 @@ const FINDING_TITLES = new Map([
   ["crash", "Crash"],
   ["deadlock", "Deadlock"],
   ["gc-stall", "GC stall"],
+  ["finalizer-stuck", "Finalizer stuck"],
   ["pool-starvation", "Thread pool starved"],
-  ["gc-heavy", "Heavy GC"],
   ["lock-contention", "Lock contention"],
+  ["cpu-starved", "Waiting for a CPU"],
+  ["exception-storm", "Exception storm"],
+  ["gc-heavy", "Heavy GC"],
+  ["jit-heavy", "Heavy JIT"],
   ["busy-thread", "Busy thread"],
 ]);
 const MOST_FINDINGS = 200;

@@ -64,6 +64,9 @@ struct arch {
     /* The same for an address in a stub that the runtime has made, and does not list. */
     enum routine (*loose_stub_at)(struct memory *code, uint64_t address);
 
+    /* The address of the 64-bit variable that a short function begins by loading, or 0. */
+    uint64_t (*returned_variable)(struct memory *code, uint64_t function);
+
     /* Whether `address` is among the instructions after the clone system call that tell the new
      * thread from the old. glibc leaves them without unwind data. */
     bool (*follows_clone)(struct memory *code, uint64_t address);

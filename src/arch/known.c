@@ -19,6 +19,7 @@ static const struct arch x64 = {
     .find_indexed_load = x64_find_indexed_load,
     .routine_at = x64_routine_at,
     .loose_stub_at = x64_loose_stub_at,
+    .returned_variable = x64_returned_variable,
     .follows_clone = x64_follows_clone,
     .in_signal_trampoline = x64_in_signal_trampoline,
     .read_signal_frame = x64_read_signal_frame,

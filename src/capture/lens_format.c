@@ -23,6 +23,7 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
     [RECORD_PROCESS] = {
         FIELD(U32, process.pid), FIELD(STRING, process.name), FIELD(STRING, process.runtime),
         FIELD(STRING, process.command), FIELD(STRING, process.sampler),
+        FIELD(STRING, process.sought),
     },
     [RECORD_THREAD] = {
         FIELD(U32, thread.pid), FIELD(U32, thread.tid), FIELD(STRING, thread.name),

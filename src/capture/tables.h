@@ -13,6 +13,12 @@
 #define FRAME_PREPARE_METHOD "[runtime: prepare method]"
 #define FRAME_BIND_CALL "[runtime: bind precompiled code]"
 
+/* The runtime's entries into the GC. */
+#define FRAME_GC "[runtime: GC]"
+
+/* Lies under the JIT's frames. The name of the method that it compiles follows, and then "]". */
+#define FRAME_COMPILING "[compiling "
+
 enum frame_kind { FRAME_NATIVE, FRAME_MANAGED };
 
 /* `name` to `file` are string ids; only `name` is always known. */

@@ -96,6 +96,8 @@ struct gc_layout {
     uint32_t heap_young_end, heap_young_segment, heap_generations;
     uint32_t segment_end, segment_start, segment_next;
     uint32_t count_function; /* its slot in the vtable of the GC's interface */
+    uint32_t index_function, pause_function, function_count; /* two more slots, and their number */
+    uint32_t settings_generation, settings_reason;           /* of the latest GC, after its index */
 };
 
 /* The addresses of variables; 0 where they are unknown. */

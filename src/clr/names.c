@@ -242,6 +242,17 @@ bool names_is_own_type(struct names *names, uint64_t method_table)
     return module && module->origin == ORIGIN_APPLICATION;
 }
 
+char *names_method_name(struct names *names, uint64_t method_desc)
+{
+    struct modules *modules = &names->modules;
+    modules_begin(modules);
+    struct method method = read_method(modules, method_desc);
+    AUTO(method_text_release) struct method_text text = {0};
+    if (method.row && method.type.module && !modules_trust(modules, method.type.module, true))
+        return NULL;
+    return method.table && describe(modules, &method, &text) ? xstrdup(text.name) : NULL;
+}
+
 const char *names_overwritten_file(const struct names *names, uint32_t index)
 {
     const struct interner *paths = &names->modules.overwritten;

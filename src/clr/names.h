@@ -29,6 +29,9 @@ uint64_t names_dynamic_resolver(struct names *names, uint64_t method_desc);
 /* Whether a MethodTable is of one of the user's own projects. */
 bool names_is_own_type(struct names *names, uint64_t method_table);
 
+/* A heap copy of the name of a MethodDesc's method; NULL if it cannot be named. */
+char *names_method_name(struct names *names, uint64_t method_desc);
+
 /* The paths of the assemblies whose frames lost their names by being written over, in the order in
  * which they were met; NULL past the last. */
 const char *names_overwritten_file(const struct names *names, uint32_t index);

@@ -167,6 +167,23 @@ static enum routine routine_of(const struct clr *clr, const struct native_module
                                : ROUTINE_OTHER;
 }
 
+/* Whether a function is in the vtable of the GC's interface, through which the runtime calls it. */
+static bool enters_gc(const struct clr *clr, const struct native_module *module, uint64_t start)
+{
+    if (clr->identity.kind != RUNTIME_CORECLR || module->elf.bias != clr->elf.bias || !start)
+        return false;
+    struct memory *memory = clr->memory;
+    uint64_t gc = memory_pointer(memory, clr->layout.globals.gc_interface);
+    uint64_t vtable = member_pointer(memory, gc, 0);
+    size_t size = clr->layout.gc.function_count * memory_pointer_size(memory);
+    AUTO(array_release)
+    uint64_t *functions = vtable ? memory_pointers(module->elf.memory, vtable, size) : NULL;
+    ARRAY_EACH (function, functions)
+        if (*function == start)
+            return true;
+    return false;
+}
+
 struct frame native_frame(struct native_modules *modules, struct native_module *module,
                           uint64_t address, uint64_t function_start, struct tables *tables)
 {
@@ -188,6 +205,8 @@ struct frame native_frame(struct native_modules *modules, struct native_module *
                           sizeof name))
         snprintf(name, sizeof name, "%s+0x%" PRIx64, module_name,
                  (function_start ? function_start : address) - module->elf.bias);
+    if (enters_gc(modules->clr, module, function_start))
+        snprintf(name, sizeof name, FRAME_GC);
 
     AUTO(heap_release)
     char *demangled = text_starts_with(name, "_Z") ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;

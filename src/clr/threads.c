@@ -90,8 +90,10 @@ bool managed_threads_readable(struct managed_threads *threads)
     const struct clr_globals *globals = &threads->clr->layout.globals;
     struct memory *memory = memory_of(threads);
     uint64_t store = memory_pointer(memory, globals->thread_store);
-    if (!store_fits(threads, store, memory_pointer(memory, globals->finalizer_thread)))
+    uint64_t finalizer = memory_pointer(memory, globals->finalizer_thread);
+    if (!store_fits(threads, store, finalizer))
         return false;
+    threads->finalizer_os_id = memory_u32(memory, finalizer + threads->layout.os_id);
     threads->store = store;
     uint64_t holder = read_holder(threads).os_id;
     if (holder && !is_live_thread(threads, holder) && read_holder(threads).os_id == holder)
@@ -240,8 +242,9 @@ bool managed_thread_asked_to_wait(struct managed_threads *threads, pid_t tid)
 
 pid_t managed_threads_finalizer(struct managed_threads *threads)
 {
-    uint64_t global = threads->clr->layout.globals.finalizer_thread;
-    return managed_thread_by_address(threads, memory_pointer(memory_of(threads), global));
+    if (threads->other_namespace && !threads->outer_tids)
+        managed_threads_list(threads);
+    return managed_thread_by_os_id(threads, threads->finalizer_os_id);
 }
 
 uint64_t managed_thread_allocation_mark(struct managed_threads *threads, pid_t tid)

@@ -25,6 +25,7 @@ struct managed_threads {
     uint64_t sync_table_global;     /* 0 until a sync block has shown which it is */
     struct join_event *join_events; /* a hash map, which locks.c fills once for each listing */
     bool join_events_listed;
+    uint32_t finalizer_os_id; /* 0 until the layout has been found to fit */
     uint64_t next_listing, next_check;
 };
 

@@ -1,25 +1,48 @@
-/* Each judges one look at a process, and appends its verdicts to a growing array. All but the last
- * need a view that has a reader. */
+/* Each judges one look at a process, and appends its verdicts to a growing array. */
 #pragma once
-#include "findings/verdict.h"
+#include "findings/profile.h"
 
-/* Deadlocks and contention. */
-void detect_locks(struct view *view, struct verdict **verdicts);
-
-void detect_pool_starvation(struct view *view, struct verdict **verdicts);
-
-/* What the GC detectors keep from look to look. Zero it, then set `window_ns`. */
-struct gc_history {
-    uint64_t window_ns; /* the share of time paused is judged over this long */
-    uint64_t window_start, paused_before_window;
-    uint64_t heavy_ns, heavy_paused_ns; /* the heavy windows in a row that ended last */
-    uint64_t suspected_since;           /* every look since then has suspected a stall; or 0 */
-    bool inconclusive;                  /* the first window is still open */
-    bool has_seen_pause;
+/* Exceptions of one type from one place. */
+struct throw_site {
+    uint32_t type, place; /* a string and a frame */
+    uint32_t *threads;    /* a growing array, of the first few */
+    uint32_t count;
 };
 
-/* A stall, or else a heavy share of pauses. */
-void detect_gc_trouble(struct view *view, struct gc_history *history, struct verdict **verdicts);
+/* What the detectors keep from look to look. Zero it, then set the first two. */
+struct detector_state {
+    uint64_t window_ns; /* a share of time is judged over this long */
+    bool is_hurried;    /* a user waits for the verdict */
+    struct profile profile;
 
-void detect_busy_threads(struct view *view, const struct gc_history *history,
+    struct stretch starved, heavy_gcs, large_gcs, throwing, compiling, emitting, hot;
+    uint64_t stall_suspected_since;  /* every look since then has suspected one; or 0 */
+    uint64_t hot_method, hot_cpu_ns; /* of the `hot` stretch: a hash of its name, and its time */
+    struct throw_site *throw_sites;  /* a growing array, for the stretch and its open window */
+};
+
+/* These need a view that has a reader. */
+void detect_locks(struct view *view, struct detector_state *history, struct verdict **verdicts);
+void detect_stuck_finalizer(struct view *view, struct verdict **verdicts);
+void detect_pool_starvation(struct view *view, struct verdict **verdicts);
+
+/* A stall, or else a heavy share of pauses, or churn on the large object heap. */
+void detect_gc_trouble(struct view *view, struct detector_state *history,
+                       struct verdict **verdicts);
+
+void detect_cpu_starvation(struct view *view, struct detector_state *history,
+                           struct verdict **verdicts);
+void detect_exception_storm(struct view *view, struct detector_state *history,
+                            struct verdict **verdicts);
+void detect_heavy_jit(struct view *view, struct detector_state *history, struct verdict **verdicts);
+void detect_busy_threads(struct view *view, struct detector_state *history,
                          struct verdict **verdicts);
+
+void throw_sites_release(struct throw_site **sites);
+
+/* A verdict for the range of a stretch. */
+static inline struct verdict verdict_over(enum finding_kind kind, const struct stretch *stretch)
+{
+    return (struct verdict){
+        .kind = kind, .start = stretch->first.time_ns, .end = stretch->last.time_ns};
+}

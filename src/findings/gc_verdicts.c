@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -7,7 +9,10 @@
 #define STALL_SUSPECTED (20 * MILLISECOND)
 #define STALL_CERTAIN (200 * MILLISECOND)
 
-enum { HEAVY_PERCENT = 25 };
+enum { HEAVY_PERCENT = 25, FEWEST_GCS = 3 };
+
+/* Each is a full GC, whose cost is CPU time even where its pauses are short. */
+enum { FEWEST_LARGE_GCS = 4, LARGE_GCS_A_SECOND = 2 };
 
 static void add_victims(const struct view *view, struct verdict *verdict, pid_t except)
 {
@@ -76,16 +81,27 @@ static bool detect_stall(struct view *view, struct verdict **verdicts)
     return true;
 }
 
-static void judge_window(struct gc_history *history, uint64_t paused_total, uint64_t now)
+static bool is_in_gc(const struct cpu_sample *sample)
 {
-    uint64_t length = now - history->window_start;
-    uint64_t paused = paused_total - history->paused_before_window;
-    bool heavy = paused * 100 >= length * HEAVY_PERCENT;
-    history->heavy_ns = heavy ? history->heavy_ns + length : 0;
-    history->heavy_paused_ns = heavy ? history->heavy_paused_ns + paused : 0;
-    history->window_start = now;
-    history->paused_before_window = paused_total;
-    history->inconclusive = false;
+    return sample->work.kind == WORK_GC;
+}
+
+/* A thread is seen inside the GC when it has used up its space, or collects. */
+static bool add_seen_allocators(const struct view *view, const struct detector_state *history,
+                                struct verdict *verdict)
+{
+    AUTO(hot_place_deinit)
+    struct hot_place place =
+        profile_hottest(&history->profile, view->tables, verdict->start, is_in_gc);
+    if (place.samples < FEWEST_GCS)
+        return false;
+    text_append(&verdict->evidence, "the GC was most often called from ");
+    append_place(&verdict->evidence, view->tables, place.frame);
+    text_append(&verdict->evidence, "\n");
+    text_append(&verdict->method, "%s", tables_frame_name(view->tables, place.frame));
+    ARRAY_EACH (tid, place.threads)
+        arrput(verdict->threads, *tid);
+    return true;
 }
 
 /* The threads that run managed code between the pauses are the ones that allocate. Takes those
@@ -121,42 +137,117 @@ static bool add_allocators(struct view *view, struct verdict *verdict, uint64_t 
     return true;
 }
 
-void detect_gc_trouble(struct view *view, struct gc_history *history, struct verdict **verdicts)
+struct gc_kind {
+    uint32_t generation;
+    enum gc_cause cause;
+    uint64_t paused_ns;
+};
+
+static struct gc_kind costliest_kind(const struct gc_totals *gc)
 {
-    uint64_t now = view->time;
-    history->has_seen_pause = view->gc.paused_at != 0;
-    if (!history->window_start) {
-        history->window_start = now;
-        history->inconclusive = true;
-    }
+    struct gc_kind costliest = {0};
+    for (uint32_t generation = 0; generation < GC_GENERATIONS; generation++)
+        for (enum gc_cause cause = 0; cause < GC_CAUSE_COUNT; cause++)
+            if (gc->paused_by[generation][cause] > costliest.paused_ns)
+                costliest = (struct gc_kind){generation, cause, gc->paused_by[generation][cause]};
+    return costliest;
+}
+
+static void describe_gcs(const struct totals *total, bool is_heavy, struct verdict *verdict)
+{
+    static const char *const causes[GC_CAUSE_COUNT] = {
+        [GC_CAUSE_ALLOCATION] = "the allocation of small objects",
+        [GC_CAUSE_LARGE] = "churn on the large object heap",
+        [GC_CAUSE_INDUCED] = "calls of GC.Collect",
+        [GC_CAUSE_LOW_MEMORY] = "a lack of memory",
+        [GC_CAUSE_OTHER] = "the GC's own tuning",
+    };
+    const struct gc_totals *gc = &total->gc;
+    double share = percent_of(gc->paused_ns, total->time_ns);
+    struct gc_kind kind = costliest_kind(gc);
+    if (!is_heavy)
+        text_append(&verdict->summary,
+                    "Churn on the large object heap causes %.1f GCs of generation 2 a second; "
+                    "managed code was paused for the GC %.0f%% of the time.",
+                    (double)gc->large * SECOND / (double)total->time_ns, share);
+    else if (kind.paused_ns)
+        text_append(&verdict->summary,
+                    "Managed code was paused for the GC %.0f%% of the time, most of all for "
+                    "generation %u, because of %s.",
+                    share, kind.generation, causes[kind.cause]);
+    else
+        text_append(&verdict->summary, "Managed code was paused for the GC %.0f%% of the time.",
+                    share);
+    text_append(&verdict->evidence, "paused for %s of %s",
+                duration_format(MIN(gc->paused_ns, total->time_ns)).text,
+                duration_format(total->time_ns).text);
+    if (kind.paused_ns)
+        text_append(&verdict->evidence, ", by %" PRIu64 " GCs, %" PRIu64 " of them of generation 2",
+                    gc->count, gc->full);
+    text_append(&verdict->evidence, "\n");
+    if (!is_heavy || (kind.paused_ns && kind.cause == GC_CAUSE_LARGE))
+        text_append(&verdict->evidence, "an object of 85,000 bytes or more is large: reuse such "
+                                        "buffers, or keep them smaller\n");
+}
+
+static struct verdict heavy_verdict(struct view *view, const struct detector_state *history,
+                                    const struct stretch *stretch)
+{
+    struct totals total = stretch_total(stretch);
+    struct verdict verdict = verdict_over(FINDING_GC_HEAVY, stretch);
+    describe_gcs(&total, stretch == &history->heavy_gcs, &verdict);
+    /* Under Server GC, the thread that asks for a GC blocks before the pause begins. If its wait is
+     * classified in that gap, it is not known to be for the GC, and a long pause cools the thread.
+     */
+    if (!add_seen_allocators(view, history, &verdict) && !add_allocators(view, &verdict, 0))
+        add_allocators(view, &verdict, view->time - verdict.start);
+    return verdict;
+}
+
+static bool is_heavy(const struct totals *totals)
+{
+    return is_share_at_least(totals->gc.paused_ns, totals->time_ns, HEAVY_PERCENT);
+}
+
+/* One or two GCs that happen to fall into a window say little, unless they are very long. */
+static bool is_proven_heavy(const struct stretch *stretch)
+{
+    struct totals total = stretch_total(stretch);
+    return stretch->holds &&
+           (total.gc.count >= FEWEST_GCS || total.gc.paused_ns >= 600 * MILLISECOND);
+}
+
+static bool is_proven_churn(const struct stretch *stretch)
+{
+    struct totals total = stretch_total(stretch);
+    return stretch->holds && total.gc.large >= FEWEST_LARGE_GCS &&
+           total.gc.large * SECOND >= LARGE_GCS_A_SECOND * total.time_ns;
+}
+
+void detect_gc_trouble(struct view *view, struct detector_state *history, struct verdict **verdicts)
+{
+    const struct totals *now = &history->profile.totals;
+    struct stretch *heavy = &history->heavy_gcs, *large = &history->large_gcs;
+    struct totals window = stretch_window(heavy, now);
+    (void)stretch_window(large, now);
     /* A stall or a stop is one endless pause, which says nothing of how much is allocated. The
      * window stays open while a stall is only suspected: most such pauses turn out sound. */
     const struct view_thread *first = view_find_thread(view, view->pid);
     bool stopped = first && first->is_stopped;
     bool suspected = !stopped && detect_stall(view, verdicts);
-    if (!suspected || !history->suspected_since)
-        history->suspected_since = suspected ? now : 0;
-    if (stopped || (suspected && now >= history->suspected_since + STALL_CERTAIN)) {
-        history->inconclusive = false;
-        history->heavy_ns = history->heavy_paused_ns = 0;
-        history->window_start = now;
-        history->paused_before_window = view->gc.paused_total_ns;
-    } else if (!suspected && now >= history->window_start + history->window_ns) {
-        judge_window(history, view->gc.paused_total_ns, now);
+    if (!suspected || !history->stall_suspected_since)
+        history->stall_suspected_since = suspected ? view->time : 0;
+    bool is_stuck =
+        stopped || (suspected && view->time >= history->stall_suspected_since + STALL_CERTAIN);
+    if (is_stuck || (!suspected && window.time_ns >= history->window_ns)) {
+        stretch_close_window(heavy, now, !is_stuck && is_heavy(&window));
+        stretch_close_window(large, now, !is_stuck && window.gc.large);
+        window = (struct totals){0};
     }
-    if (!history->heavy_ns)
-        return;
-    struct verdict verdict = {.kind = FINDING_GC_HEAVY,
-                              .known_age = now - history->window_start + history->heavy_ns};
-    text_append(&verdict.summary, "Managed code was paused for the GC %.0f%% of the time.",
-                100.0 * (double)history->heavy_paused_ns / (double)history->heavy_ns);
-    text_append(&verdict.evidence, "paused for %s of %s\n",
-                duration_format(history->heavy_paused_ns).text,
-                duration_format(history->heavy_ns).text);
-    /* Under Server GC, the thread that asks for a GC blocks before the pause begins. If its wait is
-     * classified in that gap, it is not known to be for the GC, and a long pause cools the thread.
-     */
-    if (!add_allocators(view, &verdict, 0))
-        add_allocators(view, &verdict, verdict.known_age);
-    arrput(*verdicts, verdict);
+    if (is_proven_heavy(heavy))
+        arrput(*verdicts, heavy_verdict(view, history, heavy));
+    else if (is_proven_churn(large))
+        arrput(*verdicts, heavy_verdict(view, history, large));
+    else if (heavy->holds || large->holds || window.gc.large || (is_heavy(&window) && !suspected))
+        arrput(*verdicts, ((struct verdict){.kind = FINDING_GC_HEAVY, .is_tentative = true}));
 }

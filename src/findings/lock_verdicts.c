@@ -9,7 +9,12 @@
 
 enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8 };
 
-#define LONE_WAITER_PATIENCE (50 * MILLISECOND)
+/* How long a lock must stay contended. The runtime's own locks, and any whose owner runs code for
+ * the first time, are contended at every start. */
+#define PATIENCE (50 * MILLISECOND)
+#define PATIENCE_WITH_RUNNING_OWNER (500 * MILLISECOND)
+#define PATIENCE_WITH_RUNTIME (700 * MILLISECOND)
+#define PATIENCE_AT_FIRST_USE (5 * SECOND)
 
 struct waiter {
     const struct view_thread *thread;
@@ -133,9 +138,11 @@ static struct verdict deadlock_verdict(struct view *view, struct waiter *waiters
         }
         arrput(verdict.threads, (uint32_t)at->thread->tid);
     } while ((at = blocker_of(waiters, at)) != first);
-    size_t length = arrlenu(verdict.threads), behind = 0;
+    size_t length = arrlenu(verdict.threads);
     ARRAY_EACH (waiter, waiters)
-        behind += waiter->cycle == first && !waiter->in_cycle;
+        if (waiter->cycle == first && !waiter->in_cycle)
+            arrput(verdict.victims, (uint32_t)waiter->thread->tid);
+    size_t behind = arrlenu(verdict.victims);
     if (behind)
         text_append(&verdict.evidence, "%zu more %s stuck behind them\n", behind,
                     behind == 1 ? "thread is" : "threads are");
@@ -152,7 +159,20 @@ struct queue {
     size_t count;
 };
 
-static struct verdict contention_verdict(struct view *view, struct queue queue)
+static uint64_t patience_with(const struct detector_state *history, const struct lock *lock,
+                              const struct view_thread *owner)
+{
+    if (owner && profile_is_warming_up(&history->profile, owner->tid))
+        return PATIENCE_AT_FIRST_USE;
+    if (lock->kind == LOCK_RUNTIME)
+        return PATIENCE_WITH_RUNTIME;
+    bool is_at_work =
+        owner ? !owner->is_blocked || owner->wait.imposed : !lock->abandoned && !lock->readers;
+    return is_at_work ? PATIENCE_WITH_RUNNING_OWNER : PATIENCE;
+}
+
+static struct verdict contention_verdict(struct view *view, const struct detector_state *history,
+                                         struct queue queue)
 {
     const struct tables *tables = view->tables;
     const struct lock *lock = &queue.first->lock;
@@ -160,7 +180,11 @@ static struct verdict contention_verdict(struct view *view, struct queue queue)
     /* That the owner has ended needs a second look of its own. */
     struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
                               .subject = lock->address + lock->abandoned,
-                              .hold_for = queue.count > 1 ? 0 : LONE_WAITER_PATIENCE};
+                              .hold_for = patience_with(history, lock, owner),
+                              .owner = (uint32_t)lock->owner,
+                              .has_running_owner = owner && !owner->is_blocked,
+                              .has_waiting_owner =
+                                  owner && owner->is_blocked && owner->wait.reason == WAIT_LOCK};
     text_append(&verdict.summary, "%zu %s for ", queue.count,
                 queue.count == 1 ? "thread waits" : "threads wait");
     append_lock(&verdict.summary, view, lock);
@@ -183,6 +207,7 @@ static struct verdict contention_verdict(struct view *view, struct queue queue)
     AUTO(array_release) struct tally *places = NULL;
     for (const struct waiter *waiter = queue.first; waiter < queue.first + queue.count; waiter++) {
         tally_add(&places, place_of(view, waiter->thread));
+        arrput(verdict.victims, (uint32_t)waiter->thread->tid);
         if (waiter->thread != owner)
             arrput(verdict.threads, (uint32_t)waiter->thread->tid);
     }
@@ -211,7 +236,7 @@ static int by_length(const void *left, const void *right)
     return ORDER(((const struct queue *)right)->count, ((const struct queue *)left)->count);
 }
 
-void detect_locks(struct view *view, struct verdict **verdicts)
+void detect_locks(struct view *view, struct detector_state *history, struct verdict **verdicts)
 {
     AUTO(array_release) struct waiter *waiters = find_waiters(view);
     AUTO(array_release) struct waiter *contenders = NULL;
@@ -232,8 +257,10 @@ void detect_locks(struct view *view, struct verdict **verdicts)
     ARRAY_SORT(queues, by_length);
     for (size_t i = 0; i < MIN(arrlenu(queues), MOST_CONTENDED_LOCKS); i++) {
         /* At one instant, a lone waiter may be about to get its lock. */
-        bool may_be_passing = queues[i].count == 1 && !queues[i].first->lock.abandoned;
+        bool may_be_passing =
+            (queues[i].count == 1 || queues[i].first->lock.kind == LOCK_RUNTIME) &&
+            !queues[i].first->lock.abandoned;
         if (!view->is_instant || !may_be_passing)
-            arrput(*verdicts, contention_verdict(view, queues[i]));
+            arrput(*verdicts, contention_verdict(view, history, queues[i]));
     }
 }

@@ -99,7 +99,7 @@ void detect_pool_starvation(struct view *view, struct verdict **verdicts)
     AUTO(array_release) const struct view_thread **blocked = NULL;
     size_t workers = 0, running = 0;
     ARRAY_EACH (thread, view->threads) {
-        if (!thread->wait.pool_worker && strcmp(thread->name, POOL_WORKER_NAME) != 0)
+        if (!is_pool_worker(thread))
             continue;
         workers++;
         /* Waits inside the runtime, as for the GC or the JIT, are not the work item's doing. */

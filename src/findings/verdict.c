@@ -12,6 +12,7 @@ void verdict_deinit(struct verdict *verdict)
     arrfree(verdict->evidence);
     arrfree(verdict->method);
     arrfree(verdict->threads);
+    arrfree(verdict->victims);
 }
 
 struct finding verdict_to_finding(const struct verdict *verdict, const char *kind,
@@ -66,6 +67,19 @@ bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name
     while (stack && tables_frame(tables, tables_stack(tables, stack).frame).name != name)
         stack = tables_stack(tables, stack).caller;
     return stack != 0;
+}
+
+bool has_thread(const uint32_t *threads, uint32_t tid)
+{
+    ARRAY_EACH (thread, threads)
+        if (*thread == tid)
+            return true;
+    return false;
+}
+
+bool is_pool_worker(const struct view_thread *thread)
+{
+    return thread->wait.pool_worker || strcmp(thread->name, POOL_WORKER_NAME) == 0;
 }
 
 void append_place(char **text, const struct tables *tables, uint32_t id)

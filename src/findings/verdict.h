@@ -6,12 +6,23 @@
 /* The texts and `threads` are growing arrays. */
 struct verdict {
     enum finding_kind kind;
-    uint64_t subject;   /* tells it from others of its kind, from look to look */
-    uint64_t hold_for;  /* how long looks must agree */
-    uint64_t known_age; /* how long it is known to have held already */
+    uint64_t subject;    /* tells it from others of its kind, from look to look */
+    uint64_t hold_for;   /* how long looks must agree */
+    uint64_t known_age;  /* how long it is known to have held already */
+    uint64_t start, end; /* the range that its figures are for, if it has one; otherwise 0 */
+    bool is_tentative;   /* the evidence is not yet enough, and it needs no texts */
     char *summary, *evidence, *method;
     uint32_t *threads;
+
+    /* For telling causes from effects. */
+    uint32_t *victims; /* the threads that it holds up, whether or not `threads` lists them */
+    uint32_t owner;    /* of a contended lock, or 0 */
+    bool has_running_owner, has_waiting_owner; /* the latter waits for another lock */
+    bool is_of_quota;
 };
+
+/* No verdict rests on fewer samples. */
+enum { FEWEST_STACKS = 8 };
 
 void verdict_deinit(struct verdict *verdict);
 
@@ -34,6 +45,11 @@ uint32_t telling_frame(const struct tables *tables, uint32_t stack);
 
 /* `name` is a string. */
 bool stack_has_method(const struct tables *tables, uint32_t stack, uint32_t name);
+
+/* `threads` is a growing array. */
+bool has_thread(const uint32_t *threads, uint32_t tid);
+
+bool is_pool_worker(const struct view_thread *thread);
 
 /* Appends a frame's name and, if known, " (File.cs:12)". */
 void append_place(char **text, const struct tables *tables, uint32_t id);

@@ -2,6 +2,7 @@
  * from a test. */
 #pragma once
 #include "capture/tables.h"
+#include "findings/totals.h"
 #include "unwind/waits.h"
 
 /* What a sampler has seen of a thread before this look. All zero where there is no sampler. */
@@ -30,10 +31,28 @@ struct view_thread {
 };
 
 struct view_gc {
-    bool is_paused;           /* managed code is suspended, or being suspended */
-    uint64_t paused_at;       /* when the latest pause began; 0 if none was seen */
-    uint64_t seen_at;         /* when that was last checked */
-    uint64_t paused_total_ns; /* since the first look */
+    bool is_paused;          /* managed code is suspended, or being suspended */
+    uint64_t paused_at;      /* when the latest pause began; 0 if none was seen */
+    uint64_t seen_at;        /* when that was last checked */
+    struct gc_totals totals; /* since the first look */
+};
+
+struct view_cpus {
+    struct cpu_totals totals;
+    uint64_t quota_ns, period_ns; /* of the quota that last held the process back */
+    bool was_ever_throttled;
+};
+
+struct view_throw {
+    uint32_t tid;
+    uint32_t type;  /* string */
+    uint32_t stack; /* stack */
+};
+
+/* Rethrows are left out. */
+struct view_throws {
+    uint64_t count;
+    struct view_throw *latest; /* a growing array: some or all of those since the last look */
 };
 
 struct view;
@@ -63,6 +82,8 @@ struct view {
     bool is_instant;             /* no other look can follow, so nothing is known to last */
     struct view_thread *threads; /* a growing array, in no order */
     struct view_gc gc;
+    struct view_cpus cpus;
+    struct view_throws throws;
 };
 
 /* NULL if there is none. It searches them all. */

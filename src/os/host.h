@@ -2,6 +2,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Clock ticks of all cores since boot. */
 struct host_times {
@@ -9,6 +10,11 @@ struct host_times {
 };
 
 bool host_read_times(struct host_times *times);
+
+/* The same for the cores that a process may run on; all 0 if they cannot be read. */
+struct host_times host_times_for(pid_t pid);
+
+uint64_t host_tick_ns(void);
 
 /* Whether this process holds over 32 MB, and more than the machine or its cgroup has left. */
 bool host_memory_is_short(void);

@@ -1,5 +1,7 @@
 #include "recorder/feeds.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 void feeds_pump(struct event_feed *const *feeds)
@@ -64,4 +66,17 @@ void feeds_deinit(struct event_feed ***feeds)
     ARRAY_EACH (feed, *feeds)
         event_feed_destroy(*feed);
     arrfree(*feeds);
+}
+
+bool feeds_tell_exceptions(struct event_feed **feeds, pid_t pid)
+{
+    ARRAY_EACH (feed, feeds) {
+        if (event_feed_pid(*feed) != pid || event_feed_is_finished(*feed))
+            continue;
+        AUTO(array_release) struct source_health *sources = event_feed_health(*feed);
+        ARRAY_EACH (source, sources)
+            if (strcmp(source->name, event_source_name(SOURCE_EXCEPTIONS)) == 0)
+                return source->state == SOURCE_LIVE;
+    }
+    return false;
 }

@@ -20,3 +20,6 @@ void feeds_flush(struct event_feed *const *feeds);
 void feeds_finish(struct event_feed *const *feeds, uint64_t end_ns);
 
 void feeds_deinit(struct event_feed ***feeds);
+
+/* Whether the exceptions of that process now arrive. */
+bool feeds_tell_exceptions(struct event_feed **feeds, pid_t pid);

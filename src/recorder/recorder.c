@@ -31,11 +31,22 @@ enum {
 #define QUICK_DRAIN_PERIOD (300 * MICROSECOND)
 #define QUICK_DRAIN_SPAN (2 * SECOND)
 
+static void tap(struct sink *self, const struct record *record)
+{
+    struct recorder *recorder = (struct recorder *)self;
+    if (record->type == RECORD_EXCEPTION && !record->exception.rethrown)
+        ARRAY_EACH (process, recorder->processes)
+            if ((uint32_t)process->view.view.pid == record->exception.pid)
+                runtime_view_add_throw(&process->view, &record->exception);
+    recorder->exits.tap.put(&recorder->exits.tap, record);
+}
+
 void recorder_init(struct recorder *recorder, struct tables *tables, struct sink *sink,
                    uint64_t interval_ns, enum recorder_purpose purpose)
 {
-    *recorder = (struct recorder){.tables = tables,
-                                  .sink = &recorder->exits.tap,
+    *recorder = (struct recorder){.tap = {tap},
+                                  .tables = tables,
+                                  .sink = &recorder->tap,
                                   .interval_ns = interval_ns,
                                   .purpose = purpose};
     exits_init(&recorder->exits, tables, sink);
@@ -48,6 +59,7 @@ void recorder_init(struct recorder *recorder, struct tables *tables, struct sink
     if (purpose == RECORDER_CAPTURE || !recorder->probes.tracer)
         recorder->probes.perf =
             perf_create(interval_ns - interval_ns / 97, &recorder->perf_failure);
+    recorder->probes.lacks_perf = purpose == RECORDER_CAPTURE && !recorder->probes.perf;
 }
 
 static bool check_probes(const struct recorder *recorder, struct error *err)
@@ -206,7 +218,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     start_clock(recorder);
     runtime_view_init(&process.view, &process.sampler->context.walker);
     diagnoser_init(&process.diagnoser, recorder->start,
-                   MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns));
+                   MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns),
+                   recorder->purpose == RECORDER_SNAPSHOT);
     arrput(recorder->processes, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         recorder_note(recorder, pid, NATIVE_AOT_NOTE);
@@ -260,6 +273,19 @@ void recorder_await_copies(struct recorder *recorder, uint64_t deadline)
     }
 }
 
+static uint32_t kinds_sought(const struct recorder *recorder,
+                             const struct recorded_process *process)
+{
+    const struct thread_context *context = &process->sampler->context;
+    struct finding_means means = {.runtime = context->walker.managed.store != 0,
+                                  .time = true,
+                                  .events = process->has_had_exception_events,
+                                  .running_stacks = !context->has_unseen_threads,
+                                  .end = recorder->wants != NULL};
+    AUTO(array_release) char *names = finding_kinds_sought(means);
+    return tables_add_string(recorder->tables, names);
+}
+
 struct process_info recorder_process_info(const struct recorder *recorder,
                                           const struct recorded_process *process)
 {
@@ -271,6 +297,7 @@ struct process_info recorder_process_info(const struct recorder *recorder,
         .runtime = tables_add_string(tables, clr->identity.version),
         .command = tables_add_string(tables, process->command),
         .sampler = tables_add_string(tables, recorder->probes.perf ? "perf" : "ptrace"),
+        .sought = kinds_sought(recorder, process),
     };
 }
 
@@ -283,8 +310,12 @@ void recorder_send_findings(struct recorded_process *process, struct sink *sink)
 
 static void diagnose(const struct recorder *recorder, struct recorded_process *process)
 {
+    if (!process->has_had_exception_events)
+        process->has_had_exception_events =
+            feeds_tell_exceptions(recorder->feeds, process->view.view.pid);
     runtime_view_take(&process->view, process->sampler);
     diagnoser_look(&process->diagnoser, &process->view.view, recorder->sink);
+    ARRAY_CLEAR(process->view.view.throws.latest);
 }
 
 static void flush_process(struct recorder *recorder, struct recorded_process *process, bool final)
@@ -445,8 +476,11 @@ void recorder_trim_tables(struct recorder *recorder)
         return;
     AUTO(tables_deinit) struct tables old = *recorder->tables;
     tables_init(recorder->tables);
-    ARRAY_EACH (process, recorder->processes)
+    ARRAY_EACH (process, recorder->processes) {
         sampler_move_stacks(process->sampler, &old);
+        diagnoser_forget_ids(&process->diagnoser);
+        ARRAY_CLEAR(process->view.view.throws.latest);
+    }
     ARRAY_EACH (feed, recorder->feeds)
         event_feed_forget_ids(*feed);
 }

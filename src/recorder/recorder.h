@@ -11,6 +11,7 @@ struct recorded_process {
     struct runtime_view view;
     struct diagnoser diagnoser;
     uint64_t next_look;
+    bool has_had_exception_events;
     char *name, *command;
     struct usage_track usage;
 };
@@ -21,6 +22,7 @@ enum recorder_purpose {
 };
 
 struct recorder {
+    struct sink tap; /* notes throws for the findings, and passes all on to `exits` */
     struct tables *tables;
     struct sink *sink;
     uint64_t interval_ns;

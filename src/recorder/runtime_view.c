@@ -4,6 +4,7 @@
 #include "clr/thread_pool.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
+#include "target/live.h"
 
 static struct runtime_view *owner_of(struct view *view)
 {
@@ -89,6 +90,8 @@ void runtime_view_init(struct runtime_view *view, struct walker *walker)
 void runtime_view_deinit(struct runtime_view *view)
 {
     arrfree(view->view.threads);
+    arrfree(view->view.throws.latest);
+    cpu_supply_deinit(&view->supply);
 }
 
 void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender)
@@ -124,7 +127,8 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
     view->sampler = sampler;
     view->view.gc.paused_at = gc->paused_at;
     view->view.gc.seen_at = gc->last_poll;
-    view->view.gc.paused_total_ns = gc->paused_total;
+    view->view.gc.totals = gc_watch_totals(gc);
+    uint64_t queued_ns = 0;
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
         *arraddnptr(view->view.threads, 1) = (struct view_thread){
@@ -137,7 +141,20 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
             .wait = thread->wait,
             .activity = activity_of(&sampler->context, thread),
         };
+        queued_ns += thread->times.queued_ns;
     }
+    cpu_supply_poll(&view->supply, live_target_process(sampler->clr->target), queued_ns);
+    view->view.cpus = view->supply.cpus;
+}
+
+void runtime_view_add_throw(struct runtime_view *view, const struct exception *exception)
+{
+    enum { MOST_KEPT = 256 };
+    struct view_throws *throws = &view->view.throws;
+    throws->count++;
+    if (arrlenu(throws->latest) < MOST_KEPT)
+        arrput(throws->latest,
+               ((struct view_throw){exception->tid, exception->type, exception->stack}));
 }
 
 static void send_note(const struct view *view, uint64_t time_ns, const char *text,
@@ -147,9 +164,25 @@ static void send_note(const struct view *view, uint64_t time_ns, const char *tex
              .note = {time_ns, (uint32_t)view->pid, tables_add_string(view->tables, text)});
 }
 
+static void tell_of_refusal(struct runtime_view *view, uint64_t time_ns, struct sink *sink)
+{
+    if (view->has_told_of_refusal || !view->sampler || !view->sampler->context.has_unseen_threads)
+        return;
+    view->has_told_of_refusal = true;
+    send_note(
+        &view->view, time_ns,
+        "Running threads cannot be seen, so their time shows as " FRAME_UNKNOWN
+        ", and busy threads cannot be found: "
+        "ptrace is refused, and perf is denied. Detach any debugger; or run clrlens as root or "
+        "with "
+        "CAP_SYS_PTRACE; or set kernel.yama.ptrace_scope to 0, or kernel.perf_event_paranoid to 2.",
+        sink);
+}
+
 void runtime_view_tell_obstacles(struct runtime_view *view, uint64_t time_ns, struct sink *sink)
 {
     struct walker *walker = view->walker;
+    tell_of_refusal(view, time_ns, sink);
     if (!view->view.reader)
         return;
     const char *path;

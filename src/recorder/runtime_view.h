@@ -1,6 +1,7 @@
 /* A view whose details come from a runtime's memory. Its owner fills in the threads. */
 #pragma once
 #include "findings/view.h"
+#include "recorder/cpu_supply.h"
 #include "sampler/sampler.h"
 
 struct runtime_view {
@@ -9,9 +10,10 @@ struct runtime_view {
     struct sampler *sampler; /* NULL for a dump */
     uint32_t gc_suspender;   /* as managed_threads_suspender gives it */
     bool has_listed_threads; /* in this look */
+    struct cpu_supply supply;
 
     uint32_t overwritten_files_told;
-    bool has_told_of_thread_list;
+    bool has_told_of_thread_list, has_told_of_refusal;
 };
 
 void runtime_view_init(struct runtime_view *view, struct walker *walker);
@@ -22,6 +24,9 @@ void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender);
 
 /* Takes a whole look through a sampler, whose walker is the view's. */
 void runtime_view_take(struct runtime_view *view, struct sampler *sampler);
+
+/* For the next look. Its user clears `view.throws.latest` after each. */
+void runtime_view_add_throw(struct runtime_view *view, const struct exception *exception);
 
 /* Sends a note of each thing that keeps findings or names from being read, once. */
 void runtime_view_tell_obstacles(struct runtime_view *view, uint64_t time_ns, struct sink *sink);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "report/coverage.h"
 #include "report/thread_text.h"
 
 static void print_finding(const struct printer *printer, const struct finding *finding)
@@ -33,6 +34,8 @@ void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style
                snapshot->is_of_dump ? "a dump of " : "", snapshot->process.pid,
                tables_string(tables, snapshot->process.runtime), arrlenu(snapshot->threads),
                ending);
+    if (!snapshot->findings && snapshot->process.sought)
+        coverage_print(tables, &snapshot->process, 1, out);
     ARRAY_EACH (note, snapshot->notes)
         text_print(out, "Note: %s\n", tables_string(tables, *note));
     ARRAY_EACH (finding, snapshot->findings)

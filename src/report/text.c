@@ -8,9 +8,11 @@
 #include "base/units.h"
 #include "capture/finding_kinds.h"
 #include "report/call_totals.h"
+#include "report/coverage.h"
 #include "report/overview.h"
 #include "report/report.h"
 #include "report/text_events.h"
+#include "report/work_text.h"
 
 enum {
     SUMMARY_ROWS = 5,
@@ -137,6 +139,37 @@ static void print_finding(const struct printer *printer, const struct finding *f
         text_print(printer->out, "      Look at %s\n", string(printer, finding->method));
 }
 
+/* Clears the later findings that have the same cause as the one at `index`, and counts them. */
+static size_t drop_repeats(const struct capture *capture, const struct finding **findings,
+                           size_t index)
+{
+    const struct finding *first = findings[index];
+    size_t repeats = 0;
+    for (size_t i = index + 1; i < arrlenu(findings) && !is_crash(capture, first); i++) {
+        const struct finding *other = findings[i];
+        if (!other || other->kind != first->kind || other->pid != first->pid ||
+            other->method != first->method)
+            continue;
+        /* Two at the same time are two problems, such as two locks that one method takes. */
+        if (other->time_ns <= first->time_ns + first->duration_ns &&
+            first->time_ns <= other->time_ns + other->duration_ns)
+            continue;
+        findings[i] = NULL;
+        repeats++;
+    }
+    return repeats;
+}
+
+/* An imported trace, or a capture of an earlier release, does not say what was sought. */
+static void print_coverage(const struct printer *printer)
+{
+    const struct capture *capture = printer->capture;
+    if (!arrlenu(capture->processes) || !capture->processes->sought)
+        return;
+    fputs("\nNo findings.\n", printer->out);
+    coverage_print(&capture->tables, capture->processes, arrlenu(capture->processes), printer->out);
+}
+
 static void print_findings(const struct printer *printer)
 {
     AUTO(array_release) const struct finding **findings = NULL;
@@ -147,9 +180,21 @@ static void print_findings(const struct printer *printer)
                 (void *)printer->capture);
     if (findings)
         fputs("\nFindings\n", printer->out);
-    for (size_t i = 0; i < MIN(arrlenu(findings), printer->rows); i++)
+    else
+        print_coverage(printer);
+    size_t causes = 0;
+    for (size_t i = 0; i < arrlenu(findings); i++) {
+        if (!findings[i])
+            continue;
+        size_t repeats = drop_repeats(printer->capture, findings, i);
+        if (causes++ >= printer->rows)
+            continue;
         print_finding(printer, findings[i]);
-    print_remainder(printer, arrlenu(findings));
+        if (repeats)
+            fprintf(printer->out, "      It came %zu more time%s, for no longer.\n", repeats,
+                    plural(repeats));
+    }
+    print_remainder(printer, causes);
 }
 
 static int by_most_samples(const void *left, const void *right, void *samples)
@@ -267,6 +312,7 @@ static void print_hot_methods(const struct printer *printer)
               "them.\n",
               printer->out);
     print_hot_callers(printer);
+    work_print_split(printer->capture, printer->rows, printer->out);
 }
 
 struct wait_site {

@@ -1,5 +1,6 @@
 #include "sampler/sampled_thread.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -15,6 +16,8 @@ enum { RESTLESS_SWITCHES = 4 };
 
 /* The CPU time of a thread that runs is normally brought up to date well within this. */
 #define LONGEST_WAKING (100 * MILLISECOND)
+
+#define LONGEST_REFUSAL (50 * MILLISECOND) /* of CPU time */
 
 static void note_stop(struct sampled_thread *thread)
 {
@@ -314,6 +317,21 @@ void sampled_thread_on_perf(struct thread_context *context, struct sampled_threa
     remember(thread, stack);
 }
 
+/* Without a copy, the thread's CPU time would go to its last wait, or to where it last ran. Another
+ * tracer may hold it for just a moment, though, so the refusals must last. */
+static void note_refusal(struct thread_context *context, struct sampled_thread *thread)
+{
+    if (!thread->cpu_at_refusal)
+        thread->cpu_at_refusal = thread->times.cpu_ns;
+    bool has_lasted = thread->times.cpu_ns >= thread->cpu_at_refusal + LONGEST_REFUSAL;
+    if (thread->accounting.paced || (thread->recent_count && !has_lasted))
+        return;
+    uint32_t unknown = walker_unknown_stack(&context->walker);
+    accounting_add_copy(&thread->accounting, unknown);
+    thread->accounting.stand_in = unknown;
+    context->has_unseen_threads |= has_lasted;
+}
+
 void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
                              const struct trace_result *result)
 {
@@ -324,8 +342,11 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     thread->trace_error = result->error == TRACE_BLOCKED ? 0 : result->error;
     if (result->error && for_parked)
         search_for_registers(context, thread);
+    else if (result->error == EPERM && context->probes->lacks_perf)
+        note_refusal(context, thread);
     if (result->error)
         return;
+    thread->cpu_at_refusal = 0;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;
     if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
         note_wait(context, thread, stack);

@@ -10,6 +10,7 @@
 struct probes {
     struct perf *perf;     /* NULL where it is denied or not wanted */
     struct tracer *tracer; /* likewise */
+    bool lacks_perf;       /* it was wanted, and is denied */
 };
 
 /* What the threads of one process share. */
@@ -19,7 +20,8 @@ struct thread_context {
     struct probes *probes;
     uint64_t interval_ns;
     struct sink *sink;
-    uint64_t slot; /* the current interval */
+    uint64_t slot;           /* the current interval */
+    bool has_unseen_threads; /* one has run for some time that neither probe may copy */
 };
 
 struct sampled_thread {
@@ -50,9 +52,10 @@ struct sampled_thread {
 
     int *perf_events;
     bool perf_tried;
-    bool traced;     /* the tracer owes a result */
-    bool released;   /* by the tracer, and not seen blocked since */
-    int trace_error; /* errno of the last request, if it failed */
+    bool traced;             /* the tracer owes a result */
+    bool released;           /* by the tracer, and not seen blocked since */
+    int trace_error;         /* errno of the last request, if it failed */
+    uint64_t cpu_at_refusal; /* its CPU time when requests began to be refused, or 0 */
 
     uint32_t recent_stacks[RECENT_STACKS]; /* on a CPU; a ring */
     uint64_t recent_count;

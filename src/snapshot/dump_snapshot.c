@@ -139,7 +139,7 @@ static void add_findings(struct runtime_view *view, struct snapshot *snapshot)
     }
     struct snapshot_keeper sink = snapshot_keeper_of(snapshot);
     AUTO(diagnoser_deinit) struct diagnoser diagnoser;
-    diagnoser_init(&diagnoser, view->view.time, UINT32_MAX);
+    diagnoser_init(&diagnoser, view->view.time, UINT32_MAX, true);
     diagnoser_look(&diagnoser, &view->view, &sink.sink);
     diagnoser_send(&diagnoser, &view->view, &sink.sink);
 }
@@ -164,6 +164,10 @@ static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *s
     size_t short_stacks = walk_threads(dump, &view, snapshot);
     add_crash(dump, &walker, facts.name, snapshot);
     add_findings(&view, snapshot);
+    struct finding_means means = {.runtime = managed_threads_readable(&walker.managed),
+                                  .end = true};
+    AUTO(array_release) char *sought = finding_kinds_sought(means);
+    snapshot->process.sought = tables_add_string(tables, sought);
     dump_notes_add(dump, &view, short_stacks, snapshot);
     snapshot_sort_threads(snapshot);
 }

@@ -44,6 +44,7 @@ static void adopt_process(struct activity *activity, struct process_info *proces
     process->name = own_string(activity, process->name);
     process->runtime = own_string(activity, process->runtime);
     process->command = own_string(activity, process->command);
+    process->sought = own_string(activity, process->sought);
     process->sampler = own_string(activity, process->sampler);
 }
 

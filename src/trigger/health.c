@@ -52,6 +52,8 @@ static struct trigger_health health_of_finding(const struct recorder *recorder,
         return health_of(SOURCE_OFF, "the locks and threads of this process cannot be read");
     if (!arrlenu(recorder->processes))
         return health_of(SOURCE_OFF, "the threads of this process cannot be read");
+    if (finding_traits(kind)->needs_events)
+        return health_of_source(recorder, event_source_name(SOURCE_EXCEPTIONS));
     return health_of(SOURCE_LIVE, "");
 }
 

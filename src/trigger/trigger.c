@@ -308,6 +308,8 @@ bool trigger_add_wants(const struct trigger *trigger, struct event_wants *wants,
         wants->sources[fixed_source(trigger->kind)] = true;
     wants->sources[SOURCE_GC] |= trigger->kind == TRIGGER_GC_PAUSE;
     wants->sources[SOURCE_EXCEPTIONS] |= trigger->kind == TRIGGER_CRASH;
+    wants->sources[SOURCE_EXCEPTIONS] |=
+        trigger->kind == TRIGGER_FINDING && finding_traits(trigger->finding)->needs_events;
     if (reads_counter(trigger))
         return event_wants_add_counter(wants, trigger->subject, err);
     return trigger->kind != TRIGGER_EVENT || event_wants_add_spec(wants, trigger->spec.text, err);

@@ -21,6 +21,12 @@ struct site {
     uint64_t sure_from;  /* a thread seen here earlier may have been in code that is now gone */
 };
 
+struct walked_frame {
+    uint32_t frame, inlined; /* as in its site */
+    uint64_t pc;
+    uint64_t sp; /* the frame's memory runs from here to the next frame's */
+};
+
 struct sites {
     struct clr *clr;
     struct tables *tables;

@@ -190,8 +190,8 @@ static void classify_imposed_wait(struct walker *walker, pid_t tid, bool is_in_m
     }
 }
 
-struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
-                          bool is_runtime_thread, const struct thread_call *call)
+static struct wait classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
+                            bool is_runtime_thread, const struct thread_call *call)
 {
     if (!arrlenu(walker->frames))
         return (struct wait){0};
@@ -231,5 +231,14 @@ struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t
     }
     if (!wait.reason)
         wait.reason = reason_of_call(walker, &facts, call);
+    return wait;
+}
+
+struct wait wait_classify(struct wait_rules *rules, struct walker *walker, pid_t tid,
+                          bool is_runtime_thread, const struct thread_call *call)
+{
+    struct wait wait = classify(rules, walker, tid, is_runtime_thread, call);
+    wait.is_finalizer = !wait.pool_worker && wait.reason != WAIT_WORK &&
+                        tid == managed_threads_finalizer(&walker->managed);
     return wait;
 }

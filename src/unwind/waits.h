@@ -9,7 +9,8 @@ struct wait {
     enum wait_reason reason;
     struct lock_clues lock;
     bool pool_worker, pool_idle;
-    bool imposed; /* by the runtime, as on a thread that allocates during a background GC */
+    bool is_finalizer; /* it is the finalizer thread, inside a finalizer */
+    bool imposed;      /* by the runtime, as on a thread that allocates during a background GC */
 };
 
 /* How many of the stacks that a thread last had on a CPU are kept. */

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "unwind/compilation.h"
 
 /* Where a walk has got to. */
 struct position {
@@ -254,6 +255,7 @@ struct walk walker_walk(struct walker *walker, const struct thread_copy *thread)
     struct tables *tables = walker->sites.tables;
     struct walk walk = {0};
     walk.complete = collect_frames(walker, thread);
+    compilation_add_frame(&walker->sites, &walker->view.memory, &walker->frames);
     if (walk.complete)
         walk.stack_top = arrlast(walker->frames).sp;
     else

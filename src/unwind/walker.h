@@ -7,12 +7,6 @@
 /* A deeper stack keeps its innermost frames, under FRAME_TRUNCATED. */
 enum { WALK_MOST_FRAMES = 16384 };
 
-struct walked_frame {
-    uint32_t frame, inlined; /* as in its site */
-    uint64_t pc;
-    uint64_t sp; /* the frame's memory runs from here to the next frame's */
-};
-
 /* The copy of the stack, and behind it the live one. */
 struct stack_view {
     struct memory memory;

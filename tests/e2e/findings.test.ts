@@ -17,20 +17,11 @@ import {
   startTarget,
   until,
 } from "./harness.ts";
-import { allBlocked, diagnose, kinds, stalled } from "./hangs.ts";
+import { allBlocked, diagnose, isOwnTrouble, kinds, stalled, startOn } from "./hangs.ts";
 import { assertNear, readCapture, record, sum, tidOf } from "./samples.ts";
 
 const SHORT_GCS = { DOTNET_GCHeapHardLimit: "4000000" }; // 64 MB
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
-
-/** `runtime` is one of RUNTIMES or of BUILDS. */
-function startOn(t, runtime, args, { env = {} } = {}) {
-  if (RUNTIMES.includes(runtime)) return startScenario(t, runtime, args, { env });
-  const program = published(`scenarios-from-${Math.min(parseInt(runtime), 9)}/Scenarios`);
-  return startTarget(t, [program, ...args], {
-    env: { DOTNET_ROOT_X64: published(`runtimes/${runtime}`), ...env },
-  });
-}
 
 async function startHung(t, runtime, args, options = {}) {
   const target = await startOn(t, runtime, args, options);
@@ -180,7 +171,7 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
   test(`.NET ${runtime}: stacks waits for the next GC of a thread that allocates`, async (t) => {
     const { pid } = await startOn(t, runtime, ["Allocate", "heavy"], { env: SHORT_GCS });
     for (let i = 0; i < 3; i++) {
-      assert.match(kinds(await diagnose(pid)).join(), /^gc-heavy(,busy-thread)?$/);
+      assert.deepEqual(kinds(await diagnose(pid)), ["gc-heavy"]);
     }
   });
 
@@ -260,7 +251,7 @@ test("record keeps findings, with the time for which each held", async (t) => {
   recorder.child.kill("SIGINT");
   await recorder.done;
   const episode = await readCapture(file);
-  const [busy] = episode.of("finding");
+  const [busy] = episode.of("finding").filter(isOwnTrouble);
   assert.equal(busy.kind, "busy-thread");
   assertNear(busy.time_ns / 1e6, episode.samplesOf("episode")[0].time_ns / 1e6, 50, "start");
   assertNear(busy.duration_ns / 1e6, 950, 200, "ms of spinning");

@@ -1,12 +1,32 @@
 // Waits for the hangs of tests/targets/Scenarios to set in, and reads their findings.
-import { sleep, stacksOf, until } from "./harness.ts";
+import {
+  RUNTIMES,
+  published,
+  sleep,
+  stacksOf,
+  startScenario,
+  startTarget,
+  until,
+} from "./harness.ts";
 import { threadFile, threadFiles, tidOf } from "./samples.ts";
 
-/** The findings, with thread names in place of ids. */
+/** `runtime` is one of RUNTIMES or of BUILDS. */
+export function startOn(t, runtime, args, { env = {} } = {}) {
+  if (RUNTIMES.includes(runtime)) return startScenario(t, runtime, args, { env });
+  const program = published(`scenarios-from-${Math.min(parseInt(runtime), 9)}/Scenarios`);
+  return startTarget(t, [program, ...args], {
+    env: { DOTNET_ROOT_X64: published(`runtimes/${runtime}`), ...env },
+  });
+}
+
+/** Tests that run side by side can truly make the host busy. */
+export const isOwnTrouble = ({ summary }) => !summary.includes("the host is busy");
+
+/** The target's own findings, with thread names in place of ids. */
 export async function diagnose(pid) {
   const { findings, threads } = await stacksOf(pid);
   const nameOf = (tid) => threads.find((thread) => thread.tid === tid).name;
-  return findings.map((finding) => ({
+  return findings.filter(isOwnTrouble).map((finding) => ({
     ...finding,
     threads: finding.threads.map(nameOf),
     evidence: finding.evidence.join("\n"),

@@ -1,154 +1,5 @@
-/* Findings from made-up views: each has a case that must fire, and a lookalike that must not. */
-#include "base/alloc.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "capture/snapshot.h"
-#include "findings/diagnoser.h"
-#include "unit.h"
-
-enum { MOST_THREADS = 16, PID = 1 };
-
-#define START (100 * SECOND)
-#define GC_WINDOW (400 * MILLISECOND)
-
-/* A process whose runtime says whatever the test sets. Thread ids are indexes. */
-struct stage {
-    struct view view;
-    struct snapshot found;
-    struct diagnoser diagnoser;
-    struct lock locks[MOST_THREADS];
-    uint32_t stacks[MOST_THREADS][RECENT_STACKS];
-    pid_t has_run, gc_blocker;
-    uint64_t queued;
-};
-
-static struct stage *stage_of(struct view *view)
-{
-    return (struct stage *)view;
-}
-
-static bool read_lock(struct view *view, const struct view_thread *thread, struct lock *lock)
-{
-    *lock = stage_of(view)->locks[thread->tid];
-    return lock->address != 0;
-}
-
-static char *describe_lock(struct view *view, const struct lock *lock)
-{
-    (void)view;
-    return xasprintf("lock %u", (unsigned)lock->address);
-}
-
-static bool has_stayed_blocked(struct view *view, const struct view_thread *thread)
-{
-    return thread->tid != stage_of(view)->has_run;
-}
-
-static uint64_t queued_work(struct view *view)
-{
-    return stage_of(view)->queued;
-}
-
-static pid_t gc_suspender(struct view *view)
-{
-    (void)view;
-    return 0;
-}
-
-static pid_t gc_blocker(struct view *view)
-{
-    return stage_of(view)->gc_blocker;
-}
-
-static struct stage *stage_create(void)
-{
-    static const struct view_reader reader = {read_lock,   describe_lock, has_stayed_blocked,
-                                              queued_work, gc_suspender,  gc_blocker};
-    struct stage *stage = xcalloc(1, sizeof *stage);
-    snapshot_init(&stage->found);
-    stage->view =
-        (struct view){.reader = &reader, .tables = &stage->found.tables, .pid = PID, .time = START};
-    arrsetcap(stage->view.threads, MOST_THREADS);
-    diagnoser_init(&stage->diagnoser, START, GC_WINDOW);
-    return stage;
-}
-
-static void stage_release(struct stage **stage)
-{
-    diagnoser_deinit(&(*stage)->diagnoser);
-    arrfree((*stage)->view.threads);
-    snapshot_deinit(&(*stage)->found);
-    free(*stage);
-}
-
-static uint32_t stack_in(struct stage *stage, const char *method)
-{
-    struct tables *tables = stage->view.tables;
-    struct frame frame = {
-        .kind = FRAME_MANAGED, .name = tables_add_string(tables, method), .application = true};
-    return tables_add_stack(tables, 0, tables_add_frame(tables, &frame));
-}
-
-static struct view_thread *add_thread(struct stage *stage, pid_t tid, const char *method,
-                                      enum wait_reason reason)
-{
-    struct view_thread *thread = arraddnptr(stage->view.threads, 1);
-    *thread = (struct view_thread){.tid = tid,
-                                   .name = "t",
-                                   .stack = stack_in(stage, method),
-                                   .is_blocked = reason != WAIT_UNKNOWN,
-                                   .waits_forever = true,
-                                   .wait.reason = reason};
-    return thread;
-}
-
-/* Each thread owns the lock of its own number. */
-static struct view_thread *add_waiter(struct stage *stage, pid_t tid, pid_t owner)
-{
-    struct view_thread *thread = add_thread(stage, tid, "Shop.Wait", WAIT_LOCK);
-    thread->wait.lock.kind = LOCK_MONITOR;
-    stage->locks[tid] =
-        (struct lock){.kind = LOCK_MONITOR, .address = (uint64_t)owner, .owner = owner};
-    return thread;
-}
-
-static void add_workers(struct stage *stage, int blocked, int running)
-{
-    for (pid_t tid = 1; tid <= blocked + running; tid++)
-        add_thread(stage, tid, "Shop.Fetch", tid <= blocked ? WAIT_TASK : WAIT_UNKNOWN)
-            ->wait.pool_worker = true;
-}
-
-/* A running thread whose last stacks alternate between two methods. */
-static void add_runner(struct stage *stage, pid_t tid, const char *even, const char *odd)
-{
-    for (size_t i = 0; i < RECENT_STACKS; i++)
-        stage->stacks[tid][i] = stack_in(stage, i % 2 ? odd : even);
-    add_thread(stage, tid, even, WAIT_UNKNOWN)->activity =
-        (struct thread_activity){.is_hot = true,
-                                 .age_ns = 60 * SECOND,
-                                 .stacks = stage->stacks[tid],
-                                 .stack_count = RECENT_STACKS};
-}
-
-/* Looks after so many milliseconds, and compares the findings that hold, as "kind method;" each. */
-static void assert_look(struct stage *stage, uint64_t ms, const char *expected)
-{
-    struct snapshot_keeper keeper = snapshot_keeper_of(&stage->found);
-    stage->view.time += ms * MILLISECOND;
-    diagnoser_look(&stage->diagnoser, &stage->view, &keeper.sink);
-    size_t ended = arrlenu(stage->found.findings);
-    diagnoser_send(&stage->diagnoser, &stage->view, &keeper.sink);
-    AUTO(array_release) char *text = NULL;
-    for (size_t i = ended; i < arrlenu(stage->found.findings); i++) {
-        const struct finding *finding = &stage->found.findings[i];
-        text_append(&text, "%s %s;", tables_string(stage->view.tables, finding->kind),
-                    tables_string(stage->view.tables, finding->method));
-    }
-    assert_string_equal(text ? text : "", expected);
-}
-
-#define STAGE(name) AUTO(stage_release) struct stage *name = stage_create()
+/* Hangs in made-up views: each has a case that must fire, and a lookalike that must not. */
+#include "findings_stage.h"
 
 TEST(a_cycle_is_a_deadlock_at_the_second_look)
 {
@@ -261,37 +112,82 @@ TEST(one_instant_proves_a_stall_only_of_a_blocked_thread)
     assert_look(stage, 0, "gc-stall Shop.Native;");
 }
 
-TEST(pauses_are_heavy_from_a_quarter_of_a_window)
+static struct view_thread *add_finalizer(struct stage *stage)
 {
-    STAGE(stage);
-    add_thread(stage, 2, "Shop.Allocate", WAIT_GC);
-    assert_look(stage, 0, "");
-    stage->view.gc.paused_total_ns += 99 * MILLISECOND;
-    assert_look(stage, 400, "");
-    assert_look(stage, 1, "");
-    stage->view.gc.paused_total_ns += 101 * MILLISECOND;
-    assert_look(stage, 400, "");
-    assert_look(stage, 1, "gc-heavy Shop.Allocate;");
+    struct view_thread *thread = add_thread(stage, 2, "Shop.Handle.Finalize", WAIT_SIGNAL);
+    thread->wait.is_finalizer = true;
+    return thread;
 }
 
-TEST(a_thread_is_busy_only_if_it_stays_in_one_method)
+TEST(a_finalizer_that_stays_blocked_is_stuck)
 {
     STAGE(stage);
-    add_runner(stage, 2, "Shop.Loop", "Shop.Loop");
-    add_runner(stage, 3, "Shop.GetCart", "Shop.GetOrder");
+    add_finalizer(stage);
     assert_look(stage, 0, "");
-    assert_look(stage, 200, "");
-    assert_look(stage, 100, "busy-thread Shop.Loop;");
+    assert_look(stage, 400, "");
+    assert_look(stage, 400, "finalizer-stuck Shop.Handle.Finalize;");
 }
 
-TEST(a_thread_that_waits_in_between_is_not_busy)
+TEST(finalizers_that_each_wait_a_little_are_not_stuck)
 {
     STAGE(stage);
-    add_runner(stage, 2, "Shop.Loop", "Shop.Loop");
-    for (int look = 0; look < 5; look++) {
-        stage->view.threads->activity.last_wait++;
-        assert_look(stage, 200, "");
+    struct view_thread *thread = add_finalizer(stage);
+    for (int look = 0; look < 10; look++) {
+        thread->activity.last_wait++;
+        assert_look(stage, 400, "");
     }
+}
+
+TEST(a_lock_that_starves_the_pool_is_the_one_finding)
+{
+    STAGE(stage);
+    add_thread(stage, 2, "Shop.Hold", WAIT_SLEEP);
+    for (pid_t tid = 3; tid < 7; tid++)
+        add_waiter(stage, tid, 2)->wait.pool_worker = true;
+    stage->queued = 9;
+    assert_look(stage, 0, "");
+    assert_look(stage, 200, "lock-contention Shop.Hold;");
+    assert_found(stage, "with it: 4 of 4 thread pool workers are blocked");
+}
+
+TEST(a_chain_of_locks_blames_its_last_owner)
+{
+    STAGE(stage);
+    add_thread(stage, 2, "Shop.Hold", WAIT_SLEEP);
+    add_waiter(stage, 3, 2);
+    add_waiter(stage, 4, 3);
+    assert_look(stage, 0, "");
+    assert_look(stage, 100, "lock-contention Shop.Hold;");
+}
+
+TEST(a_lock_whose_owner_runs_must_stay_contended_for_longer)
+{
+    STAGE(stage);
+    add_thread(stage, 2, "Shop.Hold", WAIT_UNKNOWN);
+    add_waiter(stage, 3, 2);
+    add_waiter(stage, 4, 2);
+    assert_look(stage, 0, "");
+    assert_look(stage, 300, "");
+    assert_look(stage, 300, "lock-contention Shop.Hold;");
+}
+
+TEST(trouble_that_soon_returns_is_the_same_finding)
+{
+    STAGE(stage);
+    add_workers(stage, 4, 0);
+    static const uint64_t breaks_ms[] = {1000, 10000, 0};
+    uint32_t ids[COUNT_OF(breaks_ms)];
+    for (size_t i = 0; i < COUNT_OF(breaks_ms); i++) {
+        stage->queued = 9;
+        assert_look(stage, 100, "");
+        assert_look(stage, 200, "pool-starvation Shop.Fetch;");
+        ids[i] = arrlast(stage->found.findings).id;
+        stage->queued = 0;
+        assert_look(stage, 600, "");
+        assert_look(stage, breaks_ms[i], "");
+    }
+    assert_int_equal(ids[0], ids[1]);
+    assert_int_not_equal(ids[1], ids[2]);
 }
 
 int main(void)
@@ -307,9 +203,12 @@ int main(void)
         cmocka_unit_test(a_pool_that_mostly_runs_is_not_starved),
         cmocka_unit_test(a_long_suspension_is_a_stall_of_the_thread_that_blocks_it),
         cmocka_unit_test(one_instant_proves_a_stall_only_of_a_blocked_thread),
-        cmocka_unit_test(pauses_are_heavy_from_a_quarter_of_a_window),
-        cmocka_unit_test(a_thread_is_busy_only_if_it_stays_in_one_method),
-        cmocka_unit_test(a_thread_that_waits_in_between_is_not_busy),
+        cmocka_unit_test(a_finalizer_that_stays_blocked_is_stuck),
+        cmocka_unit_test(finalizers_that_each_wait_a_little_are_not_stuck),
+        cmocka_unit_test(a_lock_that_starves_the_pool_is_the_one_finding),
+        cmocka_unit_test(a_chain_of_locks_blames_its_last_owner),
+        cmocka_unit_test(a_lock_whose_owner_runs_must_stay_contended_for_longer),
+        cmocka_unit_test(trouble_that_soon_returns_is_the_same_finding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -105,7 +105,7 @@ export function viewOfFinding(profile: Profile, view: View, finding: number): Vi
     ...unfiltered(profile, view),
     ...fitRange(profile, { start: start - lead, end }),
     threads: profile.findingLanes[finding].map((lane) => lane.id),
-    mode: kind === "busy-thread" ? "cpu" : "wall",
+    mode: ["busy-thread", "jit-heavy", "exception-storm"].includes(kind) ? "cpu" : "wall",
     finding,
   };
 }

@@ -40,5 +40,6 @@ uint64_t x64_call_target(struct memory *memory, uint64_t address);
 bool x64_find_indexed_load(struct memory *memory, uint64_t function, struct indexed_load *load);
 enum routine x64_routine_at(struct memory *memory, uint64_t start);
 enum routine x64_loose_stub_at(struct memory *memory, uint64_t address);
+uint64_t x64_returned_variable(struct memory *memory, uint64_t function);
 bool x64_follows_clone(struct memory *memory, uint64_t address);
 bool x64_in_signal_trampoline(struct memory *memory, uint64_t address, bool returning);

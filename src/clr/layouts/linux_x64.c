@@ -166,6 +166,11 @@ static const struct layout_row rows[] = {
     FIXED(gc.segment_start, 32),
     FIXED(gc.segment_next, 48),
     FIXED(gc.count_function, 23),
+    FIXED(gc.index_function, 39),
+    FIXED(gc.pause_function, 79),
+    FIXED(gc.function_count, 80),
+    FIXED(gc.settings_generation, 8),
+    FIXED(gc.settings_reason, 60),
 };
 
 static const struct global_row globals[] = {

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/intern.h"
+#include "base/units.h"
 
 struct cgroup_files {
     const char *listed_as; /* in /proc/PID/cgroup */
@@ -47,21 +49,27 @@ static bool is_our_group(const char *group, const struct cgroup_files *files)
     return own && strcmp(own, group) == 0;
 }
 
+/* NULL if the process is in no cgroup of that version. */
+static char *find_folder(const struct process *process, const struct cgroup_files *files)
+{
+    AUTO(heap_release) char *group = listed_group(process, files);
+    if (!group)
+        return NULL;
+    /* A container sees its own cgroup as the root, and so can we, through its files. */
+    AUTO(heap_release) char *direct = xasprintf("%s%s", files->root, group);
+    if (!strstr(group, "/..") && access(direct, F_OK) == 0)
+        return xstrdup(direct);
+    if (is_our_group(group, files))
+        return xstrdup(files->root);
+    return xasprintf("/proc/%d/root%s", process->pid, files->root);
+}
+
 struct memory_cgroup memory_cgroup_of(const struct process *process)
 {
-    for (const struct cgroup_files *files = versions; files < versions + COUNT_OF(versions);
-         files++) {
-        AUTO(heap_release) char *group = listed_group(process, files);
-        if (!group)
-            continue;
-        /* A container sees its own cgroup as the root, and so can we, through its files. */
-        AUTO(heap_release) char *direct = xasprintf("%s%s", files->root, group);
-        if (!strstr(group, "/..") && access(direct, F_OK) == 0)
-            return (struct memory_cgroup){xstrdup(direct), files};
-        if (is_our_group(group, files))
-            return (struct memory_cgroup){xstrdup(files->root), files};
-        return (struct memory_cgroup){xasprintf("/proc/%d/root%s", process->pid, files->root),
-                                      files};
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        char *folder = find_folder(process, &versions[i]);
+        if (folder)
+            return (struct memory_cgroup){folder, &versions[i]};
     }
     return (struct memory_cgroup){0};
 }
@@ -100,4 +108,64 @@ int64_t memory_cgroup_oom_kills(const struct memory_cgroup *cgroup)
 int64_t host_oom_kills(void)
 {
     return read_number("/proc", "vmstat", "oom_kill ");
+}
+
+static uint64_t read_count(const char *folder, const char *name, const char *label)
+{
+    int64_t number = read_number(folder, name, label);
+    return number > 0 ? (uint64_t)number : 0;
+}
+
+/* Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file. */
+static void read_cpu_max(const char *folder, struct cpu_quota *quota)
+{
+    AUTO(heap_release) char *path = xasprintf("%s/cpu.max", folder);
+    AUTO(file_release) FILE *file = fopen(path, "re");
+    char line[64], *rest;
+    if (!file || !fgets(line, sizeof line, file))
+        return;
+    quota->quota_ns = strtoull(line, &rest, 10) * MICROSECOND;
+    quota->period_ns = strtoull(rest, NULL, 10) * MICROSECOND;
+}
+
+struct cpu_quota cpu_quota_in(const char *folder)
+{
+    struct cpu_quota quota = {.group = hash_bytes(folder, strlen(folder)),
+                              .quota_ns = read_count(folder, "cpu.cfs_quota_us", "") * MICROSECOND};
+    if (quota.quota_ns) {
+        quota.period_ns = read_count(folder, "cpu.cfs_period_us", "") * MICROSECOND;
+        quota.throttled_ns = read_count(folder, "cpu.stat", "throttled_time ");
+    } else {
+        read_cpu_max(folder, &quota);
+        if (quota.quota_ns)
+            quota.throttled_ns = read_count(folder, "cpu.stat", "throttled_usec ") * MICROSECOND;
+    }
+    if (quota.quota_ns)
+        quota.throttled_periods = read_count(folder, "cpu.stat", "nr_throttled ");
+    return quota;
+}
+
+struct cpu_quota *cpu_quotas_of(const struct process *process)
+{
+    static const struct cgroup_files controllers[] = {
+        {.listed_as = ":cpu,cpuacct:", .root = "/sys/fs/cgroup/cpu"},
+        {.listed_as = ":cpuacct,cpu:", .root = "/sys/fs/cgroup/cpu"},
+        {.listed_as = ":cpu:", .root = "/sys/fs/cgroup/cpu"},
+        {.listed_as = "0::", .root = "/sys/fs/cgroup"},
+    };
+    struct cpu_quota *quotas = NULL;
+    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+        AUTO(heap_release) char *folder = find_folder(process, &controllers[i]);
+        if (!folder)
+            continue;
+        if (folder[strlen(folder) - 1] == '/')
+            folder[strlen(folder) - 1] = 0;
+        for (; strstr(folder, controllers[i].root); *strrchr(folder, '/') = 0) {
+            struct cpu_quota quota = cpu_quota_in(folder);
+            if (quota.quota_ns && quota.period_ns)
+                arrput(quotas, quota);
+        }
+        break;
+    }
+    return quotas;
 }

@@ -1,9 +1,11 @@
 #include "os/host.h"
 
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "os/cgroup.h"
 
 static bool read_start(const char *path, char *text, size_t size)
@@ -14,20 +16,46 @@ static bool read_start(const char *path, char *text, size_t size)
     return got > 0;
 }
 
-bool host_read_times(struct host_times *times)
+/* `at` is just after the label of a line of /proc/stat. */
+static void add_times(struct host_times *times, char *at)
 {
     enum { IDLE = 3, IO_WAIT = 4, FIELDS = 8 }; /* the later ones repeat time in guests */
-    char text[256];
-    if (!read_start("/proc/stat", text, sizeof text))
-        return false;
-    *times = (struct host_times){0};
-    char *at = text + strcspn(text, " ");
     for (int field = 0; field < FIELDS; field++) {
         uint64_t ticks = strtoull(at, &at, 10);
         times->total += ticks;
         times->busy += field == IDLE || field == IO_WAIT ? 0 : ticks;
     }
+}
+
+bool host_read_times(struct host_times *times)
+{
+    char text[256];
+    if (!read_start("/proc/stat", text, sizeof text))
+        return false;
+    *times = (struct host_times){0};
+    add_times(times, text + strcspn(text, " "));
     return times->total > 0;
+}
+
+struct host_times host_times_for(pid_t pid)
+{
+    struct host_times times = {0};
+    cpu_set_t allowed;
+    AUTO(file_release) FILE *file = fopen("/proc/stat", "re");
+    if (!file || sched_getaffinity(pid, sizeof allowed, &allowed) != 0)
+        return times;
+    for (char line[256]; fgets(line, sizeof line, file) && strncmp(line, "cpu", 3) == 0;) {
+        char *at = line + 3;
+        size_t cpu = *at == ' ' ? CPU_SETSIZE : strtoul(at, &at, 10);
+        if (cpu < CPU_SETSIZE && CPU_ISSET(cpu, &allowed))
+            add_times(&times, at);
+    }
+    return times;
+}
+
+uint64_t host_tick_ns(void)
+{
+    return SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
 static double labelled_number(const char *text, const char *label)

@@ -1,0 +1,51 @@
+#include "report/coverage.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "capture/finding_kinds.h"
+
+static finding_kinds sought_in_all(const struct tables *tables,
+                                   const struct process_info *processes, size_t count)
+{
+    finding_kinds kinds = count ? ~(finding_kinds)0 : 0;
+    for (size_t i = 0; i < count; i++)
+        kinds &= finding_kinds_parse(tables_string(tables, processes[i].sought));
+    return kinds;
+}
+
+/* A topic counts as looked at only if all of its kinds were. */
+static bool is_covered(finding_kinds sought, const char *topic)
+{
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (strcmp(finding_traits(kind)->topic, topic) == 0 && !(sought & FINDING_BIT(kind)))
+            return false;
+    return true;
+}
+
+static bool is_first_of_topic(enum finding_kind kind)
+{
+    for (enum finding_kind earlier = 0; earlier < kind; earlier++)
+        if (strcmp(finding_traits(earlier)->topic, finding_traits(kind)->topic) == 0)
+            return false;
+    return true;
+}
+
+void coverage_print(const struct tables *tables, const struct process_info *processes, size_t count,
+                    FILE *out)
+{
+    finding_kinds sought = sought_in_all(tables, processes, count);
+    AUTO(array_release) char *covered = NULL;
+    AUTO(array_release) char *left_out = NULL;
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        const char *topic = finding_traits(kind)->topic;
+        char **list = is_covered(sought, topic) ? &covered : &left_out;
+        if (is_first_of_topic(kind))
+            text_append(list, "%s%s", *list ? ", " : "", topic);
+    }
+    if (covered)
+        fprintf(out, "Looked at: %s.\n", covered);
+    fprintf(out, "Not looked at: %s%sother processes, such as a database.\n",
+            left_out ? left_out : "", left_out ? ", " : "");
+}
