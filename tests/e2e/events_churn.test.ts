@@ -37,8 +37,12 @@ test("the capture tells of events that the runtime dropped without counting", as
   const target = await startWorkers(t, "10.0.15");
   const finish = await startRecordingEvents(t, target.pid);
   // A flood makes the buffer small, and then the threads do not fit.
-  const thrown =
-    Number(await target.ask("flood 1000")) + Number(await target.ask("churn 300 5000"));
+  // They must come fast for that, so a moment's want of CPU time must not decide it.
+  let thrown = 0;
+  for (let round = 0; round < 4; round++) {
+    thrown += Number(await target.ask("flood 1000"));
+    thrown += Number(await target.ask("churn 600 5000"));
+  }
   const capture = await readEvents(await finish());
   assert.ok(capture.of("exception").length < thrown, "the buffer did not come down");
   const notes = capture.of("note").map(({ text }) => text);
