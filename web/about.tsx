@@ -8,7 +8,7 @@ const KEYS = [
   ["Ctrl + wheel, + − or W S", "Zoom"],
   ["Shift + wheel, or A D", "Pan"],
   ["0", "Show the whole capture"],
-  ["1 to 6", "Choose a view"],
+  ["1 to 7", "Choose a view"],
   ["F", "Go to the next finding"],
   ["C", "Switch between CPU time and wall time"],
   ["/", "Filter stacks by method, or search the events"],

@@ -10,7 +10,7 @@ import {
   fromFragment,
   NONE,
   panned,
-  TABS,
+  tabsOf,
   toFragment,
   type View,
   viewOfFinding,
@@ -54,7 +54,7 @@ function pageKeys(profile: Profile, update: Report["update"]): Record<string, ()
   const pan = (share: number) => (): void => update((view) => panned(profile, view, share));
   const findings = profile.capture.findings.length;
   return {
-    ...Object.fromEntries(TABS.map((tab, i) => [i + 1, () => update({ tab })])),
+    ...Object.fromEntries(tabsOf(profile).map((tab, i) => [i + 1, () => update({ tab })])),
     "+": zoom(0.5),
     "=": zoom(0.5),
     w: zoom(0.5),

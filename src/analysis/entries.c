@@ -18,6 +18,8 @@ size_t entry_count(const struct capture *capture, enum entry_kind kind)
         [ENTRY_GC] = arrlenu(capture->gc_pauses),
         [ENTRY_EVENT] = arrlenu(capture->events),
         [ENTRY_LOG] = arrlenu(capture->logs),
+        [ENTRY_HTTP] = arrlenu(capture->outgoing[OUTGOING_HTTP]),
+        [ENTRY_SQL] = arrlenu(capture->outgoing[OUTGOING_SQL]),
     };
     return counts[kind];
 }
@@ -50,7 +52,15 @@ struct entry entry_at(const struct capture *capture, enum entry_kind kind, size_
         const struct request *request = &capture->requests[index];
         return ENTRY_OF(request, .duration_ns = request->duration_ns, .tid = request->tid,
                         .topic = request->path, .longest = request->path,
-                        .unfinished = request->unfinished, .failed = request->status >= 500);
+                        .unfinished = request->unfinished, .failed = request_has_failed(request));
+    }
+    case ENTRY_HTTP:
+    case ENTRY_SQL: {
+        const struct outgoing_call *call =
+            &capture->outgoing[kind == ENTRY_HTTP ? OUTGOING_HTTP : OUTGOING_SQL][index];
+        return ENTRY_OF(call, .duration_ns = call->duration_ns, .tid = call->tid,
+                        .stack = call->stack, .topic = call->text, .longest = call->text,
+                        .unfinished = call->unfinished, .failed = outgoing_has_failed(call));
     }
     case ENTRY_EXCEPTION:
     case ENTRY_RETHROW: {
@@ -107,13 +117,28 @@ void entry_append_name(const struct capture *capture, const struct entry *entry,
     }
 }
 
+static void append_request_detail(const struct request *request, char **text)
+{
+    struct trace_text trace = trace_id_format(request->trace);
+    if (request->status)
+        text_append(text, "status %u", request->status);
+    if (request->threw && request->status != 500)
+        text_append(text, ", then an exception");
+    if (*trace.text)
+        text_append(text, "%strace id %s", request->status ? ", " : "", trace.text);
+}
+
 void entry_append_detail(const struct capture *capture, const struct entry *entry, char **text)
 {
     const struct tables *tables = &capture->tables;
     if (entry->kind == ENTRY_REQUEST) {
-        const struct request *request = entry->record;
-        if (request->status)
-            text_append(text, "status %u", request->status);
+        append_request_detail(entry->record, text);
+    } else if (entry_is_call(entry)) {
+        const struct outgoing_call *call = entry->record;
+        if (call->status)
+            text_append(text, "status %u", call->status);
+        else if (call->failed)
+            text_append(text, "failed");
     } else if (entry->kind == ENTRY_GC) {
         const struct gc_pause *pause = entry->record;
         if (pause->number)

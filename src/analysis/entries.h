@@ -13,6 +13,8 @@ enum entry_kind {
     ENTRY_GC,
     ENTRY_EVENT,
     ENTRY_LOG,
+    ENTRY_HTTP,
+    ENTRY_SQL,
     ENTRY_KINDS,
 };
 
@@ -23,9 +25,15 @@ struct entry {
     uint32_t topic;   /* string: the same for entries of one sort, such as an exception's type */
     uint32_t longest; /* string: the one of its texts that may be long */
     bool unfinished;
-    bool failed; /* a status from 500 up, or the level error or critical */
+    bool failed; /* a status from 500 up, an exception, or the level error or critical */
     const void *record;
 };
+
+/* Then its record is a struct outgoing_call. */
+static inline bool entry_is_call(const struct entry *entry)
+{
+    return entry->kind == ENTRY_HTTP || entry->kind == ENTRY_SQL;
+}
 
 size_t entry_count(const struct capture *capture, enum entry_kind kind);
 

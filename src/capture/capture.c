@@ -168,6 +168,11 @@ static void put(struct sink *sink, const struct record *record)
         if (extend(capture, record->request.time_ns, record->request.duration_ns))
             arrput(capture->requests, record->request);
         break;
+    case RECORD_OUTGOING:
+        if (record->outgoing.kind < OUTGOING_KINDS &&
+            extend(capture, record->outgoing.time_ns, record->outgoing.duration_ns))
+            arrput(capture->outgoing[record->outgoing.kind], record->outgoing);
+        break;
     case RECORD_EVENT:
         if (extend(capture, record->event.time_ns, record->event.duration_ns))
             arrput(capture->events, record->event);
@@ -264,6 +269,10 @@ void capture_finish(struct capture *capture)
     ARRAY_SORT(capture->exceptions, by_time);
     ARRAY_SORT(capture->rethrows, by_time);
     ARRAY_SORT(capture->requests, by_time);
+    for (size_t kind = 0; kind < OUTGOING_KINDS; kind++) {
+        repeats_merge_outgoing(&capture->outgoing[kind]);
+        ARRAY_SORT(capture->outgoing[kind], by_time);
+    }
     ARRAY_SORT(capture->events, by_time);
     ARRAY_SORT(capture->logs, by_time);
     ARRAY_SORT(capture->marks, by_time);
@@ -287,6 +296,8 @@ void capture_deinit(struct capture *capture)
     arrfree(capture->exceptions);
     arrfree(capture->rethrows);
     arrfree(capture->requests);
+    for (size_t kind = 0; kind < OUTGOING_KINDS; kind++)
+        arrfree(capture->outgoing[kind]);
     arrfree(capture->events);
     arrfree(capture->logs);
     arrfree(capture->marks);

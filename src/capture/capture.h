@@ -23,7 +23,8 @@ struct capture {
     struct loss *losses;
     struct note *notes;
     struct exception *exceptions, *rethrows;
-    struct request *requests; /* this and the next: the last word on each */
+    struct request *requests; /* this and the next two: the last word on each */
+    struct outgoing_call *outgoing[OUTGOING_KINDS];
     struct event *events;
     struct log_message *logs;
     struct note *marks;

@@ -20,6 +20,7 @@ static const struct finding_traits kinds[FINDING_KIND_COUNT] = {
     [FINDING_EXCEPTION_STORM] =
         {"exception-storm", "exceptions", .needs_time = true, .needs_events = true},
     [FINDING_GC_HEAVY] = {"gc-heavy", "GC time", .needs_runtime = true, .needs_time = true},
+    [FINDING_REPEATED_QUERY] = {"repeated-query", "repeated queries", .needs_queries = true},
     [FINDING_JIT_HEAVY] = {"jit-heavy", "JIT time", .needs_runtime = true,
                            .needs_time = true, .needs_running_stacks = true},
     [FINDING_BUSY_THREAD] = 
@@ -46,6 +47,7 @@ static bool can_find(enum finding_kind kind, struct finding_means means)
     const struct finding_traits *traits = &kinds[kind];
     return (means.end || kind != FINDING_CRASH) && (means.runtime || !traits->needs_runtime) &&
            (means.time || !traits->needs_time) && (means.events || !traits->needs_events) &&
+           (means.queries || !traits->needs_queries) &&
            (means.running_stacks || !traits->needs_running_stacks);
 }
 

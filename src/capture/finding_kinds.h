@@ -16,6 +16,7 @@ enum finding_kind {
     FINDING_CPU_STARVED,
     FINDING_EXCEPTION_STORM,
     FINDING_GC_HEAVY,
+    FINDING_REPEATED_QUERY, /* from events, and so not the diagnoser's */
     FINDING_JIT_HEAVY,
     FINDING_BUSY_THREAD,
     FINDING_KIND_COUNT,
@@ -28,7 +29,8 @@ struct finding_traits {
     bool needs_runtime; /* it reads CoreCLR's structures */
     bool needs_time;    /* one instant, such as a dump, cannot show it */
     bool needs_running_stacks;
-    bool needs_events; /* it reads the runtime's events */
+    bool needs_events;  /* it reads the runtime's events */
+    bool needs_queries; /* it reads those of database commands */
 };
 
 const struct finding_traits *finding_traits(enum finding_kind kind);
@@ -42,7 +44,7 @@ typedef uint32_t finding_kinds;
 
 /* What a look at a process has to go by. */
 struct finding_means {
-    bool runtime, time, events;
+    bool runtime, time, events, queries;
     bool running_stacks;
     bool end; /* the way in which the process ends */
 };

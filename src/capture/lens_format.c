@@ -67,7 +67,8 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
         FIELD(U32, request.pid), FIELD(U32, request.tid), FIELD(U64, request.id),
         FIELD(U64, request.time_ns), FIELD(U64, request.duration_ns),
         FIELD(STRING, request.method), FIELD(STRING, request.path), FIELD(U32, request.status),
-        FIELD(U32, request.unfinished),
+        FIELD(U32, request.unfinished), FIELD(STRING, request.route), FIELD(U32, request.threw),
+        FIELD(U32, request.stream), FIELD(U64, request.trace.high), FIELD(U64, request.trace.low),
     },
     [RECORD_EVENT] = {
         FIELD(U32, event.pid), FIELD(U32, event.tid), FIELD(U64, event.time_ns),
@@ -89,6 +90,13 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
         FIELD(STRING, trigger.trigger), FIELD(STRING, trigger.detail),
     },
     [RECORD_CALL] = {LENS_CALL_FIELDS},
+    [RECORD_OUTGOING] = {
+        FIELD(U32, outgoing.pid), FIELD(U32, outgoing.tid), FIELD(U64, outgoing.id),
+        FIELD(U64, outgoing.request), FIELD(U64, outgoing.time_ns),
+        FIELD(U64, outgoing.duration_ns), FIELD(U32, outgoing.kind), FIELD(STRING, outgoing.text),
+        FIELD(STACK, outgoing.stack), FIELD(U32, outgoing.status), FIELD(U32, outgoing.failed),
+        FIELD(U32, outgoing.unfinished),
+    },
 };
 // clang-format on
 

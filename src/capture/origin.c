@@ -12,6 +12,8 @@ static uint64_t *duration_of(struct record *record)
         return &record->finding.duration_ns;
     case RECORD_REQUEST:
         return &record->request.duration_ns;
+    case RECORD_OUTGOING:
+        return &record->outgoing.duration_ns;
     case RECORD_EVENT:
         return &record->event.duration_ns;
     case RECORD_CALL:

@@ -1,5 +1,8 @@
 #include "capture/record.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/alloc.h"
 #include "base/units.h"
 
@@ -21,6 +24,20 @@ const char *event_level_name(uint32_t level)
     static const char *const names[] = {"always",  "critical",      "error",
                                         "warning", "informational", "verbose"};
     return names[MIN(level, LEVEL_VERBOSE)];
+}
+
+const char *outgoing_kind_name(enum outgoing_kind kind)
+{
+    return kind == OUTGOING_HTTP ? "http" : "sql";
+}
+
+struct trace_text trace_id_format(struct trace_id trace)
+{
+    struct trace_text digits = {""};
+    if (trace.high || trace.low)
+        snprintf(digits.text, sizeof digits.text, "%016" PRIx64 "%016" PRIx64, trace.high,
+                 trace.low);
+    return digits;
 }
 
 const char *state_describe(uint32_t state, uint32_t wait)

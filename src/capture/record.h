@@ -2,6 +2,7 @@
  * field order are part of the format, so only append. Times count from the capture's start.
  * Fields marked `string`, `frame` and `stack` are ids in the tables that source and sink share. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 enum record_type {
@@ -22,6 +23,7 @@ enum record_type {
     RECORD_MARK,
     RECORD_TRIGGER,
     RECORD_CALL,
+    RECORD_OUTGOING,
     RECORD_TYPE_LIMIT,
 };
 
@@ -131,6 +133,18 @@ struct exception {
 /* What the runtime's event has in place of the message of an exception that was given none. */
 #define NO_EXCEPTION_MESSAGE "NULL"
 
+/* A W3C trace id. Zeros stand for none. */
+struct trace_id {
+    uint64_t high, low;
+};
+
+/* Its 32 digits, or "". */
+struct trace_text {
+    char text[33];
+};
+
+struct trace_text trace_id_format(struct trace_id trace);
+
 /* An HTTP request that the process served. A later record with the same pid and id replaces it. */
 struct request {
     uint64_t time_ns, duration_ns;
@@ -139,7 +153,40 @@ struct request {
     uint32_t method, path; /* string */
     uint32_t status;       /* 0 if it is not known */
     uint32_t unfinished;   /* 1 if it was still in flight after duration_ns */
+    uint32_t route;        /* string: the path with names for its values, as in /orders/{id} */
+    uint32_t threw;        /* 1 if an exception reached the server, whatever the status */
+    uint32_t stream;       /* 1 for a WebSocket or the like, which is meant to last */
+    struct trace_id trace;
 };
+
+static inline bool request_has_failed(const struct request *request)
+{
+    return request->status >= 500 || request->threw;
+}
+
+enum outgoing_kind { OUTGOING_HTTP, OUTGOING_SQL, OUTGOING_KINDS };
+
+/* "http" or "sql". */
+const char *outgoing_kind_name(enum outgoing_kind kind);
+
+/* An HTTP call or a database command that the process sent. It is replaced as a request is. */
+struct outgoing_call {
+    uint64_t time_ns, duration_ns;
+    uint64_t id;
+    uint64_t request;    /* the id of the request that sent it, or 0 */
+    uint32_t pid, tid;   /* the thread on which it began */
+    uint32_t kind;       /* enum outgoing_kind */
+    uint32_t text;       /* string: "GET https://host/path", or a command without its values */
+    uint32_t stack;      /* stack */
+    uint32_t status;     /* of an HTTP call; 0 if it had no response */
+    uint32_t failed;     /* 1 if it threw or was cancelled */
+    uint32_t unfinished; /* 1 if it still lasted after duration_ns */
+};
+
+static inline bool outgoing_has_failed(const struct outgoing_call *call)
+{
+    return call->status >= 500 || call->failed;
+}
 
 enum event_level {
     LEVEL_ALWAYS,
@@ -240,6 +287,7 @@ struct record {
         struct note note, end, mark;
         struct exception exception;
         struct request request;
+        struct outgoing_call outgoing;
         struct event event;
         struct log_message log;
         struct firing trigger;

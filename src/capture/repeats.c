@@ -29,6 +29,16 @@ static int by_request(const void *left, const void *right)
     return BY_PROGRESS(a, b);
 }
 
+static int by_outgoing_call(const void *left, const void *right)
+{
+    const struct outgoing_call *a = left, *b = right;
+    if (a->pid != b->pid)
+        return ORDER(a->pid, b->pid);
+    if (a->id != b->id)
+        return ORDER(a->id, b->id);
+    return BY_PROGRESS(a, b);
+}
+
 static int by_pair(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
@@ -94,6 +104,11 @@ void repeats_merge_pauses(struct gc_pause **pauses, uint64_t blur_ns)
 void repeats_merge_requests(struct request **requests)
 {
     KEEP_LAST(*requests, by_request, id);
+}
+
+void repeats_merge_outgoing(struct outgoing_call **calls)
+{
+    KEEP_LAST(*calls, by_outgoing_call, id);
 }
 
 void repeats_merge_pairs(struct event **events)

@@ -4,6 +4,7 @@
 #include "capture/record.h"
 
 void repeats_merge_requests(struct request **requests);
+void repeats_merge_outgoing(struct outgoing_call **calls);
 void repeats_merge_pairs(struct event **events);
 
 /* A pause that the sampler saw by polling gives way to the runtime's own record of it. What is left

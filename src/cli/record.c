@@ -47,7 +47,7 @@ static const struct option_spec table[] = {
     {"for", "3s", FIELD(recording.hold_ns), parse_duration,
      .help = "how long a trigger's level must stay past its limit"},
     {"event", "SPEC", FIELD(recording.supervisor), parse_event,
-     .help = "record these events too: a provider, requests, status or log;\n"
+     .help = "record these events too: a provider, requests, sql, http or log;\n"
              "none drops the default ones"},
     SELECTION_OPTIONS(FIELD(recording.supervisor.selection)),
     {"output", "FILE.lens", FIELD(output), parse_output,

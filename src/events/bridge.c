@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/text_add.h"
-#include "events/request_events.h"
+#include "events/diagnostic_filters.h"
 #include "os/clock.h"
 
 /* A session leaves the table before its end reaches the bridge; and if it was another clrlens that
@@ -16,16 +16,26 @@ static const struct {
     const char *provider;
     uint64_t keywords;
     const char *key, *separators; /* of its list of filters */
-    const char *own, *if_missing;
+    const char *if_missing;
 } kinds[] = {
     [BRIDGE_STATUS] = {"Microsoft-Diagnostics-DiagnosticSource", 0x2, "FilterAndPayloadSpecs",
-                       "\n\r", STATUS_BRIDGE_FILTER, ""},
-    [BRIDGE_LOG] = {"Microsoft-Extensions-Logging", 0x4, "FilterSpecs", ";", "UseAppFilters", "*"},
-    [BRIDGE_METERS] = {"System.Diagnostics.Metrics", 0x2, "Metrics", ",", "", ""},
+                       "\n\r", ""},
+    [BRIDGE_LOG] = {"Microsoft-Extensions-Logging", 0x4, "FilterSpecs", ";", "*"},
+    [BRIDGE_METERS] = {"System.Diagnostics.Metrics", 0x2, "Metrics", ",", ""},
 };
+
+void bridge_init(struct bridge *bridge, enum bridge_kind kind, const struct event_wants *wants)
+{
+    *bridge = (struct bridge){.kind = kind};
+    if (kind == BRIDGE_STATUS)
+        bridge->filters = diagnostic_filters(wants);
+    else if (kind == BRIDGE_LOG)
+        bridge->filters = xstrdup("UseAppFilters");
+}
 
 void bridge_deinit(struct bridge *bridge)
 {
+    free(bridge->filters);
     ARRAY_EACH (other, bridge->others)
         free(other->arguments);
     arrfree(bridge->others);
@@ -68,6 +78,17 @@ static bool is_known(const struct bridge *bridge, uint64_t id)
     return false;
 }
 
+static bool has_our_filters(const struct bridge *bridge, const char *arguments)
+{
+    const char *separators = kinds[bridge->kind].separators;
+    AUTO(heap_release) char *filters = xstrdup(bridge->filters);
+    for (char *rest, *filter = strtok_r(filters, separators, &rest); filter;
+         filter = strtok_r(NULL, separators, &rest))
+        if (!strstr(arguments, filter))
+            return false;
+    return true;
+}
+
 void bridge_look(struct bridge *bridge, const struct session_table *table, uint64_t own)
 {
     /* The Meter bridge counts its sessions, and keeps the setting of the first. */
@@ -89,8 +110,7 @@ void bridge_look(struct bridge *bridge, const struct session_table *table, uint6
             continue;
         arrput(bridge->others, other);
         if (fragile)
-            bridge->disarmed_until =
-                strstr(other.arguments, kinds[bridge->kind].own) ? 0 : clock_now();
+            bridge->disarmed_until = has_our_filters(bridge, other.arguments) ? 0 : clock_now();
     }
 }
 
@@ -125,7 +145,7 @@ static void ask_for_filters(struct bridge *bridge)
 {
     const char *key = kinds[bridge->kind].key, *separators = kinds[bridge->kind].separators;
     AUTO(array_release) char *list = NULL;
-    text_append(&list, "%c%s%c", *separators, kinds[bridge->kind].own, *separators);
+    text_append(&list, "%c%s%c", *separators, bridge->filters, *separators);
     ARRAY_EACH (other, bridge->others) {
         AUTO(heap_release)
         char *filters = argument(other->arguments, key, kinds[bridge->kind].if_missing);

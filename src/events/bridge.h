@@ -3,6 +3,7 @@
  * and switch off when any session ends. So we watch the other sessions, ask for their filters
  * together with ours, and begin again when one of them has changed the setting. */
 #pragma once
+#include "events/event_wants.h"
 #include "ipc/event_session.h"
 #include "ipc/session_table.h"
 
@@ -13,15 +14,16 @@ struct other_session {
     char *arguments;
 };
 
-/* Zero it, then set `kind`. */
 struct bridge {
     enum bridge_kind kind;
+    char *filters;                /* our own; NULL for Meters */
     struct other_session *others; /* those that use the bridge, oldest first */
     uint64_t disarmed_until;      /* when to begin again, by clock_now; 0 while it is armed */
     uint64_t refused_until;       /* when to ask again, after the runtime has refused us */
     char *arguments;              /* the latest that we sent */
 };
 
+void bridge_init(struct bridge *bridge, enum bridge_kind kind, const struct event_wants *wants);
 void bridge_deinit(struct bridge *bridge);
 
 /* Takes note of the sessions that have come and gone, other than `own`. */

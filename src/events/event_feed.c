@@ -22,6 +22,8 @@
 /* Losses come in runs, and each is known only afterwards. */
 #define LOSSY_SPAN (2 * SECOND)
 
+#define LONGEST_LAG (300 * MILLISECOND)
+
 /* A session also breaks off when its process dies. */
 #define REOPEN_AFTER SECOND
 
@@ -78,7 +80,7 @@ struct event_feed *event_feed_start(const struct event_wants *wants,
     EACH_CHANNEL (own, feed->channels) {
         own->session = (enum feed_session)(own - feed->channels);
         if (feed_session_has_bridge(own->session))
-            own->bridge.kind = feed_session_bridge_kind(own->session);
+            bridge_init(&own->bridge, feed_session_bridge_kind(own->session), wants);
         channel_init(&own->channel, &feed->output, on_event);
         own->channel.failure = failure;
         if (feed_session_is_wanted(wants, own->session))
@@ -122,6 +124,8 @@ static void mark_gap(struct event_feed *feed, struct feed_channel *own, uint64_t
         gc_events_forget_pause(&feed->readers.gcs);
     else if (own->session == SESSION_REQUESTS)
         request_events_mark_gap(&feed->readers.requests, until_ns);
+    else if (own->session == SESSION_STATUS)
+        outgoing_events_mark_gap(&feed->readers.outgoing, until_ns);
     else if (own->session == SESSION_SPECS)
         feed->readers.specs.whole_since_ns = until_ns;
 }
@@ -144,14 +148,31 @@ static void read_channel(struct event_feed *feed, struct feed_channel *own, bool
             MIN(channel->session.requested_ns, feed->output.origin_ns);
 }
 
+/* Requests wait for what the bridge has to add, unless it has fallen far behind. */
+static void settle_requests(struct event_feed *feed, bool final)
+{
+    struct channel *kestrel = &feed->channels[SESSION_REQUESTS].channel;
+    struct channel *bridge = &feed->channels[SESSION_STATUS].channel;
+    struct request_events *requests = &feed->readers.requests;
+    bool is_live = bridge->state == CHANNEL_LIVE || bridge->state == CHANNEL_STOPPING;
+    feed->output.flooded = clock_now() < bridge->flooded_at + SECOND;
+    feed_readers_take_steps(&feed->readers, &feed->output,
+                            is_live && !final ? bridge->ordered_ns : UINT64_MAX);
+    feed->output.flooded = false;
+    channel_count_dropped(bridge);
+    requests->awaits_status = is_live || bridge->state == CHANNEL_ASKED;
+    uint64_t lag_ns = is_live ? kestrel->known_ns - MIN(kestrel->known_ns, bridge->known_ns) : 0;
+    request_events_settle(requests, &feed->output, kestrel->known_ns - MIN(lag_ns, LONGEST_LAG),
+                          final);
+    channel_count_dropped(kestrel);
+}
+
 static void settle(struct event_feed *feed, bool final)
 {
     const struct channel *runtime = &feed->channels[SESSION_RUNTIME].channel;
     gc_events_settle(&feed->readers.gcs, &feed->output, final ? UINT64_MAX : runtime->ordered_ns,
                      runtime->known_ns, false);
-    request_events_settle(&feed->readers.requests, &feed->output,
-                          feed->channels[SESSION_REQUESTS].channel.known_ns, final);
-    channel_count_dropped(&feed->channels[SESSION_REQUESTS].channel);
+    settle_requests(feed, final);
     spec_events_settle(&feed->readers.specs, feed->channels[SESSION_SPECS].channel.known_ns);
 }
 
@@ -168,6 +189,8 @@ static void send_request(struct event_feed *feed, struct feed_channel *own)
     struct session_request request = feed_session_request(feed->wants, own->session, &own->bridge);
     if (own->session == SESSION_METERS)
         feed->readers.counters.meter_period = bridge_meter_period(&own->bridge);
+    if (own->session == SESSION_STATUS)
+        mark_gap(feed, own, clock_now() - feed->output.origin_ns);
     bool stacks = request.uses_stacks && feed->output.walker;
     struct session_options options = {request.providers, arrlenu(request.providers),
                                       request.buffer_mb,
@@ -320,6 +343,8 @@ void event_feed_flush(struct event_feed *feed)
     const struct channel *runtime = &feed->channels[SESSION_RUNTIME].channel;
     struct event_output *output = &feed->output;
     gc_events_settle(&feed->readers.gcs, output, runtime->ordered_ns, runtime->known_ns, true);
+    outgoing_events_in_flight(&feed->readers.outgoing, output,
+                              feed->channels[SESSION_STATUS].channel.known_ns);
     event_feed_in_flight(feed, 0, output->sink);
     EACH_CHANNEL (own, feed->channels) {
         const struct channel *channel = &own->channel;

@@ -7,8 +7,10 @@ enum event_source {
     SOURCE_EXCEPTIONS, /* RECORD_EXCEPTION */
     SOURCE_COUNTERS,   /* RECORD_COUNTER for System.Runtime's EventCounters */
     SOURCE_REQUESTS,   /* RECORD_REQUEST */
-    SOURCE_STATUS,     /* the same, with `status`; it implies SOURCE_REQUESTS */
+    SOURCE_STATUS,     /* the same, but it counts as failing while there is no `status` */
     SOURCE_LOG,        /* RECORD_LOG */
+    SOURCE_HTTP,       /* this and the next: RECORD_OUTGOING, and RECORD_REQUEST too */
+    SOURCE_SQL,
     SOURCE_COUNT,
 };
 
@@ -34,5 +36,5 @@ bool event_wants_add_spec(struct event_wants *wants, const char *text, struct er
  * RECORD_COUNTER named PROVIDER/NAME in the target's letter case, one for each set of tags. */
 bool event_wants_add_counter(struct event_wants *wants, const char *text, struct error *err);
 
-/* "gc", "exceptions", "counters", "requests", "status" or "log". */
+/* "gc", "exceptions", "counters", "requests", "status", "log", "http" or "sql". */
 const char *event_source_name(enum event_source source);

@@ -114,12 +114,18 @@ static struct source_health source_health(const struct feed_progress *feed,
         [SOURCE_REQUESTS] = {SESSION_REQUESTS, feed->readers->requests.reported},
         [SOURCE_STATUS] = {SESSION_STATUS, feed->readers->requests.with_status},
         [SOURCE_LOG] = {SESSION_LOG, feed->readers->log_messages},
+        [SOURCE_HTTP] = {SESSION_STATUS, feed->readers->outgoing.reported[OUTGOING_HTTP]},
+        [SOURCE_SQL] = {SESSION_STATUS, feed->readers->outgoing.reported[OUTGOING_SQL]},
     };
     const char *name = event_source_name(source);
     uint64_t reported = sources[source].reported;
     struct source_health health = health_of(feed, sources[source].session, name, reported);
-    if (source == SOURCE_STATUS)
+    if (sources[source].session == SESSION_STATUS)
         return worse(health_of(feed, SESSION_REQUESTS, name, reported), health);
+    /* Requests can do without the bridge, but the first ones should not have to. */
+    if (source == SOURCE_REQUESTS && health.state == SOURCE_LIVE &&
+        health_of(feed, SESSION_STATUS, name, reported).state == SOURCE_STARTING)
+        health.state = SOURCE_STARTING;
     return source == SOURCE_LOG ? log_health(health, feed) : health;
 }
 

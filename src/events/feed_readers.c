@@ -7,7 +7,9 @@
 
 void feed_readers_init(struct feed_readers *readers, const struct event_wants *wants)
 {
-    *readers = (struct feed_readers){.requests.awaits_status = wants->sources[SOURCE_STATUS]};
+    *readers =
+        (struct feed_readers){.outgoing.wanted = {[OUTGOING_HTTP] = wants->sources[SOURCE_HTTP],
+                                                  [OUTGOING_SQL] = wants->sources[SOURCE_SQL]}};
     spec_events_init(&readers->specs, wants->specs);
     counter_events_init(&readers->counters, wants);
 }
@@ -16,6 +18,8 @@ void feed_readers_deinit(struct feed_readers *readers)
 {
     gc_events_deinit(&readers->gcs);
     request_events_deinit(&readers->requests);
+    diagnostic_steps_deinit(&readers->steps);
+    outgoing_events_deinit(&readers->outgoing);
     spec_events_deinit(&readers->specs);
     counter_events_deinit(&readers->counters);
 }
@@ -115,8 +119,10 @@ void feed_readers_add(struct feed_readers *readers, struct feed_channel *own,
         counter_events_add(&readers->counters, output, event);
         break;
     case SESSION_STATUS:
-        if (strcmp(event->type->name, "Event") == 0)
-            request_events_add_status(&readers->requests, output, event);
+        if (!diagnostic_steps_add(&readers->steps, output, event)) {
+            output->dropped++;
+            outgoing_events_mark_gap(&readers->outgoing, event->time_ns);
+        }
         break;
     case SESSION_LOG:
         send_log_message(readers, output, event);
@@ -127,4 +133,18 @@ void feed_readers_add(struct feed_readers *readers, struct feed_channel *own,
     case SESSION_COUNT:
         break;
     }
+}
+
+void feed_readers_take_steps(struct feed_readers *readers, struct event_output *output,
+                             uint64_t known_ns)
+{
+    size_t count = diagnostic_steps_due(&readers->steps, known_ns);
+    for (size_t i = 0; i < count; i++) {
+        struct diagnostic_step *step = &readers->steps.all[i];
+        if (step->kind <= STEP_REQUEST_END)
+            request_events_take(&readers->requests, output, step);
+        else
+            outgoing_events_take(&readers->outgoing, &readers->requests, output, step);
+    }
+    diagnostic_steps_drop(&readers->steps, count);
 }

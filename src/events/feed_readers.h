@@ -4,12 +4,14 @@
 #include "events/feed_channel.h"
 #include "events/gc_events.h"
 #include "events/log_route.h"
-#include "events/request_events.h"
+#include "events/outgoing_events.h"
 #include "events/spec_events.h"
 
 struct feed_readers {
     struct gc_events gcs;
     struct request_events requests;
+    struct diagnostic_steps steps;
+    struct outgoing_events outgoing;
     struct spec_events specs;
     struct counter_events counters;
     struct log_route log_route;
@@ -22,3 +24,7 @@ void feed_readers_deinit(struct feed_readers *readers);
 /* Takes an event that came on this channel. Records go to the channel's output. */
 void feed_readers_add(struct feed_readers *readers, struct feed_channel *own,
                       const struct nettrace_event *event);
+
+/* Passes on the steps of the DiagnosticSource bridge, all of which have come up to `known_ns`. */
+void feed_readers_take_steps(struct feed_readers *readers, struct event_output *output,
+                             uint64_t known_ns);

@@ -18,8 +18,8 @@ static const struct {
     bool stacks;
 } sessions[SESSION_COUNT] = {
     [SESSION_RUNTIME] = {"runtime", 2, true},    [SESSION_SPECS] = {"events", 3, true},
-    [SESSION_REQUESTS] = {"requests", 6, false}, [SESSION_COUNTERS] = {"counters", 0, false},
-    [SESSION_STATUS] = {"status", 4, false},     [SESSION_LOG] = {"log", 2, true},
+    [SESSION_REQUESTS] = {"requests", 4, false}, [SESSION_COUNTERS] = {"counters", 0, false},
+    [SESSION_STATUS] = {"status", 6, false},     [SESSION_LOG] = {"log", 2, true},
     [SESSION_METERS] = {"meters", 0, false},
 };
 
@@ -28,17 +28,23 @@ const char *feed_session_name(enum feed_session session)
     return sessions[session].name;
 }
 
+static bool has_outgoing(const struct event_wants *wants)
+{
+    return wants->sources[SOURCE_HTTP] || wants->sources[SOURCE_SQL];
+}
+
 bool feed_session_is_wanted(const struct event_wants *wants, enum feed_session session)
 {
     const bool *sources = wants->sources;
+    bool requests = sources[SOURCE_REQUESTS] || sources[SOURCE_STATUS] || has_outgoing(wants);
     const bool wanted[SESSION_COUNT] = {
         /* The others are found by way of this one. */
-        [SESSION_RUNTIME] = sources[SOURCE_GC] || sources[SOURCE_EXCEPTIONS] ||
-                            sources[SOURCE_STATUS] || sources[SOURCE_LOG] || wants->counters,
+        [SESSION_RUNTIME] = sources[SOURCE_GC] || sources[SOURCE_EXCEPTIONS] || requests ||
+                            sources[SOURCE_LOG] || wants->counters,
         [SESSION_SPECS] = wants->specs,
-        [SESSION_REQUESTS] = sources[SOURCE_REQUESTS] || sources[SOURCE_STATUS],
+        [SESSION_REQUESTS] = requests,
         [SESSION_COUNTERS] = sources[SOURCE_COUNTERS] || wants->counters,
-        [SESSION_STATUS] = sources[SOURCE_STATUS],
+        [SESSION_STATUS] = requests,
         [SESSION_LOG] = sources[SOURCE_LOG],
         [SESSION_METERS] = wants->counters,
     };
@@ -109,6 +115,7 @@ struct session_request feed_session_request(const struct event_wants *wants,
 {
     struct session_request request = {.buffer_mb = buffer_mb(wants, session),
                                       .uses_stacks = sessions[session].stacks};
+    request.uses_stacks |= session == SESSION_STATUS && has_outgoing(wants);
     if (session == SESSION_RUNTIME)
         add_runtime(&request.providers, wants->sources);
     else if (session == SESSION_SPECS)

@@ -168,6 +168,11 @@ static void write_events(const struct capture *capture, FILE *out)
                    json_sprintf("%s %s", tables_string(tables, request->method),
                                 tables_string(tables, request->path)),
                    request_to_json(tables, request));
+    for (enum outgoing_kind kind = 0; kind < OUTGOING_KINDS; kind++)
+        ARRAY_EACH (call, capture->outgoing[kind])
+            write_span(out, call->pid, call->id, call->time_ns, call->duration_ns,
+                       outgoing_kind_name(kind), json_string(tables_string(tables, call->text)),
+                       outgoing_to_json(tables, call));
     ARRAY_EACH (event, capture->events) {
         const char *name = tables_string(tables, event->name);
         if (event->pair)

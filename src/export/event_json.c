@@ -53,11 +53,24 @@ json_t *exception_to_json(const struct tables *tables, const struct exception *e
 
 json_t *request_to_json(const struct tables *tables, const struct request *request)
 {
-    return json_pack("{sI ss ss so* sI so*}", "tid", (json_int_t)request->tid, "method",
-                     tables_string(tables, request->method), "path",
-                     tables_string(tables, request->path), "status", number_if_any(request->status),
-                     "duration_ns", (json_int_t)request->duration_ns, "unfinished",
-                     true_if(request->unfinished));
+    struct trace_text trace = trace_id_format(request->trace);
+    return json_pack(
+        "{sI sI ss ss ss* so* sI ss* so* so* so*}", "tid", (json_int_t)request->tid, "id",
+        (json_int_t)request->id, "method", tables_string(tables, request->method), "path",
+        tables_string(tables, request->path), "route", text_if_any(tables, request->route),
+        "status", number_if_any(request->status), "duration_ns", (json_int_t)request->duration_ns,
+        "trace_id", *trace.text ? trace.text : NULL, "failed", true_if(request_has_failed(request)),
+        "stream", true_if(request->stream), "unfinished", true_if(request->unfinished));
+}
+
+json_t *outgoing_to_json(const struct tables *tables, const struct outgoing_call *call)
+{
+    return json_pack("{sI so* ss so* sI so* so* so}", "tid", (json_int_t)call->tid, "request",
+                     number_if_any(call->request), "text", tables_string(tables, call->text),
+                     "status", number_if_any(call->status), "duration_ns",
+                     (json_int_t)call->duration_ns, "failed", true_if(outgoing_has_failed(call)),
+                     "unfinished", true_if(call->unfinished), "frames",
+                     frames_of(tables, call->stack));
 }
 
 json_t *event_payload(const struct tables *tables, const struct event *event)

@@ -6,6 +6,7 @@ json_t *counter_to_json(const struct tables *tables, const struct counter *count
 json_t *gc_to_json(const struct tables *tables, const struct gc_pause *pause);
 json_t *exception_to_json(const struct tables *tables, const struct exception *exception);
 json_t *request_to_json(const struct tables *tables, const struct request *request);
+json_t *outgoing_to_json(const struct tables *tables, const struct outgoing_call *call);
 json_t *event_to_json(const struct tables *tables, const struct event *event);
 json_t *log_to_json(const struct tables *tables, const struct log_message *log);
 json_t *firing_to_json(const struct tables *tables, const struct firing *firing);

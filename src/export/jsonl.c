@@ -103,6 +103,10 @@ static void collect_events(struct jsonl *jsonl)
     ARRAY_EACH (request, capture->requests)
         add_event(jsonl, "request", request->pid, request->time_ns,
                   request_to_json(tables, request));
+    for (enum outgoing_kind kind = 0; kind < OUTGOING_KINDS; kind++)
+        ARRAY_EACH (call, capture->outgoing[kind])
+            add_event(jsonl, outgoing_kind_name(kind), call->pid, call->time_ns,
+                      outgoing_to_json(tables, call));
     ARRAY_EACH (event, capture->events)
         add_event(jsonl, "event", event->pid, event->time_ns, event_to_json(tables, event));
     ARRAY_EACH (log, capture->logs)
@@ -280,6 +284,9 @@ double export_jsonl_size(const struct capture *capture, enum time_mode mode)
         size += stacks[exception->stack];
     ARRAY_EACH (rethrow, capture->rethrows)
         size += stacks[rethrow->stack];
+    for (enum outgoing_kind kind = 0; kind < OUTGOING_KINDS; kind++)
+        ARRAY_EACH (call, capture->outgoing[kind])
+            size += stacks[call->stack];
     ARRAY_EACH (event, capture->events)
         size += stacks[event->stack];
     ARRAY_EACH (log, capture->logs)

@@ -280,6 +280,8 @@ static uint32_t kinds_sought(const struct recorder *recorder,
     struct finding_means means = {.runtime = context->walker.managed.store != 0,
                                   .time = true,
                                   .events = process->has_had_exception_events,
+                                  .queries =
+                                      recorder->wants && recorder->wants->sources[SOURCE_SQL],
                                   .running_stacks = !context->has_unseen_threads,
                                   .end = recorder->wants != NULL};
     AUTO(array_release) char *names = finding_kinds_sought(means);

@@ -13,8 +13,12 @@
  *   list      the baseline's threads, which have totals and no runs
  *   list      entries, in time order: kind, microseconds since the last, duration in microseconds,
  *             pid, tid, stack, 1 if unfinished plus 2 if failed, how many it stands for, one more
- *             than the index of a trigger's cause, and the indexes of its name and its detail
+ *             than the index of a trigger's cause, one more than that of a call's request, how
+ *             many calls a request sent, one more than the index of its route, and
+ *             the indexes of its name and its detail
  *   list      the entries' texts
+ *   list      routes: name, whether streams, requests, errors, and in microseconds the median, the
+ *             99th percentile and the maximum
  *   list      totals of traced calls, by frame: name, signature, module, calls, how many threw,
  *             total and self time in ns
  *   list      traced calls, in time order: id, parent, pid, tid, time and duration in ns, frame,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/entries.h"
+#include "analysis/routes.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/text.h"
@@ -10,6 +11,19 @@
 
 /* For each kind. A text is cut at LONGEST_TEXT bytes. */
 enum { MOST_ENTRIES = 20000, TEXT_BUDGET = 1500000, LONGEST_TEXT = 8192 };
+
+/* So many calls are kept besides, to make the waterfalls of the most telling requests whole. */
+enum { MOST_WHOLE_CALLS = 10000, MOST_ROUTES = 1000 };
+
+/* A request that has sent calls. */
+struct sender {
+    struct sender_key {
+        uint64_t pid, id;
+    } key;
+    uint64_t calls;
+    uint64_t place; /* one more than that among the entries kept, or 0 */
+    bool is_whole;
+};
 
 struct kept {
     struct entry entry;
@@ -20,12 +34,39 @@ struct chooser {
     const struct capture *capture;
     struct entry *causes; /* growing arrays */
     struct kept *kept;
+    struct sender *senders; /* a hash map */
+    struct routes routes;
 };
 
 static void chooser_release(struct chooser *chooser)
 {
     arrfree(chooser->causes);
     arrfree(chooser->kept);
+    hmfree(chooser->senders);
+    routes_deinit(&chooser->routes);
+}
+
+/* Of a request or a call. NULL for any other entry, and for a request that sent nothing. */
+static struct sender *sender_of(struct chooser *chooser, const struct entry *entry)
+{
+    struct sender_key key = {entry->pid, 0};
+    if (entry->kind == ENTRY_REQUEST)
+        key.id = ((const struct request *)entry->record)->id;
+    else if (entry_is_call(entry))
+        key.id = ((const struct outgoing_call *)entry->record)->request;
+    return key.id && chooser->senders ? hmgetp_null(chooser->senders, key) : NULL;
+}
+
+static void count_calls(struct chooser *chooser)
+{
+    for (enum outgoing_kind kind = 0; kind < OUTGOING_KINDS; kind++) {
+        ARRAY_EACH (call, chooser->capture->outgoing[kind]) {
+            struct sender_key key = {call->pid, call->request};
+            if (hmgeti(chooser->senders, key) < 0)
+                hmputs(chooser->senders, (struct sender){.key = key});
+            hmgetp(chooser->senders, key)->calls++;
+        }
+    }
 }
 
 static bool is_cause(const struct chooser *chooser, const struct entry *entry)
@@ -44,6 +85,16 @@ static bool tells_more(const struct entry *a, const struct entry *b, const uint3
     return (order ? order : ORDER(topic_counts[b->topic], topic_counts[a->topic])) > 0;
 }
 
+/* Whether it is kept however many there are. */
+static bool is_needed(struct chooser *chooser, const struct entry *entry)
+{
+    if (entry_is_call(entry)) {
+        const struct sender *sender = sender_of(chooser, entry);
+        return sender && sender->is_whole;
+    }
+    return is_cause(chooser, entry);
+}
+
 static void choose_kind(struct chooser *chooser, enum entry_kind kind)
 {
     const struct capture *capture = chooser->capture;
@@ -52,15 +103,16 @@ static void choose_kind(struct chooser *chooser, enum entry_kind kind)
     uint32_t *topic_counts = xcalloc(capture->tables.strings.count, sizeof *topic_counts);
     for (size_t i = 0; i < count; i++) {
         struct entry entry = entry_at(capture, kind, i);
-        topic_counts[entry.topic]++;
-        text_size += strnlen(tables_string(&capture->tables, entry.longest), LONGEST_TEXT);
+        /* A call's text is its topic, and the page holds each text once. */
+        if (!topic_counts[entry.topic]++ || !entry_is_call(&entry))
+            text_size += strnlen(tables_string(&capture->tables, entry.longest), LONGEST_TEXT);
     }
     size_t stride = MAX(howmany(count, MOST_ENTRIES), howmany(text_size, TEXT_BUDGET));
     for (size_t first = 0; first < count; first += stride) {
         struct kept best = {0};
         for (size_t i = first; i < MIN(first + stride, count); i++) {
             struct entry entry = entry_at(capture, kind, i);
-            if (is_cause(chooser, &entry))
+            if (is_needed(chooser, &entry))
                 arrput(chooser->kept, ((struct kept){.entry = entry, .weight = 1}));
             else if (!best.weight++ || tells_more(&entry, &best.entry, topic_counts))
                 best.entry = entry;
@@ -79,6 +131,34 @@ static int by_time(const void *left, const void *right)
     return order ? order : ORDER(a->record, b->record);
 }
 
+static int by_longest(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = ORDER(b->duration_ns, a->duration_ns);
+    return order ? order : ORDER(a->record, b->record);
+}
+
+/* The causes of triggers come first, and then the longest of the requests that were kept. */
+static void choose_whole_requests(struct chooser *chooser)
+{
+    AUTO(array_release) struct entry *requests = NULL;
+    ARRAY_EACH (kept, chooser->kept)
+        if (kept->entry.kind == ENTRY_REQUEST && sender_of(chooser, &kept->entry))
+            arrput(requests, kept->entry);
+    ARRAY_SORT(requests, by_longest);
+    const struct entry *const lists[] = {chooser->causes, requests};
+    uint64_t room = MOST_WHOLE_CALLS;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        ARRAY_EACH (request, lists[i]) {
+            struct sender *sender = sender_of(chooser, request);
+            if (!sender || sender->is_whole || sender->calls > room)
+                continue;
+            sender->is_whole = true;
+            room -= sender->calls;
+        }
+    }
+}
+
 static void choose(struct chooser *chooser)
 {
     enum { MOST_CAUSES = 100 };
@@ -88,9 +168,18 @@ static void choose(struct chooser *chooser)
         entry_find_cause(capture, &capture->triggers[i], &cause);
         arrput(chooser->causes, cause);
     }
-    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++)
+    count_calls(chooser);
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
         choose_kind(chooser, kind);
+        if (kind == ENTRY_REQUEST)
+            choose_whole_requests(chooser);
+    }
     ARRAY_SORT(chooser->kept, by_time);
+    ARRAY_EACH (kept, chooser->kept) {
+        struct sender *sender = sender_of(chooser, &kept->entry);
+        if (sender && kept->entry.kind == ENTRY_REQUEST)
+            sender->place = (uint64_t)(kept - chooser->kept) + 1;
+    }
 }
 
 /* One more than the place of a trigger's cause among the entries kept, or 0. */
@@ -120,9 +209,39 @@ static uint32_t add_text(struct interner *texts, char **text)
     return id;
 }
 
+static void append_routes(const struct routes *routes, uint8_t **out)
+{
+    size_t count = MIN(arrlenu(routes->all), MOST_ROUTES);
+    bytes_append_uleb(out, count);
+    for (size_t place = 0; place < count; place++) {
+        const struct route *route = &routes->all[place];
+        const uint64_t numbers[] = {
+            route->is_stream,
+            route->count,
+            route->errors,
+            howmany(route->median_ns, MICROSECOND),
+            howmany(route->p99_ns, MICROSECOND),
+            howmany(route->longest->duration_ns, MICROSECOND),
+        };
+        page_append_text(out, route->name);
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            bytes_append_uleb(out, numbers[i]);
+    }
+}
+
+/* One more than the place of a request's route, or 0. */
+static uint64_t place_of_route(const struct chooser *chooser, const struct entry *entry)
+{
+    if (entry->kind != ENTRY_REQUEST)
+        return 0;
+    const struct request *request = entry->record;
+    return chooser->routes.of_request[request - chooser->capture->requests] + 1;
+}
+
 void page_entries_append(const struct capture *capture, uint8_t **out)
 {
     AUTO(chooser_release) struct chooser chooser = {.capture = capture};
+    routes_init(&chooser.routes, capture);
     choose(&chooser);
     AUTO(interner_deinit) struct interner texts = {0};
     AUTO(array_release) char *text = NULL;
@@ -133,6 +252,7 @@ void page_entries_append(const struct capture *capture, uint8_t **out)
         entry_append_name(capture, entry, &text);
         uint32_t name = add_text(&texts, &text);
         entry_append_detail(capture, entry, &text);
+        const struct sender *sender = sender_of(&chooser, entry);
         const uint64_t numbers[] = {
             entry->kind,
             entry->time_ns / MICROSECOND - previous,
@@ -143,6 +263,9 @@ void page_entries_append(const struct capture *capture, uint8_t **out)
             entry->unfinished + 2 * entry->failed,
             kept->weight,
             place_of_cause(&chooser, entry),
+            sender && entry_is_call(entry) ? sender->place : 0,
+            sender && entry->kind == ENTRY_REQUEST ? sender->calls : 0,
+            place_of_route(&chooser, entry),
             name,
             add_text(&texts, &text),
         };
@@ -153,4 +276,5 @@ void page_entries_append(const struct capture *capture, uint8_t **out)
     bytes_append_uleb(out, texts.count);
     for (uint32_t id = 0; id < texts.count; id++)
         page_append_text(out, interner_key(&texts, id));
+    append_routes(&chooser.routes, out);
 }

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/text_requests.h"
 
 enum { WIDEST_DETAIL = 300 }; /* bytes */
 
@@ -71,6 +72,8 @@ static void print_trigger(const struct capture *capture, const struct entry *tri
         fprintf(out, "      It began at %s, and %s %s\n", duration_format(cause.time_ns).text,
                 cause.unfinished ? "had not ended after" : "lasted",
                 duration_format(cause.duration_ns).text);
+    if (cause.kind == ENTRY_REQUEST)
+        text_print_request_calls(capture, cause.record, rows, out);
     if (cause.stack) {
         fprintf(out, "      In thread %u:\n", cause.tid);
         print_stack(&capture->tables, cause.stack, rows, out);
@@ -104,7 +107,7 @@ void text_print_triggers(const struct capture *capture, size_t rows, FILE *out)
 struct group {
     struct entry example; /* the longest, or else the last */
     uint32_t site;
-    uint64_t count, failed, unfinished, rethrows, total_ns;
+    uint64_t count, unfinished, rethrows, total_ns;
 };
 
 static int by_weight(const void *left, const void *right)
@@ -152,7 +155,6 @@ static uint32_t count_entry(struct grouper *grouper, const struct entry *entry)
     if (entry->duration_ns >= group->example.duration_ns)
         group->example = *entry;
     group->count++;
-    group->failed += entry->failed;
     group->unfinished += entry->unfinished;
     group->total_ns += entry->duration_ns;
     return id;
@@ -210,15 +212,13 @@ static void print_group(const struct call_tree *tree, const struct group *group,
     entry_append_name(tree->capture, example, &line);
     if (group->site)
         text_append(&line, " in %s", tree->methods->all[group->site].name);
-    if (group->failed && example->kind == ENTRY_REQUEST)
-        text_append(&line, " (%" PRIu64 " failed)", group->failed);
     if (group->unfinished)
         text_append(&line, " (%" PRIu64 " unfinished)", group->unfinished);
     if (group->rethrows)
         text_append(&line, " (%" PRIu64 " rethrow%s)", group->rethrows,
                     group->rethrows == 1 ? "" : "s");
     text_print(out, "%s\n", line);
-    if (example->kind != ENTRY_REQUEST && example->kind != ENTRY_GC)
+    if (example->kind != ENTRY_GC)
         print_detail(tree->capture, example,
                      timed ? "                               " : "             ", out);
 }
@@ -226,11 +226,14 @@ static void print_group(const struct call_tree *tree, const struct group *group,
 void text_print_entries(const struct call_tree *tree, size_t rows, FILE *out)
 {
     static const char *const titles[ENTRY_KINDS] = {
-        [ENTRY_REQUEST] = "Requests", [ENTRY_EXCEPTION] = "Exceptions", [ENTRY_GC] = "GC pauses",
-        [ENTRY_EVENT] = "Events",     [ENTRY_LOG] = "Log messages",
+        [ENTRY_EXCEPTION] = "Exceptions",
+        [ENTRY_GC] = "GC pauses",
+        [ENTRY_EVENT] = "Events",
+        [ENTRY_LOG] = "Log messages",
     };
+    text_print_requests(tree, rows, out);
     AUTO(heap_release) uint32_t *sites = call_tree_sites(tree);
-    for (enum entry_kind kind = ENTRY_REQUEST; kind < ENTRY_KINDS; kind++) {
+    for (enum entry_kind kind = ENTRY_EXCEPTION; kind < ENTRY_KINDS; kind++) {
         AUTO(grouper_deinit) struct grouper grouper = {.tree = tree, .sites = sites};
         if (titles[kind])
             group_entries(&grouper, kind);

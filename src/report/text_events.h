@@ -7,7 +7,7 @@
 /* Each trigger with its cause, and the marks. */
 void text_print_triggers(const struct capture *capture, size_t rows, FILE *out);
 
-/* Requests, exceptions, GCs, events and log messages, each summed by name. */
+/* Requests and their calls, exceptions, GCs, events and log messages, each summed by name. */
 void text_print_entries(const struct call_tree *tree, size_t rows, FILE *out);
 
 /* `asked_only` leaves out those that every capture has. */

@@ -57,6 +57,16 @@ static void match_crash(const struct tables *tables, struct armed_trigger *armed
                    string(tables, finding->summary));
 }
 
+/* It is sent again whenever another request has repeated the query. */
+static void match_repeated_query(const struct tables *tables, struct armed_trigger *armed,
+                                 const struct finding *finding)
+{
+    const char *kind = finding_traits(FINDING_REPEATED_QUERY)->name;
+    if (strcmp(string(tables, finding->kind), kind) == 0)
+        armed_fire(armed, finding->time_ns + finding->duration_ns, finding->pid, 0, "%s",
+                   string(tables, finding->summary));
+}
+
 static void match_pause(const struct tables *tables, struct armed_trigger *armed,
                         const struct gc_pause *gc)
 {
@@ -77,7 +87,8 @@ static void match_slow_request(const struct tables *tables, struct armed_trigger
                                const struct request *request)
 {
     uint64_t passed = request->time_ns + armed->trigger->limit_ns;
-    if (request->duration_ns <= armed->trigger->limit_ns || !armed_accepts(armed, passed))
+    if (request->stream || request->duration_ns <= armed->trigger->limit_ns ||
+        !armed_accepts(armed, passed))
         return;
     AUTO(heap_release)
     char *line =
@@ -89,14 +100,22 @@ static void match_slow_request(const struct tables *tables, struct armed_trigger
                    duration_format(request->duration_ns).text);
 }
 
+static bool is_wanted_status(const struct armed_trigger *armed, uint32_t status)
+{
+    return status >= armed->trigger->first_status && status <= armed->trigger->last_status;
+}
+
 static void match_status(const struct tables *tables, struct armed_trigger *armed,
                          const struct request *request)
 {
-    if (!request->unfinished && request->status >= armed->trigger->first_status &&
-        request->status <= armed->trigger->last_status)
+    /* The status of a response that has begun can no longer become 500. */
+    bool threw_late = request->threw && request->status != 500;
+    if (!request->unfinished &&
+        (is_wanted_status(armed, request->status) || (threw_late && is_wanted_status(armed, 500))))
         armed_fire(armed, request->time_ns + request->duration_ns, request->pid, request->tid,
-                   "%.20s %.400s ended with status %u", string(tables, request->method),
-                   string(tables, request->path), request->status);
+                   "%.20s %.400s ended with %sstatus %u", string(tables, request->method),
+                   string(tables, request->path), threw_late ? "an exception, after " : "",
+                   request->status);
 }
 
 static void match_event(const struct tables *tables, struct armed_trigger *armed,
@@ -133,6 +152,8 @@ void match_record(const struct tables *tables, struct armed_trigger *armed,
         match_exception(tables, armed, &record->exception);
     else if (record->type == RECORD_FINDING && kind == TRIGGER_CRASH)
         match_crash(tables, armed, &record->finding);
+    else if (record->type == RECORD_FINDING && trigger_is_repeated_query(armed->trigger))
+        match_repeated_query(tables, armed, &record->finding);
     else if (gc && kind == TRIGGER_GC_PAUSE)
         match_pause(tables, armed, gc);
     else if (gc && kind == TRIGGER_GC_GEN2 && is_blocking_gen2(tables, gc))

@@ -283,10 +283,17 @@ static bool reads_counter(const struct trigger *trigger)
     return trigger->kind == TRIGGER_COUNTER || trigger->kind == TRIGGER_TOTAL;
 }
 
-/* SOURCE_COUNT if it is none of those that have a fixed name. */
-static enum event_source fixed_source(enum trigger_kind kind)
+bool trigger_is_repeated_query(const struct trigger *trigger)
 {
-    switch (kind) {
+    return trigger->kind == TRIGGER_FINDING && trigger->finding == FINDING_REPEATED_QUERY;
+}
+
+/* SOURCE_COUNT if it is none of those that have a fixed name. */
+static enum event_source fixed_source(const struct trigger *trigger)
+{
+    if (trigger_is_repeated_query(trigger))
+        return SOURCE_SQL;
+    switch (trigger->kind) {
     case TRIGGER_EXCEPTION:
         return SOURCE_EXCEPTIONS;
     case TRIGGER_GC_GEN2:
@@ -304,8 +311,8 @@ static enum event_source fixed_source(enum trigger_kind kind)
 
 bool trigger_add_wants(const struct trigger *trigger, struct event_wants *wants, struct error *err)
 {
-    if (fixed_source(trigger->kind) != SOURCE_COUNT)
-        wants->sources[fixed_source(trigger->kind)] = true;
+    if (fixed_source(trigger) != SOURCE_COUNT)
+        wants->sources[fixed_source(trigger)] = true;
     wants->sources[SOURCE_GC] |= trigger->kind == TRIGGER_GC_PAUSE;
     wants->sources[SOURCE_EXCEPTIONS] |= trigger->kind == TRIGGER_CRASH;
     wants->sources[SOURCE_EXCEPTIONS] |=
@@ -326,7 +333,7 @@ bool trigger_list_add_wants(const struct trigger *triggers, struct event_wants *
 
 const char *trigger_source(const struct trigger *trigger)
 {
-    if (fixed_source(trigger->kind) != SOURCE_COUNT)
-        return event_source_name(fixed_source(trigger->kind));
+    if (fixed_source(trigger) != SOURCE_COUNT)
+        return event_source_name(fixed_source(trigger));
     return reads_counter(trigger) ? trigger->subject : trigger->spec.text;
 }

@@ -55,3 +55,6 @@ bool trigger_list_add_wants(const struct trigger *triggers, struct event_wants *
 
 /* The name of the source_health without which it cannot fire; NULL if it needs no events. */
 const char *trigger_source(const struct trigger *trigger);
+
+/* That one finding comes from events. */
+bool trigger_is_repeated_query(const struct trigger *trigger);

@@ -18,7 +18,18 @@ enum { SAMPLE_COST = 80, OTHER_COST = 250, EVENT_COST = 400, TABLES_FACTOR = 4 }
 enum { FEWEST_KEPT = 10 }; /* of each group in a chunk */
 
 /* Each is thinned apart from the others, so that a flood does not hide what is rare. */
-enum group { EXCEPTIONS, RETHROWS, REQUESTS, BAD_REQUESTS, EVENTS, SLOW_PAIRS, LOGS, NOT_THINNED };
+enum group {
+    EXCEPTIONS,
+    RETHROWS,
+    REQUESTS,
+    BAD_REQUESTS,
+    EVENTS,
+    SLOW_PAIRS,
+    LOGS,
+    CALLS,
+    BAD_CALLS,
+    NOT_THINNED
+};
 
 struct loader {
     struct sink sink;
@@ -26,6 +37,8 @@ struct loader {
     struct tables *tables;
     struct sink *capture; /* NULL to learn only the cost */
     uint64_t cost, left_out;
+    uint64_t focus_request;    /* the id of the one at the focus, whose calls are all kept; or 0 */
+    uint64_t focus_request_ns; /* its start: of several on the thread, the oldest counts */
     uint8_t *chunk;
 
     /* For the chunk in hand. */
@@ -45,10 +58,15 @@ static enum group group_of(const struct record *record)
     case RECORD_EXCEPTION:
         return record->exception.rethrown ? RETHROWS : EXCEPTIONS;
     case RECORD_REQUEST:
-        return record->request.duration_ns >= SLOW || record->request.status >= 500 ? BAD_REQUESTS
-                                                                                    : REQUESTS;
+        return record->request.duration_ns >= SLOW || request_has_failed(&record->request)
+                   ? BAD_REQUESTS
+                   : REQUESTS;
     case RECORD_EVENT:
         return record->event.duration_ns >= SLOW ? SLOW_PAIRS : EVENTS;
+    case RECORD_OUTGOING:
+        return record->outgoing.duration_ns >= SLOW || outgoing_has_failed(&record->outgoing)
+                   ? BAD_CALLS
+                   : CALLS;
     case RECORD_LOG:
         return LOGS;
     default:
@@ -66,12 +84,15 @@ static struct span span_of(const struct record *record)
 {
     const struct request *request = &record->request;
     const struct event *event = &record->event;
+    const struct outgoing_call *call = &record->outgoing;
     switch (record->type) {
     case RECORD_REQUEST:
         return (struct span){request->time_ns, request->duration_ns, request->tid,
                              request->unfinished};
     case RECORD_EVENT:
         return (struct span){event->time_ns, event->duration_ns, event->tid, event->unfinished};
+    case RECORD_OUTGOING:
+        return (struct span){call->time_ns, call->duration_ns, call->tid, call->unfinished};
     case RECORD_EXCEPTION:
         return (struct span){.time_ns = record->exception.time_ns, .tid = record->exception.tid};
     default:
@@ -82,11 +103,20 @@ static struct span span_of(const struct record *record)
 static bool is_kept(struct loader *loader, const struct record *record)
 {
     enum group group = group_of(record);
-    if (group == NOT_THINNED || loader->counts[group] <= loader->quota)
+    if (group == NOT_THINNED)
         return true;
     struct span span = span_of(record);
-    if (span.tid == loader->excerpt->focus_tid &&
-        loader->excerpt->focus_ns - span.time_ns <= span.duration_ns)
+    bool is_focus = span.tid == loader->excerpt->focus_tid &&
+                    loader->excerpt->focus_ns - span.time_ns <= span.duration_ns;
+    if (is_focus && record->type == RECORD_REQUEST &&
+        (!loader->focus_request || span.time_ns < loader->focus_request_ns)) {
+        loader->focus_request = record->request.id;
+        loader->focus_request_ns = span.time_ns;
+    }
+    if (is_focus || loader->counts[group] <= loader->quota)
+        return true;
+    if (record->type == RECORD_OUTGOING && loader->focus_request &&
+        record->outgoing.request == loader->focus_request)
         return true;
     /* Its end would most likely be left out. */
     if (span.unfinished && span.duration_ns < SLOW)
@@ -211,6 +241,7 @@ static bool load_whole(const struct excerpt *excerpt, struct capture *capture)
 
 struct range {
     size_t first, last;
+    uint64_t focus_request;
 };
 
 /* Grows from the focus, twice as fast into the past as into what followed. */
@@ -222,7 +253,7 @@ static struct range choose_range(const struct excerpt *excerpt)
     size_t count = arrlenu(excerpt->chunks), centre = count - 1;
     while (centre && excerpt->chunks[centre].time_ns > excerpt->focus_ns)
         centre--;
-    struct range range = {centre, centre};
+    struct range range = {.first = centre, .last = centre};
     load_thinned(&loader, centre);
     while (range.first > 0 || range.last + 1 < count) {
         bool back = range.first > 0 &&
@@ -234,6 +265,7 @@ static struct range choose_range(const struct excerpt *excerpt)
         range.first -= back;
         range.last += !back;
     }
+    range.focus_request = loader.focus_request;
     return range;
 }
 
@@ -248,8 +280,10 @@ void excerpt_load(struct excerpt *excerpt, struct capture *capture)
     excerpt->origin.utc_ns += start_ns - excerpt->origin.time_ns;
     excerpt->origin.time_ns = start_ns;
     AUTO(loader_deinit)
-    struct loader loader = {
-        .excerpt = excerpt, .tables = &capture->tables, .capture = &capture->sink};
+    struct loader loader = {.excerpt = excerpt,
+                            .tables = &capture->tables,
+                            .capture = &capture->sink,
+                            .focus_request = range.focus_request};
     for (size_t i = range.first; i <= range.last; i++)
         load_thinned(&loader, i);
     excerpt->left_out = loader.left_out;

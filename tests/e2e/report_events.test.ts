@@ -101,12 +101,44 @@ test("a flood is thinned, yet counted whole, and the rare and the failed stay", 
   assert.match((await search(page, "503", 1))[0][3], /GET \/cart/);
 });
 
+test("a route leads to its longest request, whose waterfall is whole in a flood", async (t) => {
+  const file = await madeUp(t, "orders", 5000, "<img>\u202e");
+  const shown = "<img>\\u202e";
+  await clrlens("report", file, "-o", `${file}.html`);
+  const page = await openReport(t, browser, `${file}.html`);
+  await tab(page, "Routes");
+  assert.deepEqual(await tableRows(page), [
+    ["5,000", "1", "2.5 s", "4.95 s", "5 s", `GET${shown} /orders/{name}${shown}`],
+  ]);
+  await page.getByRole("row", { name: "/orders/{name}" }).click();
+  const calls = region(page, "Waterfall").getByRole("button");
+  await calls.first().waitFor();
+  assert.deepEqual(
+    await calls.allTextContents(),
+    Array(6).fill(`SELECT * FROM lines${shown}500 ms`),
+  );
+  assert.match(await calls.last().getAttribute("style"), /--from: 50\.0%; --share: 10\.0%/);
+  assert.match(
+    await details(page).innerText(),
+    /status 500, trace id 0+abc0+1388[^]*same query 6 times[^]*Sent by Shop\.Orders\.LoadLines/,
+  );
+  await calls.last().click();
+  await button(page, /^Select GET.*n5000/).waitFor();
+  await search(page, "0000000000000abc0000000000000007", 1);
+  assert.equal(await page.locator("img").count(), 0);
+
+  const text = await clrlens("report", file, "--text");
+  assert.match(text, /^ +5000 +1 +2\.5 s +4\.95 s +5 s {2}GET\S+ \/orders\/\{name\}/m);
+  assert.match(text, /^ +30000 +0 .* SELECT \* FROM lines.*\n +from Shop\.Orders\.LoadLines/m);
+  assert.ok(!text.includes("\u202e"));
+});
+
 test("--text carries the same", async (t) => {
   const text = await clrlens("report", await madeUp(t, "incident", 10, 20), "--text");
   for (const pattern of [
     /^Trigger request>2s, at 8 s\n {2}POST \/pay .*\n.*began at 1 s.*\n.*blocked on a lock:\n.*Monitor\.Enter\n.*Bank\.Debit {2}Shop\.cs:\d+$/m,
     /^Marks\n +500 ms {2}deploy 42$/m,
-    /^Requests: 201\n.*\n +1 +9 s +9 s {2}POST \/pay \(1 unfinished\)\n +200 +25 ms +25 ms {2}GET \/cart \(1 failed\)$/m,
+    /^Requests: 201\n.*\n +200 +1( +25 ms){3} {2}GET \/cart\n +1 +0( +9 s){3} {2}POST \/pay \(1 unfinished\)$/m,
     /^ +199 {2}System\.FormatException in Shop\.Json\.Parse\n +not a price$/m,
     /^GC pauses: 10\n.*\n +1 +25 ms +25 ms {2}generation 2$/m,
     /^ +1 {2}Shop-Orders\/Placed\n +\{"item":"tea","count":3\}$/m,

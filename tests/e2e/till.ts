@@ -17,9 +17,9 @@ export const tillCommand = (runtime) =>
 export async function startTill(t, runtime, { prefix = [], ...options } = {}) {
   const target = await startTarget(t, [...prefix, ...tillCommand(runtime)], options);
   const call = async (...words) => JSON.parse(await target.ask(words.join(" ")));
-  const get = async (path, method = "GET") =>
-    (await fetch(target.ready.split(" ")[1] + path, { method })).status;
-  return { ...target, call, get };
+  const [, url, http2Url] = target.ready.split(" ");
+  const get = async (path, method = "GET") => (await fetch(url + path, { method })).status;
+  return { ...target, call, get, url, http2Url };
 }
 
 export const eventOptions = (specs) => specs.flatMap((spec) => ["--event", spec]);

@@ -4,6 +4,7 @@
  *   made_up_capture FILE incident SECONDS RATE        the same with RATE requests and exceptions
  *                                                     a second, other events, and a trigger
  *   made_up_capture FILE named TEXT                   both, briefly, with TEXT in every string
+ *   made_up_capture FILE orders COUNT TEXT            COUNT requests that send 6 queries each
  *   made_up_capture FILE deep FRAMES THREADS          recursion, in many threads
  *   made_up_capture FILE load SECONDS THREADS CHANGING
  *
@@ -90,7 +91,7 @@ static void begin_second(uint64_t second)
              .capture = {1800000000 * SECOND, INTERVAL, string("made up"), string("host"), 8});
     SINK_PUT(&writer.sink, RECORD_PROCESS,
              .process = {PID, string("Shop"), string("10.0.0"), string("dotnet Shop.dll"),
-                         string("perf")});
+                         .sampler = string("perf")});
     for (uint64_t time = second * SECOND; time < (second + 1) * SECOND; time += SECOND / 4) {
         uint64_t end = time + SECOND / 4;
         double wave = sin((double)time / SECOND);
@@ -156,7 +157,8 @@ static void put_traffic(uint32_t seconds, uint32_t rate)
         SINK_PUT(&writer.sink, RECORD_EXCEPTION,
                  .exception = {time, PID, 1,
                                string(i == 5 ? "System.IO.IOException" : "System.FormatException"),
-                               string(i == 5 ? "the disk is gone" : "not a price"), parse});
+                               string(i == 5 ? "the disk is gone" : "not a price"),
+                               .stack = parse});
     }
 }
 
@@ -190,7 +192,33 @@ static void write_incident(uint32_t seconds, uint32_t rate)
     for (uint32_t i = 0; i < 2 * seconds; i++)
         SINK_PUT(&writer.sink, RECORD_COUNTER,
                  .counter = {(i / 2 + 1) * SECOND, i, PID, string("Shop/queue"),
-                             string(i % 2 ? "lane=fast" : "lane=slow"), string("orders")});
+                             string(i % 2 ? "lane=fast" : "lane=slow"), .unit = string("orders")});
+}
+
+/* The requests take 1 to COUNT ms. The last has failed, and so has lost its route. */
+static void write_orders(uint32_t count)
+{
+    write_shop(2, 75);
+    const uint32_t sender = stack_of("Shop.Orders.Serve Shop.Orders.LoadLines");
+    uint64_t id = 0;
+    for (uint32_t i = 1; i <= count; i++) {
+        AUTO(heap_release) char *path = xasprintf("/orders/n%u", i);
+        struct request request = {i * MICROSECOND,
+                                  i * MILLISECOND,
+                                  ++id,
+                                  PID,
+                                  1,
+                                  string("GET"),
+                                  tables_add_string(&tables, path),
+                                  .trace = {0xabc, i}};
+        request.status = i < count ? 200 : 500;
+        request.route = i < count ? string("/orders/{name}") : 0;
+        SINK_PUT(&writer.sink, RECORD_REQUEST, .request = request);
+        for (uint64_t step = request.duration_ns / 10, query = 0; query < 6; query++)
+            SINK_PUT(&writer.sink, RECORD_OUTGOING,
+                     .outgoing = {request.time_ns + query * step, step, ++id, request.id, PID, 1,
+                                  OUTGOING_SQL, string("SELECT * FROM lines"), .stack = sender});
+    }
 }
 
 static void write_deep(uint32_t frames, uint32_t threads)
@@ -277,6 +305,9 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[2], "named") == 0) {
         suffix = argv[3];
         write_incident(2, 10);
+    } else if (strcmp(argv[2], "orders") == 0 && argc > 4) {
+        suffix = argv[4];
+        write_orders(numbers[0]);
     } else if (strcmp(argv[2], "deep") == 0) {
         write_deep(numbers[0], numbers[1]);
     } else if (strcmp(argv[2], "load") == 0) {

@@ -2,12 +2,13 @@
 import type { VNode } from "preact";
 import { findingTitle } from "../header.tsx";
 import { type Entry, visible } from "../model/data.ts";
-import { EVENT, laneOf, overlaps, TRIGGER } from "../model/entries.ts";
+import { EVENT, laneOf, overlaps, REQUEST, TRIGGER } from "../model/entries.ts";
 import { usualActivity } from "../model/selection.ts";
 import { IDLE } from "../model/states.ts";
 import { viewOfEntry, viewOfFinding } from "../model/view.ts";
 import { formatDuration, formatTime, formatUtc } from "../ui/format.ts";
 import { useReport } from "../ui/report.ts";
+import { RequestDetails } from "./request.tsx";
 import { Frames, Stack } from "./stack.tsx";
 import { Summary } from "./summary.tsx";
 
@@ -77,6 +78,7 @@ export function EntryDetails({ entry }: { entry: Entry }): VNode {
   const { startUtc, processes } = profile.capture;
   const cause: Entry | undefined = profile.entries[entry.cause];
   const subject = cause ?? entry;
+  const related: Entry | undefined = cause ?? profile.entries[entry.request];
   // The thread's last sample is from before whatever killed it. The finding has the true stack.
   const isCrash = entry.kind === TRIGGER && entry.name.toLowerCase() === "crash";
   const length = subject.end - subject.start;
@@ -86,6 +88,7 @@ export function EntryDetails({ entry }: { entry: Entry }): VNode {
         <b>{entry.name}</b>
       </p>
       {entry.detail && <Detail entry={entry} />}
+      {cause?.kind === REQUEST && cause.detail && <Detail entry={cause} />}
       <ul>
         <li>
           At {formatTime(entry.start, 1)}
@@ -97,15 +100,16 @@ export function EntryDetails({ entry }: { entry: Entry }): VNode {
             {subject.unfinished ? "Had not ended after" : "Lasted"} {formatDuration(length)}
           </li>
         )}
-        {cause && (
+        {related && (
           <li>
-            <button class="link" onClick={() => update(viewOfEntry(profile, view, cause))}>
-              Select {cause.name}
+            <button class="link" onClick={() => update(viewOfEntry(profile, view, related))}>
+              Select {related.name}
             </button>
           </li>
         )}
       </ul>
       <FindingsDuring entry={subject} />
+      {subject.kind === REQUEST && <RequestDetails request={subject} />}
       {!isCrash && <StackOf entry={subject} />}
       {(length > 0 || entry.kind === TRIGGER) && <Summary />}
     </>

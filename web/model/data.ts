@@ -120,8 +120,24 @@ export interface Entry extends Range {
   weight: number;
   /** For a trigger, the id of the entry that met its condition; otherwise -1. */
   cause: number;
+  /** For a call, the id of the request that sent it; otherwise -1. */
+  request: number;
+  /** For a request: how many calls it sent, and its index in `routes`. Otherwise 0 and -1. */
+  calls: number;
+  route: number;
   name: string;
   detail: string;
+}
+
+/** The requests of one method and route, in the whole capture. */
+export interface Route {
+  name: string;
+  isStream: boolean;
+  count: number;
+  errors: number;
+  median: number;
+  p99: number;
+  max: number;
 }
 
 /** Times are in milliseconds. */
@@ -169,6 +185,7 @@ export interface Data {
   baseline: Capture | null;
   /** The capture's, in time order. */
   entries: Entry[];
+  routes: Route[];
   callTotals: CallTotal[];
   calls: Call[];
 }
@@ -279,11 +296,29 @@ function readThread(input: Reader): Thread {
 }
 
 function readEntries(input: Reader): Entry[] {
-  const rows = input.list(() => Array.from({ length: 11 }, () => input.number()));
+  const rows = input.list(() => Array.from({ length: 14 }, () => input.number()));
   const texts = input.list(() => input.lines());
   let now = 0;
   return rows.map(
-    ([kind, step, length, pid, tid, stack, flags, weight, cause, name, detail], id) => ({
+    (
+      [
+        kind,
+        step,
+        length,
+        pid,
+        tid,
+        stack,
+        flags,
+        weight,
+        cause,
+        request,
+        calls,
+        route,
+        name,
+        detail,
+      ],
+      id,
+    ) => ({
       id,
       kind,
       start: (now += step) / 1000,
@@ -295,11 +330,24 @@ function readEntries(input: Reader): Entry[] {
       failed: (flags & 2) > 0,
       weight,
       cause: cause - 1,
+      request: request - 1,
+      calls,
+      route: route - 1,
       name: texts[name],
       detail: texts[detail],
     }),
   );
 }
+
+const readRoute = (input: Reader): Route => ({
+  name: input.text(),
+  isStream: input.number() > 0,
+  count: input.number(),
+  errors: input.number(),
+  median: input.number() / 1000,
+  p99: input.number() / 1000,
+  max: input.number() / 1000,
+});
 
 const readCallTotal = (input: Reader): CallTotal => ({
   name: input.text(),
@@ -365,6 +413,7 @@ export async function readData(base64: string): Promise<Data> {
     capture: { ...facts.capture, threads },
     baseline: facts.baseline && { ...facts.baseline, threads: baselineThreads },
     entries: readEntries(input),
+    routes: input.list(() => readRoute(input)),
     callTotals: input.list(() => readCallTotal(input)),
     calls: input.list(() => readCall(input)),
   };

@@ -1,5 +1,5 @@
-// Triggers, marks, requests, exceptions, GC pauses, events and log messages: the rows of the table
-// of events.
+// Triggers, marks, requests and their calls, exceptions, GC pauses, events and log messages: the
+// rows of the table of events.
 import type { Entry, Range } from "./data.ts";
 import type { Lane, Profile } from "./profile.ts";
 
@@ -13,9 +13,15 @@ export const ENTRY_KINDS = [
   { noun: "GC pause", title: "GC", colour: "gc" },
   { noun: "event", title: "Event", colour: "counter" },
   { noun: "log message", title: "Log", colour: "muted" },
+  { noun: "HTTP call", title: "HTTP call", colour: "task" },
+  { noun: "SQL command", title: "SQL", colour: "counter" },
 ] as const;
 
-export const [TRIGGER, MARK, REQUEST, EXCEPTION, RETHROW, GC, EVENT, LOG] = ENTRY_KINDS.keys();
+export const [TRIGGER, MARK, REQUEST, EXCEPTION, RETHROW, GC, EVENT, LOG, HTTP, SQL] =
+  ENTRY_KINDS.keys();
+
+export const pluralTitle = (kind: number): string =>
+  kind === SQL ? "SQL" : `${ENTRY_KINDS[kind].title}s`;
 
 export const countOf = (entries: Entry[]): number =>
   entries.reduce((sum, entry) => sum + entry.weight, 0);

@@ -6,8 +6,11 @@ import { IDLE, STATES } from "./states.ts";
 import { type Fold, FOLDS } from "./tree.ts";
 
 export const NONE = -1;
-export const TABS = ["graph", "chart", "tree", "leaves", "methods", "events"] as const;
+const TABS = ["graph", "chart", "tree", "leaves", "methods", "events", "routes"] as const;
 const SORTS = ["self", "total", "change", "name", "module"] as const;
+
+export const tabsOf = ({ routes }: Profile): View["tab"][] =>
+  TABS.filter((tab) => tab !== "routes" || routes.length);
 
 /** `start` and `end` are both what the timeline shows and what is counted. */
 export interface View extends Range {
@@ -30,6 +33,8 @@ export interface View extends Range {
   entryKind: number;
   entryText: string;
   longestFirst: boolean;
+  /** The route whose requests alone that table lists, or NONE. */
+  route: number;
   /** These four are ids or NONE. The details show the first that is set. */
   sampleLane: number;
   method: number;
@@ -57,6 +62,7 @@ export function defaultView(profile: Profile): View {
     entryKind: NONE,
     entryText: "",
     longestFirst: false,
+    route: NONE,
     sampleLane: NONE,
     method: NONE,
     finding: NONE,
@@ -92,7 +98,7 @@ export function panned(profile: Profile, { start, end }: Range, share: number): 
 export function unfiltered(profile: Profile, view: View): View {
   const { tab, fold, sort, reversed, theme, showCounters, entryKind, entryText, longestFirst } =
     view;
-  const table = { entryKind, entryText, longestFirst };
+  const table = { entryKind, entryText, longestFirst, route: view.route };
   return { ...defaultView(profile), ...table, tab, fold, sort, reversed, theme, showCounters };
 }
 
@@ -167,7 +173,7 @@ export function fromFragment(profile: Profile, fragment: string): View {
     text: fields.get("text") ?? "",
     mode: choice("mode", ["cpu", "wall"]),
     fold: choice("fold", FOLDS),
-    tab: choice("tab", TABS),
+    tab: choice("tab", tabsOf(profile)),
     focus: ids("focus", profile.leaves.length)[0] ?? 0,
     sort: choice("sort", SORTS),
     reversed: flag("reversed"),
@@ -175,6 +181,7 @@ export function fromFragment(profile: Profile, fragment: string): View {
     entryKind: ids("entryKind", ENTRY_KINDS.length)[0] ?? NONE,
     entryText: fields.get("entryText") ?? "",
     longestFirst: flag("longestFirst"),
+    route: ids("route", profile.routes.length)[0] ?? NONE,
     entry: ids("entry", profile.entries.length)[0] ?? NONE,
     sampleLane: ids("sampleLane", profile.lanes.length)[0] ?? NONE,
     method: ids("method", profile.methods.length)[0] ?? NONE,

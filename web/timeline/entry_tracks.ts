@@ -4,10 +4,13 @@ import {
   ENTRY_KINDS,
   EVENT,
   EXCEPTION,
+  HTTP,
   LOG,
   MARK,
   overlaps,
+  pluralTitle,
   REQUEST,
+  SQL,
 } from "../model/entries.ts";
 import type { Profile } from "../model/profile.ts";
 import { drawLabel } from "../ui/canvas.tsx";
@@ -63,9 +66,9 @@ function drawMarks({ pen, width, height, x, report }: Plot, marks: Entry[]): voi
 }
 
 function entryTrack(kind: number, entries: Entry[]): Track {
-  const { noun, title } = ENTRY_KINDS[kind];
+  const { noun } = ENTRY_KINDS[kind];
   return {
-    label: `${title}s`,
+    label: pluralTitle(kind),
     summary: (range) => grouped(countOf(entries.filter((entry) => overlaps(entry, range)))),
     draw: (plot) => (kind === MARK ? drawMarks : drawColumns)(plot, entries),
     pick: (pixel) => entryNear(entries, pixel),
@@ -74,7 +77,7 @@ function entryTrack(kind: number, entries: Entry[]): Track {
       if (!entry) return [];
       const others = countOf(near(entries, pixel)) - 1;
       return [
-        entry.name,
+        entry.name.slice(0, 200),
         [formatLength(entry), entry.detail.slice(0, 200)].filter(Boolean).join(", "),
         others ? `And ${counted(others, `other ${noun}`)}` : "",
       ].filter(Boolean);
@@ -83,7 +86,7 @@ function entryTrack(kind: number, entries: Entry[]): Track {
 }
 
 export function entryTracks({ entriesOfKind }: Profile): Track[] {
-  return [MARK, REQUEST, EXCEPTION, EVENT, LOG]
+  return [MARK, REQUEST, SQL, HTTP, EXCEPTION, EVENT, LOG]
     .filter((kind) => entriesOfKind[kind].length)
     .map((kind) => entryTrack(kind, entriesOfKind[kind]));
 }

@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Entry } from "../model/data.ts";
-import { countOf, ENTRY_KINDS, overlaps } from "../model/entries.ts";
+import { countOf, ENTRY_KINDS, overlaps, pluralTitle } from "../model/entries.ts";
 import type { Profile } from "../model/profile.ts";
 import { stacksHolding } from "../model/selection.ts";
 import { NONE, viewOfEntry } from "../model/view.ts";
@@ -31,7 +31,8 @@ function searchEntries(profile: Profile, entries: Entry[], search: string): Entr
 
 function listEntries({ profile, view }: Report): Entry[] {
   const all = profile.entriesOfKind[view.entryKind] ?? profile.entries;
-  const found = searchEntries(profile, all, view.entryText);
+  const ofRoute = view.route === NONE ? all : all.filter(({ route }) => route === view.route);
+  const found = searchEntries(profile, ofRoute, view.entryText);
   return view.longestFirst ? [...found].sort((a, b) => b.end - b.start - (a.end - a.start)) : found;
 }
 
@@ -40,17 +41,22 @@ export function EntryFilters(): VNode {
   const counts = useMemo(() => profile.entriesOfKind.map(countOf), [profile]);
   return (
     <>
+      {view.route !== NONE && (
+        <button class="link route" title="List every route" onClick={() => update({ route: NONE })}>
+          ✕ {profile.routes[view.route].name}
+        </button>
+      )}
       <select
         aria-label="Kind of event"
         value={view.entryKind}
-        onChange={(event) => update({ entryKind: +event.currentTarget.value })}
+        onChange={(event) => update({ entryKind: +event.currentTarget.value, route: NONE })}
       >
         <option value={NONE}>Every kind</option>
         {ENTRY_KINDS.map(
-          ({ title }, kind) =>
+          (_, kind) =>
             counts[kind] > 0 && (
               <option value={kind}>
-                {title}s ({grouped(counts[kind])})
+                {pluralTitle(kind)} ({grouped(counts[kind])})
               </option>
             ),
         )}
@@ -89,7 +95,7 @@ export function EntryTable(): VNode {
   const { profile, view, update } = report;
   const rows = useMemo(
     () => listEntries(report),
-    [profile, view.entryKind, view.entryText, view.longestFirst],
+    [profile, view.entryKind, view.entryText, view.longestFirst, view.route],
   );
   if (!rows.length) return <p class="empty">No event matches.</p>;
   const cursor = rows.indexOf(profile.entries[view.entry]);

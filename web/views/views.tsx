@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { isWhole } from "../model/selection.ts";
 import type { Fold } from "../model/tree.ts";
-import { defaultView, TABS, unfiltered, type View } from "../model/view.ts";
+import { defaultView, tabsOf, unfiltered, type View } from "../model/view.ts";
 import { CopyButton, onKeys, Swatch } from "../ui/controls.tsx";
 import { counted, formatTime } from "../ui/format.ts";
 import { type Report, timeOf, useReport } from "../ui/report.ts";
@@ -11,6 +11,7 @@ import { EntryFilters, EntryTable } from "./entry_table.tsx";
 import { FlameChart } from "./flame_chart.tsx";
 import { FlameGraph } from "./flame_graph.tsx";
 import { MethodTable } from "./method_table.tsx";
+import { RouteTable } from "./route_table.tsx";
 
 const VIEWS: Record<View["tab"], [string, string, (report: Report) => VNode]> = {
   graph: ["Flame graph", "Callers above callees; the wider, the more time", () => <FlameGraph />],
@@ -27,6 +28,7 @@ const VIEWS: Record<View["tab"], [string, string, (report: Report) => VNode]> = 
   ],
   methods: ["Methods", "Every method with its time", () => <MethodTable />],
   events: ["Events", "Requests, exceptions, GCs, events and messages", () => <EntryTable />],
+  routes: ["Routes", "Requests by route, with their errors and times", () => <RouteTable />],
 };
 
 /** As `export --format collapsed` writes them. Past about 20 MB, the lightest are left out. */
@@ -146,9 +148,11 @@ function StackFilters(): VNode {
 
 export function Views(): VNode {
   const report = useReport();
-  const { view, selection, update } = report;
+  const { profile, view, selection, update } = report;
+  const tabs = tabsOf(profile);
+  const showsSamples = view.tab !== "events" && view.tab !== "routes";
   const step = (by: number) => (): void => {
-    const tab = TABS[(TABS.indexOf(view.tab) + by + TABS.length) % TABS.length];
+    const tab = tabs[(tabs.indexOf(view.tab) + by + tabs.length) % tabs.length];
     update({ tab });
     document.getElementById(`tab-${tab}`)?.focus();
   };
@@ -157,7 +161,7 @@ export function Views(): VNode {
     <section class="views">
       <div class="tabs">
         <div role="tablist" onKeyDown={onKeys({ ArrowLeft: step(-1), ArrowRight: step(1) })}>
-          {TABS.map((tab, i) => (
+          {tabs.map((tab, i) => (
             <button
               role="tab"
               id={`tab-${tab}`}
@@ -170,14 +174,11 @@ export function Views(): VNode {
             </button>
           ))}
         </div>
-        {view.tab === "events" ? <EntryFilters /> : <StackFilters />}
+        {view.tab === "events" && <EntryFilters />}
+        {showsSamples && <StackFilters />}
       </div>
       <div role="tabpanel" aria-labelledby={`tab-${view.tab}`}>
-        {selection.sum || listsBaseline || view.tab === "events" ? (
-          VIEWS[view.tab][2](report)
-        ) : (
-          <Nothing />
-        )}
+        {selection.sum || listsBaseline || !showsSamples ? VIEWS[view.tab][2](report) : <Nothing />}
       </div>
       <Scope />
     </section>
