@@ -131,6 +131,20 @@ static void account_for_ended_threads(struct sampler *sampler, uint64_t cpu_tota
     sampler->cpu_explained = MAX(sampler->cpu_explained, cpu_total);
 }
 
+/* Notes since when no GC has begun, which tells that no code has been freed. */
+static void note_gcs(struct sampler *sampler)
+{
+    struct code_ages *ages = &sampler->context.walker.sites.ages;
+    struct gc_state *gc = &sampler->gc_state;
+    if (!sampler->has_gc_state)
+        sampler->has_gc_state = gc_state_open(gc, sampler->clr);
+    if (!gc->counts || code_ages_is_quiet(ages, sampler->clr->memory))
+        return;
+    uint32_t count = gc_state_counts(gc).of[GEN_0];
+    if (!gc_state_is_in_background(gc))
+        code_ages_note_quiet(ages, gc->counts, count);
+}
+
 struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct probes *probes,
                                uint64_t interval_ns, uint64_t first_slot, struct sink *sink)
 {
@@ -141,6 +155,7 @@ struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct pr
         .meter = process_meter_open(live_target_process(clr->target)),
     };
     walker_init(&sampler->context.walker, clr, tables);
+    note_gcs(sampler);
     uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     add_new_threads(sampler, false);
     account_for_ended_threads(sampler, cpu_total);
@@ -182,6 +197,7 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     if (!cpu_total)
         return false;
+    note_gcs(sampler);
     if (!poll_hot_threads(sampler, slot >= sampler->restless_due))
         return true;
     sampler->restless_due =

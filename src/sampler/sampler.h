@@ -9,6 +9,7 @@
  * every fourth interval, since any one of its waits represents the others, and perf still copies it
  * while it runs. */
 #pragma once
+#include "heap/gc_state.h"
 #include "os/process_meter.h"
 #include "sampler/gc_watch.h"
 #include "sampler/sampled_thread.h"
@@ -22,6 +23,8 @@ struct sampler {
     struct thread_context context;
     struct clr *clr;
     struct gc_watch gc;
+    struct gc_state gc_state;
+    bool has_gc_state;
     struct thread_entry *threads;        /* a hash map by tid */
     struct sampled_thread **hot, **cold; /* the latest to cool come last */
 

@@ -18,7 +18,7 @@ struct known_function {
 /* Freeing code takes a GC and reusing its place a compilation: both cannot fit into this time. */
 #define TOO_SOON_TO_RECYCLE (200 * MICROSECOND)
 
-/* They can fit into this, but hardly ever do. */
+/* Another library can be loaded in this time, but hardly ever is. */
 #define BRIEFLY (2 * MILLISECOND)
 
 /* A sample is read this long after it was taken, at worst, on a machine that is not starved. */
@@ -40,6 +40,7 @@ void sites_forget(struct sites *sites)
     interner_deinit(&sites->keys);
     arrfree(sites->all);
     arrfree(sites->functions);
+    code_ages_forget(&sites->ages);
 }
 
 void sites_deinit(struct sites *sites)
@@ -144,6 +145,9 @@ static struct site managed_site(struct sites *sites, struct known_function *func
         site.rule = arch->managed_rule(memory, code->unwind_info, address - code->function.start);
     site.frame = managed_frame(sites, function, address - returning);
     site.inlined = inlined_frames(sites, function, address - returning);
+    if (code->transient)
+        site.sure_from = code_ages_present_since(&sites->ages, memory, code,
+                                                 tables_frame(sites->tables, site.frame).name);
     return site;
 }
 
@@ -204,9 +208,8 @@ static struct site look_up(struct sites *sites, uint64_t address, bool returning
     site.follows_call =
         returning && site.lifetime != SITE_UNKNOWN && follows_call(sites->clr, address);
     site.checked_at = clock_now();
-    if (site.lifetime != SITE_PERMANENT)
-        site.sure_from =
-            site.lifetime == SITE_LIBRARY ? sites->modules.replaced_at : sites->replaced_at;
+    if (site.lifetime == SITE_LIBRARY)
+        site.sure_from = sites->modules.replaced_at;
     return site;
 }
 
@@ -222,19 +225,21 @@ static void recheck(struct sites *sites, struct site *known, uint64_t address, b
         }
     }
     struct site before = *known, now = look_up(sites, address, returning);
+    if (before.lifetime == SITE_TRANSIENT && now.lifetime != SITE_TRANSIENT && !before.sure_until)
+        code_ages_forget(&sites->ages);
     bool was_just_there = before.lifetime != SITE_UNKNOWN && time < before.checked_at + RECENTLY;
-    if (was_just_there && now.lifetime == SITE_UNKNOWN)
+    if (was_just_there && now.lifetime == SITE_UNKNOWN) {
+        /* The rule may still lead to the caller, but another method may have come and gone. */
+        if (before.lifetime == SITE_TRANSIENT)
+            known->sure_until = before.checked_at + TOO_SOON_TO_RECYCLE;
         return;
-    *known = now;
-    if (now.frame == before.frame) {
-        /* A library may have gone and come back, but freed managed code does not return. */
-        if (now.lifetime == SITE_TRANSIENT)
-            known->sure_from = before.sure_from;
-    } else if (before.lifetime != SITE_UNKNOWN) {
-        sites->recycled_at = now.checked_at;
-        uint64_t doubtful_until = now.checked_at - (was_just_there ? 0 : BRIEFLY);
-        known->sure_from = sites->replaced_at = MAX(sites->replaced_at, doubtful_until);
     }
+    *known = now;
+    if (now.frame == before.frame || before.lifetime == SITE_UNKNOWN)
+        return;
+    sites->recycled_at = now.checked_at;
+    if (now.lifetime == SITE_LIBRARY)
+        known->sure_from = MAX(now.sure_from, now.checked_at - (was_just_there ? 0 : BRIEFLY));
 }
 
 struct site sites_find(struct sites *sites, uint64_t address, bool returning, uint64_t time)
@@ -253,7 +258,8 @@ struct site sites_find(struct sites *sites, uint64_t address, bool returning, ui
         recheck(sites, site, address, returning, seen_at);
     struct site found = *site;
     /* The thread was in the old code or in the new, and nothing tells which. */
-    if (time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from) {
+    bool is_early = time != STILL_THERE && time + TOO_SOON_TO_RECYCLE < found.sure_from;
+    if (is_early || (found.sure_until && seen_at > found.sure_until)) {
         found.frame = tables_add_label(sites->tables, FRAME_UNKNOWN);
         found.inlined = 0;
     }

@@ -3,6 +3,7 @@
 #include "arch/unwind_rule.h"
 #include "clr/expressions.h"
 #include "clr/native.h"
+#include "unwind/code_age.h"
 
 enum site_lifetime {
     SITE_PERMANENT,
@@ -19,6 +20,7 @@ struct site {
     bool follows_call, after_clone;
     uint64_t checked_at; /* when a site that is not permanent was last looked up */
     uint64_t sure_from;  /* a thread seen here earlier may have been in code that is now gone */
+    uint64_t sure_until; /* likewise later, once this code is gone; otherwise 0 */
 };
 
 struct walked_frame {
@@ -33,11 +35,11 @@ struct sites {
     struct names *names; /* NULL for Native AOT */
     struct native_modules modules;
     struct expressions expressions;
+    struct code_ages ages;
     struct interner keys;
     struct site *all;
     struct known_function *functions; /* managed ones that cannot be freed, by address */
     uint64_t recycled_at; /* when freed code was last seen replaced by other code, or 0 */
-    uint64_t replaced_at; /* the same, for code that earlier samples may still be waiting on */
 };
 
 void sites_init(struct sites *sites, struct clr *clr, struct tables *tables);

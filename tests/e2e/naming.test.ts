@@ -15,7 +15,7 @@ import {
   until,
 } from "./harness.ts";
 import { names, record } from "./samples.ts";
-import { startService } from "./watching.ts";
+import { readEvents, startService, startWatch } from "./watching.ts";
 
 const NEWEST_BUILDS = ["8.0.22", "9.0.23", "10.0.15", "11.0.0"];
 
@@ -137,4 +137,22 @@ test("unnamed native time goes to its managed caller, and a debug file names it"
 
   copyFileSync(join(folder, "hidden"), `${library}.dbg`);
   await recordUntil(t, pid, "ant", /^hidden$/);
+});
+
+test("code that is freed before its stack is read never gets another's name", async (t) => {
+  const target = await startScenario(t, 10, ["Successors"]);
+  const watch = await startWatch(t, [target.pid, "--on", "exception:never"]);
+  await until("addresses to be reused", async () => Number(await target.ask("")) > 60);
+  const exceptions = await until("the exceptions", async () => {
+    const thrown = (await readEvents(await watch.save())).of("exception");
+    return thrown.length > 60 && thrown;
+  });
+  for (const { exception, frames } of exceptions) {
+    const { message } = exception;
+    const thrower = frames[names(frames).indexOf("Scenarios.Successors.Run") - 1].name;
+    assert.ok(
+      [`DynamicClass.Job_${message}`, "[unknown]"].includes(thrower),
+      `${message}: ${thrower}`,
+    );
+  }
 });
