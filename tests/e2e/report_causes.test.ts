@@ -64,10 +64,12 @@ test("a hot method: it is on screen at once, and one click shows its line and ca
   await expectOnScreen(details.getByRole("region", { name: "Callers" }).getByText("Busy.Work"));
 
   // The runtime's unnamed frames are folded away until they are asked for.
-  const root = async () => (await copied(page, page.locator("footer button").last())).split(";")[0];
-  assert.equal(await root(), "System.Threading.Thread.StartCallback");
+  const twoUnnamed = /libcoreclr\.so\+0x\w+;libcoreclr\.so\+0x/;
+  const stacks = () => copied(page, page.locator("footer button").last());
+  assert.match(await stacks(), /StartCallback;.*Busy\.Heavy/);
+  assert.doesNotMatch(await stacks(), twoUnnamed);
   await page.getByLabel("Fold frames").selectOption("none");
-  assert.match(await root(), /^libc\.so|clone/);
+  assert.match(await stacks(), twoUnnamed);
 });
 
 test("a GC stall: one click shows the thread that holds it up, and where", async (t) => {
