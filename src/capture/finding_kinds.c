@@ -65,7 +65,8 @@ finding_kinds finding_kinds_parse(const char *names)
     finding_kinds set = 0;
     while (*names) {
         size_t length = strcspn(names, " ");
-        set |= FINDING_BIT(finding_kind_named(names, length));
+        enum finding_kind kind = finding_kind_named(names, length);
+        set |= kind < FINDING_KIND_COUNT ? FINDING_BIT(kind) : 0;
         names += length + (names[length] == ' ');
     }
     return set;

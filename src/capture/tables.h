@@ -13,6 +13,9 @@
 #define FRAME_PREPARE_METHOD "[runtime: prepare method]"
 #define FRAME_BIND_CALL "[runtime: bind precompiled code]"
 
+/* Where it compiles code that the program has generated. */
+#define FRAME_COMPILE_EMITTED "ReflectionInvocation_CompileMethod"
+
 /* The runtime's entries into the GC. */
 #define FRAME_GC "[runtime: GC]"
 

@@ -98,7 +98,7 @@ static void read_native_frame(const struct tables *tables, uint32_t id, struct n
     signs->kernel |= in_libc && has_prefix_among(name + strspn(name, "_"), system_calls);
     signs->is_cut |= strcmp(name, FRAME_TRUNCATED) == 0;
     signs->application |= frame.application;
-    signs->explicit_compile |= strcmp(name, "ReflectionInvocation_CompileMethod") == 0;
+    signs->explicit_compile |= strcmp(name, FRAME_COMPILE_EMITTED) == 0;
 }
 
 static enum work_kind kind_of(const struct native_signs *signs, const struct frame *caller)

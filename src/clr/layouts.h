@@ -34,8 +34,9 @@ struct thread_layout {
     uint32_t holder_after_count; /* from the count to the holder of the store's lock */
     uint32_t links_are_inner;    /* true if links point at one another, not at the Threads */
     uint32_t link, os_id, managed_id, state, cooperative, blocking_item, object;
-    uint32_t locals, allocation;  /* the latter within the former, or else within the Thread */
-    uint32_t last_thrown;         /* a handle, which a flag for a fatal error follows */
+    uint32_t locals, allocation; /* the latter within the former, or else within the Thread */
+    uint32_t last_thrown;        /* a handle, which a flag for a fatal error follows */
+    uint32_t statics, module_statics, type_statics; /* see thread_statics.c */
     uint32_t fail_fast_has_frame; /* true if Environment.FailFast shows in a stack */
 };
 

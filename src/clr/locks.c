@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "clr/native_locks.h"
+#include "clr/thread_statics.h"
 
 enum { MOST_FRAME_BYTES = 8192 };
 
@@ -201,6 +202,24 @@ static bool read_reader_writer(struct heap heap, struct managed_threads *threads
     set_owner(threads, lock, id > 0 && owner != tid, owner);
     lock->readers = (uint32_t)object_int(heap, lock->address, "_owners") & READER_BITS;
     return true;
+}
+
+/* Each thread has a list of counts, one for each such lock that it has used. */
+bool lock_has_reader(struct heap heap, struct managed_threads *threads, const struct lock *lock,
+                     pid_t tid)
+{
+    enum { MOST_COUNTS = 64 };
+    if (lock->kind != LOCK_READING && lock->kind != LOCK_WRITING)
+        return false;
+    uint64_t id = memory_u64(heap.memory, object_field_address(heap, lock->address, "_lockID"));
+    uint64_t type = names_core_type(heap.names, "System.Threading.ReaderWriterCount");
+    uint64_t count = id ? thread_static_of_type(heap, threads, tid, type) : 0;
+    for (int seen = 0; count && seen < MOST_COUNTS; seen++) {
+        if (memory_u64(heap.memory, object_field_address(heap, count, "lockID")) == id)
+            return object_int(heap, count, "readercount") > 0;
+        count = object_pointer(heap, count, "next");
+    }
+    return false;
 }
 
 static bool is_held_legacy_lock(struct heap heap, uint64_t object)

@@ -37,6 +37,7 @@ struct lock {
     struct address_range frames; /* in which the waiter waits */
     pid_t owner;                 /* 0 if no live thread is known to hold it */
     uint32_t readers;            /* how many hold a ReaderWriterLockSlim for reading */
+    bool is_owner_reader;        /* `owner` is one of them */
     bool abandoned;              /* its owner ended without releasing it */
 };
 
@@ -52,6 +53,10 @@ bool lock_awaits_pulse(struct managed_threads *threads, pid_t tid, struct addres
  * have been listed lately. */
 bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid,
                struct lock_clues clues, struct lock *lock);
+
+/* Whether a thread holds a ReaderWriterLockSlim for reading. Only the thread's own data says so. */
+bool lock_has_reader(struct heap heap, struct managed_threads *threads, const struct lock *lock,
+                     pid_t tid);
 
 /* A heap text such as "the Monitor of Shop.Cart at 0x7f00c0de" or "the end of thread 12". */
 char *lock_describe(struct heap heap, struct clr *clr, const struct lock *lock);

@@ -12,6 +12,7 @@
  * computation, whose phases come and go, and all of those are one cause. */
 #define NARROW_STAY (300 * MILLISECOND)
 #define BROAD_STAY (2 * SECOND)
+#define BROAD_BREAK (60 * SECOND)
 #define BROAD_SUBJECT 0
 
 #define LEAST_CPU (60 * MILLISECOND)
@@ -139,10 +140,10 @@ static void mark_told(struct profile *profile, pid_t tid)
         sample->is_told |= sample->tid == tid;
 }
 
-static void detect_stay(struct view *view, struct detector_state *history,
+static void detect_stay(struct view *view, struct detector_state *state,
                         const struct view_thread *thread, struct verdict **verdicts)
 {
-    const struct stay *stay = choose_stay(profile_thread(&history->profile, thread->tid));
+    const struct stay *stay = choose_stay(profile_thread(&state->profile, thread->tid));
     if (!stay || stay->stacks < 2 || is_share_at_least(stay->first_uses, stay->stacks, 25))
         return;
     struct recent recent = read_recent(view->tables, &thread->activity, stay->stacks);
@@ -151,15 +152,16 @@ static void detect_stay(struct view *view, struct detector_state *history,
     if (!is_narrow && length < BROAD_STAY)
         return;
     bool is_proven = length >= NARROW_STAY && stay->cpu_ns >= LEAST_CPU;
-    bool is_plain = history->is_hurried && is_plainly_busy(thread, stay, &recent);
+    bool is_plain = state->is_hurried && is_plainly_busy(thread, stay, &recent);
     struct verdict verdict = {
         .kind = FINDING_BUSY_THREAD,
         .subject = is_narrow ? subject_of(view->tables, stay->frame) : BROAD_SUBJECT,
         .known_age = length,
+        .longest_break = is_narrow ? 0 : BROAD_BREAK,
         .is_tentative = stay->stacks < FEWEST_STACKS || !(is_proven || is_plain),
     };
     if (!verdict.is_tentative && !is_pool_worker(thread))
-        mark_told(&history->profile, thread->tid);
+        mark_told(&state->profile, thread->tid);
     struct verdict *same = find_firm_verdict(*verdicts, verdict.subject);
     if (same) {
         if (!verdict.is_tentative && !has_thread(same->threads, (uint32_t)thread->tid))
@@ -183,29 +185,29 @@ static bool is_hot(const struct hot_place *place, const struct totals *window)
            is_share_at_least(place->cpu_ns, window->time_ns, HOT_PERCENT_OF_CORE);
 }
 
-static void close_hot_window(const struct view *view, struct detector_state *history,
+static void close_hot_window(const struct view *view, struct detector_state *state,
                              const struct hot_place *place, const struct totals *window)
 {
     bool qualifies = is_hot(place, window) && place->samples >= FEWEST_HOT_STACKS;
     uint64_t method = subject_of(view->tables, place->frame);
-    if (qualifies && method != history->hot_method)
-        history->hot.last = (struct totals){0};
-    if (stretch_close_window(&history->hot, &history->profile.totals, qualifies)) {
-        history->hot_method = method;
-        history->hot_cpu_ns = 0;
+    if (qualifies && method != state->hot_method)
+        state->hot.last = (struct totals){0};
+    if (stretch_close_window(&state->hot, &state->profile.totals, qualifies)) {
+        state->hot_method = method;
+        state->hot_cpu_ns = 0;
     }
-    if (method == history->hot_method)
-        history->hot_cpu_ns += place->cpu_ns;
+    if (method == state->hot_method)
+        state->hot_cpu_ns += place->cpu_ns;
 }
 
-static void add_hot_verdict(const struct view *view, const struct detector_state *history,
+static void add_hot_verdict(const struct view *view, const struct detector_state *state,
                             struct verdict **verdicts)
 {
     const struct tables *tables = view->tables;
-    struct totals total = stretch_total(&history->hot);
-    struct verdict verdict = verdict_over(FINDING_BUSY_THREAD, &history->hot);
-    struct hot_place place = profile_hottest(&history->profile, tables, verdict.start, is_own_work);
-    verdict.subject = history->hot_method;
+    struct totals total = stretch_total(&state->hot);
+    struct verdict verdict = verdict_over(FINDING_BUSY_THREAD, &state->hot);
+    struct hot_place place = profile_hottest(&state->profile, tables, verdict.start, is_own_work);
+    verdict.subject = state->hot_method;
     verdict.threads = place.threads;
     if (!place.frame || subject_of(tables, place.frame) != verdict.subject) {
         verdict_deinit(&verdict);
@@ -216,38 +218,38 @@ static void add_hot_verdict(const struct view *view, const struct detector_state
                 threads == 1 ? "thread has" : "threads have");
     append_place(&verdict.summary, tables, place.frame);
     text_append(&verdict.summary, " for %s, which is %.0f%% of the process's CPU time.",
-                duration_format(history->hot_cpu_ns).text,
-                percent_of(history->hot_cpu_ns, total.cpu_ns));
+                duration_format(state->hot_cpu_ns).text,
+                percent_of(state->hot_cpu_ns, total.cpu_ns));
     text_append(&verdict.evidence, "in %s, the process used %s of CPU time\n",
                 duration_format(total.time_ns).text, duration_format(total.cpu_ns).text);
     text_append(&verdict.method, "%s", tables_frame_name(tables, place.frame));
     arrput(*verdicts, verdict);
 }
 
-static void detect_hot_method(struct view *view, struct detector_state *history,
+static void detect_hot_method(struct view *view, struct detector_state *state,
                               struct verdict **verdicts)
 {
-    struct totals window = stretch_window(&history->hot, &history->profile.totals);
-    bool is_due = window.time_ns >= 2 * history->window_ns;
-    if (is_due || history->is_hurried) {
+    struct totals window = stretch_window(&state->hot, &state->profile.totals);
+    bool is_due = window.time_ns >= 2 * state->window_ns;
+    if (is_due || state->is_hurried) {
         AUTO(hot_place_deinit)
-        struct hot_place place = profile_hottest(&history->profile, view->tables,
-                                                 history->hot.window.time_ns, is_own_work);
+        struct hot_place place =
+            profile_hottest(&state->profile, view->tables, state->hot.window.time_ns, is_own_work);
         if (is_due)
-            close_hot_window(view, history, &place, &window);
-        else if (!history->hot.has_closed_window && is_hot(&place, &window))
+            close_hot_window(view, state, &place, &window);
+        else if (!state->hot.has_closed_window && is_hot(&place, &window))
             arrput(*verdicts, ((struct verdict){.kind = FINDING_BUSY_THREAD,
                                                 .subject = subject_of(view->tables, place.frame),
                                                 .is_tentative = true}));
     }
-    if (history->hot.holds)
-        add_hot_verdict(view, history, verdicts);
+    if (state->hot.holds)
+        add_hot_verdict(view, state, verdicts);
 }
 
 /* GC after GC keeps any thread in one method, however little it has to do there. */
-static bool is_held(const struct view_thread *thread, const struct detector_state *history)
+static bool is_held(const struct view_thread *thread, const struct detector_state *state)
 {
-    return thread->is_stopped || (history->heavy_gcs.holds && thread->wait.reason == WAIT_GC);
+    return thread->is_stopped || (state->heavy_gcs.holds && thread->wait.reason == WAIT_GC);
 }
 
 /* The runtime's own threads have no method of the user's to look at. */
@@ -258,8 +260,7 @@ static bool runs_own_code(const struct view *view, const struct view_thread *thr
                FRAME_MANAGED;
 }
 
-void detect_busy_threads(struct view *view, struct detector_state *history,
-                         struct verdict **verdicts)
+void detect_busy_threads(struct view *view, struct detector_state *state, struct verdict **verdicts)
 {
     /* The thread that tries to suspend the others spins too, but it is not the cause. */
     const struct view_gc *gc = &view->gc;
@@ -267,12 +268,12 @@ void detect_busy_threads(struct view *view, struct detector_state *history,
     pid_t suspender = stalled ? view->reader->gc_suspender(view) : 0;
     AUTO(array_release) struct verdict *stays = NULL;
     ARRAY_EACH (thread, view->threads)
-        if (thread->activity.is_hot && thread->tid != suspender && !is_held(thread, history) &&
+        if (thread->activity.is_hot && thread->tid != suspender && !is_held(thread, state) &&
             runs_own_code(view, thread))
-            detect_stay(view, history, thread, &stays);
+            detect_stay(view, state, thread, &stays);
     if (suspender)
-        mark_told(&history->profile, suspender);
-    detect_hot_method(view, history, verdicts);
+        mark_told(&state->profile, suspender);
+    detect_hot_method(view, state, verdicts);
     ARRAY_EACH (stay, stays) {
         size_t others = arrlenu(stay->threads) - 1;
         if (others)

@@ -1,7 +1,5 @@
 #include "findings/causes.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 
 static bool holds_up(const struct verdict *cause, uint32_t tid)
@@ -15,11 +13,6 @@ static bool holds_up_most(const struct verdict *cause, const struct verdict *eff
     ARRAY_EACH (tid, effect->threads)
         held += holds_up(cause, *tid);
     return held * 2 > arrlenu(effect->threads);
-}
-
-static bool has_same_method(const struct verdict *cause, const struct verdict *effect)
-{
-    return cause->method && effect->method && strcmp(cause->method, effect->method) == 0;
 }
 
 static bool explains_contention(const struct verdict *cause, const struct verdict *effect)
@@ -51,7 +44,7 @@ static bool explains_busy_thread(const struct verdict *cause, const struct verdi
     case FINDING_EXCEPTION_STORM:
     case FINDING_GC_HEAVY:
     case FINDING_JIT_HEAVY:
-        return cause->is_tentative || has_same_method(cause, effect) ||
+        return cause->is_tentative || verdicts_share_method(cause, effect) ||
                holds_up_most(cause, effect);
     default:
         return false;
@@ -72,7 +65,7 @@ bool verdict_explains(const struct verdict *cause, const struct verdict *effect)
     case FINDING_GC_HEAVY:
         return cause->is_of_quota ||
                ((cause->kind == FINDING_EXCEPTION_STORM || cause->kind == FINDING_JIT_HEAVY) &&
-                has_same_method(cause, effect));
+                verdicts_share_method(cause, effect));
     case FINDING_JIT_HEAVY:
         return cause->is_of_quota;
     case FINDING_BUSY_THREAD:

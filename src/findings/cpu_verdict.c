@@ -43,13 +43,30 @@ static bool qualifies(const struct totals *window)
            (mostly_queues(window) && others_share(window) >= OTHERS_PERCENT);
 }
 
+/* A stretch with breaks may lie under the threshold of its windows. */
+static bool was_throttled(const struct totals *total)
+{
+    return is_share_at_least(total->cpus.throttled_ns, total->cpus.watched_ns,
+                             THROTTLED_PERCENT / 4);
+}
+
+/* Any host is busy for a moment now and then. */
+static bool is_proven(const struct detector_state *state)
+{
+    struct totals total = stretch_total(&state->starved);
+    uint64_t windows = state->is_hurried ? 2 : 4;
+    return state->starved.holds &&
+           (was_throttled(&total) ||
+            (total.time_ns >= windows * state->window_ns && qualifies(&total)));
+}
+
 static bool any_sample(const struct cpu_sample *sample)
 {
     (void)sample;
     return true;
 }
 
-static void describe_quota(const struct view *view, const struct detector_state *history,
+static void describe_quota(const struct view *view, const struct detector_state *state,
                            const struct totals *total, struct verdict *verdict)
 {
     const struct view_cpus *cpus = &view->cpus;
@@ -65,9 +82,9 @@ static void describe_quota(const struct view *view, const struct detector_state 
                 total->cpus.throttled_periods);
     AUTO(hot_place_deinit)
     struct hot_place hottest =
-        profile_hottest(&history->profile, view->tables, verdict->start, any_sample);
+        profile_hottest(&state->profile, view->tables, verdict->start, any_sample);
     uint64_t sampled = 0;
-    ARRAY_EACH (sample, history->profile.samples)
+    ARRAY_EACH (sample, state->profile.samples)
         sampled += sample->time > verdict->start ? sample->cpu_ns : 0;
     if (hottest.samples < FEWEST_STACKS || !is_share_at_least(hottest.cpu_ns, sampled, 50))
         return;
@@ -77,16 +94,14 @@ static void describe_quota(const struct view *view, const struct detector_state 
     text_append(&verdict->method, "%s", tables_frame_name(view->tables, hottest.frame));
 }
 
-static void add_starved_verdict(const struct view *view, const struct detector_state *history,
+static void add_starved_verdict(const struct view *view, const struct detector_state *state,
                                 struct verdict **verdicts)
 {
-    struct totals total = stretch_total(&history->starved);
-    struct verdict verdict = verdict_over(FINDING_CPU_STARVED, &history->starved);
-    /* A stretch with breaks may lie under the threshold of its windows. */
-    verdict.is_of_quota =
-        is_share_at_least(total.cpus.throttled_ns, total.cpus.watched_ns, THROTTLED_PERCENT / 4);
+    struct totals total = stretch_total(&state->starved);
+    struct verdict verdict = verdict_over(FINDING_CPU_STARVED, &state->starved);
+    verdict.is_of_quota = was_throttled(&total);
     if (verdict.is_of_quota)
-        describe_quota(view, history, &total, &verdict);
+        describe_quota(view, state, &total, &verdict);
     else
         text_append(&verdict.summary,
                     "Threads wait for a CPU: the host is busy, and other processes took %.0f%% of "
@@ -109,24 +124,24 @@ static bool has_running_thread(const struct view *view)
     return false;
 }
 
-void detect_cpu_starvation(struct view *view, struct detector_state *history,
+void detect_cpu_starvation(struct view *view, struct detector_state *state,
                            struct verdict **verdicts)
 {
-    struct stretch *stretch = &history->starved;
-    struct totals window = stretch_window(stretch, &history->profile.totals);
-    if (window.time_ns >= history->window_ns) {
-        stretch_close_window(stretch, &history->profile.totals, qualifies(&window));
+    struct stretch *stretch = &state->starved;
+    struct totals window = stretch_window(stretch, &state->profile.totals);
+    if (window.time_ns >= state->window_ns) {
+        stretch_close_window(stretch, &state->profile.totals, qualifies(&window));
         window = (struct totals){0};
     }
-    if (stretch->holds) {
-        add_starved_verdict(view, history, verdicts);
+    if (is_proven(state)) {
+        add_starved_verdict(view, state, verdicts);
         return;
     }
     bool is_too_soon = view->cpus.was_ever_throttled && !stretch->has_closed_window &&
                        window.time_ns < THROTTLING_SHOWS_WITHIN &&
                        (window.cpu_ns || has_running_thread(view));
     bool is_of_quota = is_too_soon || is_throttled(&window);
-    if (is_of_quota || mostly_queues(&window))
+    if (is_of_quota || stretch->holds || mostly_queues(&window))
         arrput(*verdicts,
                ((struct verdict){
                    .kind = FINDING_CPU_STARVED, .is_tentative = true, .is_of_quota = is_of_quota}));

@@ -22,20 +22,19 @@ struct detector_state {
 };
 
 /* These need a view that has a reader. */
-void detect_locks(struct view *view, struct detector_state *history, struct verdict **verdicts);
+void detect_locks(struct view *view, struct detector_state *state, struct verdict **verdicts);
 void detect_stuck_finalizer(struct view *view, struct verdict **verdicts);
 void detect_pool_starvation(struct view *view, struct verdict **verdicts);
 
 /* A stall, or else a heavy share of pauses, or churn on the large object heap. */
-void detect_gc_trouble(struct view *view, struct detector_state *history,
-                       struct verdict **verdicts);
+void detect_gc_trouble(struct view *view, struct detector_state *state, struct verdict **verdicts);
 
-void detect_cpu_starvation(struct view *view, struct detector_state *history,
+void detect_cpu_starvation(struct view *view, struct detector_state *state,
                            struct verdict **verdicts);
-void detect_exception_storm(struct view *view, struct detector_state *history,
+void detect_exception_storm(struct view *view, struct detector_state *state,
                             struct verdict **verdicts);
-void detect_heavy_jit(struct view *view, struct detector_state *history, struct verdict **verdicts);
-void detect_busy_threads(struct view *view, struct detector_state *history,
+void detect_heavy_jit(struct view *view, struct detector_state *state, struct verdict **verdicts);
+void detect_busy_threads(struct view *view, struct detector_state *state,
                          struct verdict **verdicts);
 
 void throw_sites_release(struct throw_site **sites);

@@ -16,7 +16,7 @@ void diagnoser_init(struct diagnoser *diagnoser, uint64_t start, uint64_t window
                     bool is_hurried)
 {
     *diagnoser = (struct diagnoser){.start = start,
-                                    .history = {.window_ns = window_ns, .is_hurried = is_hurried}};
+                                    .state = {.window_ns = window_ns, .is_hurried = is_hurried}};
 }
 
 static void suspicions_release(struct suspicion **suspicions)
@@ -30,20 +30,20 @@ void diagnoser_deinit(struct diagnoser *diagnoser)
 {
     suspicions_release(&diagnoser->suspicions);
     suspicions_release(&diagnoser->ended);
-    throw_sites_release(&diagnoser->history.throw_sites);
-    profile_deinit(&diagnoser->history.profile);
+    throw_sites_release(&diagnoser->state.throw_sites);
+    profile_deinit(&diagnoser->state.profile);
 }
 
 void diagnoser_forget_ids(struct diagnoser *diagnoser)
 {
-    throw_sites_release(&diagnoser->history.throw_sites);
-    profile_forget_stacks(&diagnoser->history.profile);
+    throw_sites_release(&diagnoser->state.throw_sites);
+    profile_forget_stacks(&diagnoser->state.profile);
 }
 
 static bool is_finding(const struct diagnoser *diagnoser, const struct suspicion *suspicion)
 {
     return suspicion->id && suspicion->explained_until < suspicion->last_look &&
-           (!suspicion->is_held_back || diagnoser->history.is_hurried);
+           (!suspicion->is_held_back || diagnoser->state.is_hurried);
 }
 
 /* What an effect says of CPU time would only repeat its cause. */
@@ -96,8 +96,10 @@ static bool is_same_cause(const struct verdict *a, const struct verdict *b)
 {
     if (a->kind != b->kind)
         return false;
-    return a->subject == b->subject ||
-           (a->kind == FINDING_BUSY_THREAD && a->threads && has_thread(b->threads, *a->threads));
+    if (a->subject == b->subject)
+        return true;
+    return a->kind == FINDING_BUSY_THREAD &&
+           (verdicts_share_method(a, b) || (a->threads && has_thread(b->threads, *a->threads)));
 }
 
 /* A confirmed one comes before one that is not. NULL if there is none. */
@@ -155,6 +157,8 @@ static void follow_up(struct diagnoser *diagnoser, const struct view *view, stru
         suspicion.first_look = now;
     if (!is_second_look || suspicion.verdict.is_tentative)
         suspicion.since = since;
+    else if (verdict->kind == FINDING_BUSY_THREAD)
+        suspicion.since = MIN(suspicion.since, since);
     verdict_deinit(&suspicion.verdict);
     suspicion.verdict = *verdict;
     suspicion.last_look = now;
@@ -182,7 +186,9 @@ static void retire(struct diagnoser *diagnoser, const struct view *view, struct 
     }
     arrfree(diagnoser->suspicions);
     for (size_t i = arrlenu(diagnoser->ended); i-- > 0;) {
-        if (view->time <= diagnoser->ended[i].last_look + LONGEST_BREAK + LONGEST_WINDOW)
+        const struct suspicion *ended = &diagnoser->ended[i];
+        uint64_t longest = MAX(ended->verdict.longest_break, LONGEST_BREAK + LONGEST_WINDOW);
+        if (view->time <= ended->last_look + longest)
             continue;
         verdict_deinit(&diagnoser->ended[i].verdict);
         arrdelswap(diagnoser->ended, i);
@@ -206,28 +212,28 @@ static void find_causes(struct diagnoser *diagnoser, uint64_t now)
     }
 }
 
-static struct verdict *detect(struct view *view, struct detector_state *history)
+static struct verdict *detect(struct view *view, struct detector_state *state)
 {
     struct verdict *verdicts = NULL;
     if (view->reader) {
-        detect_locks(view, history, &verdicts);
-        detect_gc_trouble(view, history, &verdicts);
+        detect_locks(view, state, &verdicts);
+        detect_gc_trouble(view, state, &verdicts);
         detect_stuck_finalizer(view, &verdicts);
         detect_pool_starvation(view, &verdicts);
     }
     if (view->is_instant)
         return verdicts;
-    detect_cpu_starvation(view, history, &verdicts);
-    detect_exception_storm(view, history, &verdicts);
-    detect_heavy_jit(view, history, &verdicts);
-    detect_busy_threads(view, history, &verdicts);
+    detect_cpu_starvation(view, state, &verdicts);
+    detect_exception_storm(view, state, &verdicts);
+    detect_heavy_jit(view, state, &verdicts);
+    detect_busy_threads(view, state, &verdicts);
     return verdicts;
 }
 
 void diagnoser_look(struct diagnoser *diagnoser, struct view *view, struct sink *sink)
 {
-    profile_update(&diagnoser->history.profile, view);
-    AUTO(array_release) struct verdict *verdicts = detect(view, &diagnoser->history);
+    profile_update(&diagnoser->state.profile, view);
+    AUTO(array_release) struct verdict *verdicts = detect(view, &diagnoser->state);
     struct suspicion *current = NULL;
     /* Where two verdicts tell of one cause, a firm one is kept. */
     ARRAY_EACH (verdict, verdicts)
@@ -241,7 +247,7 @@ void diagnoser_look(struct diagnoser *diagnoser, struct view *view, struct sink 
     diagnoser->suspicions = current;
     find_causes(diagnoser, view->time);
     bool has_seen_gc = view->gc.paused_at || view->gc.totals.count;
-    diagnoser->awaits_window = has_seen_gc && !diagnoser->history.heavy_gcs.has_closed_window;
+    diagnoser->awaits_window = has_seen_gc && !diagnoser->state.heavy_gcs.has_closed_window;
 }
 
 bool diagnoser_suspects_deadlock(const struct diagnoser *diagnoser)

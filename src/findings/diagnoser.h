@@ -20,7 +20,7 @@ struct suspicion {
 
 struct diagnoser {
     uint64_t start; /* of the capture */
-    struct detector_state history;
+    struct detector_state state;
     struct suspicion *suspicions; /* the gravest first */
     struct suspicion *ended;      /* lately */
     uint32_t last_id;

@@ -45,13 +45,13 @@ static void append_site(char **text, const struct tables *tables, const struct t
     append_place(text, tables, site->place);
 }
 
-static void add_storm_verdict(const struct view *view, struct detector_state *history,
+static void add_storm_verdict(const struct view *view, struct detector_state *state,
                               struct verdict **verdicts)
 {
-    struct totals total = stretch_total(&history->throwing);
-    struct verdict verdict = verdict_over(FINDING_EXCEPTION_STORM, &history->throwing);
-    ARRAY_SORT(history->throw_sites, by_count);
-    const struct throw_site *sites = history->throw_sites;
+    struct totals total = stretch_total(&state->throwing);
+    struct verdict verdict = verdict_over(FINDING_EXCEPTION_STORM, &state->throwing);
+    ARRAY_SORT(state->throw_sites, by_count);
+    const struct throw_site *sites = state->throw_sites;
     text_append(&verdict.summary,
                 "About %.0f exceptions a second are thrown, rethrows aside; the commonest is ",
                 (double)total.throws * SECOND / (double)total.time_ns);
@@ -77,20 +77,20 @@ static bool is_storm(const struct totals *totals)
     return totals->throws && totals->throws * SECOND >= STORM_RATE * totals->time_ns;
 }
 
-void detect_exception_storm(struct view *view, struct detector_state *history,
+void detect_exception_storm(struct view *view, struct detector_state *state,
                             struct verdict **verdicts)
 {
-    struct stretch *stretch = &history->throwing;
+    struct stretch *stretch = &state->throwing;
     ARRAY_EACH (throw, view->throws.latest)
-        count_throw(&history->throw_sites, view->tables, throw);
-    struct totals window = stretch_window(stretch, &history->profile.totals);
+        count_throw(&state->throw_sites, view->tables, throw);
+    struct totals window = stretch_window(stretch, &state->profile.totals);
     if (window.time_ns >= SECOND) {
-        stretch_close_window(stretch, &history->profile.totals, is_storm(&window));
+        stretch_close_window(stretch, &state->profile.totals, is_storm(&window));
         if (view->time > stretch->last.time_ns + LONGEST_BREAK)
-            throw_sites_release(&history->throw_sites);
+            throw_sites_release(&state->throw_sites);
     }
-    if (stretch->holds && history->throw_sites)
-        add_storm_verdict(view, history, verdicts);
+    if (stretch->holds && state->throw_sites)
+        add_storm_verdict(view, state, verdicts);
     else if (is_storm(&window))
         arrput(*verdicts,
                ((struct verdict){.kind = FINDING_EXCEPTION_STORM, .is_tentative = true}));

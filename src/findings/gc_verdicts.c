@@ -87,12 +87,12 @@ static bool is_in_gc(const struct cpu_sample *sample)
 }
 
 /* A thread is seen inside the GC when it has used up its space, or collects. */
-static bool add_seen_allocators(const struct view *view, const struct detector_state *history,
+static bool add_seen_allocators(const struct view *view, const struct detector_state *state,
                                 struct verdict *verdict)
 {
     AUTO(hot_place_deinit)
     struct hot_place place =
-        profile_hottest(&history->profile, view->tables, verdict->start, is_in_gc);
+        profile_hottest(&state->profile, view->tables, verdict->start, is_in_gc);
     if (place.samples < FEWEST_GCS)
         return false;
     text_append(&verdict->evidence, "the GC was most often called from ");
@@ -165,6 +165,9 @@ static void describe_gcs(const struct totals *total, bool is_heavy, struct verdi
     const struct gc_totals *gc = &total->gc;
     double share = percent_of(gc->paused_ns, total->time_ns);
     struct gc_kind kind = costliest_kind(gc);
+    bool is_churn = kind.cause == GC_CAUSE_LARGE && gc->large >= FEWEST_GCS;
+    const char *cause =
+        kind.cause == GC_CAUSE_LARGE && !is_churn ? "large allocations" : causes[kind.cause];
     if (!is_heavy)
         text_append(&verdict->summary,
                     "Churn on the large object heap causes %.1f GCs of generation 2 a second; "
@@ -174,7 +177,7 @@ static void describe_gcs(const struct totals *total, bool is_heavy, struct verdi
         text_append(&verdict->summary,
                     "Managed code was paused for the GC %.0f%% of the time, most of all for "
                     "generation %u, because of %s.",
-                    share, kind.generation, causes[kind.cause]);
+                    share, kind.generation, cause);
     else
         text_append(&verdict->summary, "Managed code was paused for the GC %.0f%% of the time.",
                     share);
@@ -185,21 +188,41 @@ static void describe_gcs(const struct totals *total, bool is_heavy, struct verdi
         text_append(&verdict->evidence, ", by %" PRIu64 " GCs, %" PRIu64 " of them of generation 2",
                     gc->count, gc->full);
     text_append(&verdict->evidence, "\n");
-    if (!is_heavy || (kind.paused_ns && kind.cause == GC_CAUSE_LARGE))
+    if (!is_heavy || is_churn)
         text_append(&verdict->evidence, "an object of 85,000 bytes or more is large: reuse such "
                                         "buffers, or keep them smaller\n");
 }
 
-static struct verdict heavy_verdict(struct view *view, const struct detector_state *history,
+/* So few say nothing of who allocates, or how. */
+static void describe_long_gcs(const struct totals *total, struct verdict *verdict)
+{
+    struct gc_kind kind = costliest_kind(&total->gc);
+    text_append(&verdict->summary, "Managed code was paused for the GC %.0f%% of the time, by %s",
+                percent_of(total->gc.paused_ns, total->time_ns),
+                total->gc.count > 1 ? "two long GCs" : "one long GC");
+    if (kind.paused_ns)
+        text_append(&verdict->summary, " of generation %u", kind.generation);
+    text_append(&verdict->summary, ".");
+    text_append(&verdict->evidence, "paused for %s of %s\n",
+                duration_format(MIN(total->gc.paused_ns, total->time_ns)).text,
+                duration_format(total->time_ns).text);
+}
+
+static struct verdict heavy_verdict(struct view *view, const struct detector_state *state,
                                     const struct stretch *stretch)
 {
     struct totals total = stretch_total(stretch);
     struct verdict verdict = verdict_over(FINDING_GC_HEAVY, stretch);
-    describe_gcs(&total, stretch == &history->heavy_gcs, &verdict);
+    if (total.gc.count < FEWEST_GCS) {
+        describe_long_gcs(&total, &verdict);
+        add_victims(view, &verdict, 0);
+        return verdict;
+    }
+    describe_gcs(&total, stretch == &state->heavy_gcs, &verdict);
     /* Under Server GC, the thread that asks for a GC blocks before the pause begins. If its wait is
      * classified in that gap, it is not known to be for the GC, and a long pause cools the thread.
      */
-    if (!add_seen_allocators(view, history, &verdict) && !add_allocators(view, &verdict, 0))
+    if (!add_seen_allocators(view, state, &verdict) && !add_allocators(view, &verdict, 0))
         add_allocators(view, &verdict, view->time - verdict.start);
     return verdict;
 }
@@ -224,10 +247,10 @@ static bool is_proven_churn(const struct stretch *stretch)
            total.gc.large * SECOND >= LARGE_GCS_A_SECOND * total.time_ns;
 }
 
-void detect_gc_trouble(struct view *view, struct detector_state *history, struct verdict **verdicts)
+void detect_gc_trouble(struct view *view, struct detector_state *state, struct verdict **verdicts)
 {
-    const struct totals *now = &history->profile.totals;
-    struct stretch *heavy = &history->heavy_gcs, *large = &history->large_gcs;
+    const struct totals *now = &state->profile.totals;
+    struct stretch *heavy = &state->heavy_gcs, *large = &state->large_gcs;
     struct totals window = stretch_window(heavy, now);
     (void)stretch_window(large, now);
     /* A stall or a stop is one endless pause, which says nothing of how much is allocated. The
@@ -235,19 +258,21 @@ void detect_gc_trouble(struct view *view, struct detector_state *history, struct
     const struct view_thread *first = view_find_thread(view, view->pid);
     bool stopped = first && first->is_stopped;
     bool suspected = !stopped && detect_stall(view, verdicts);
-    if (!suspected || !history->stall_suspected_since)
-        history->stall_suspected_since = suspected ? view->time : 0;
+    if (!suspected || !state->stall_suspected_since)
+        state->stall_suspected_since = suspected ? view->time : 0;
     bool is_stuck =
-        stopped || (suspected && view->time >= history->stall_suspected_since + STALL_CERTAIN);
-    if (is_stuck || (!suspected && window.time_ns >= history->window_ns)) {
+        stopped || (suspected && view->time >= state->stall_suspected_since + STALL_CERTAIN);
+    if (is_stuck || (!suspected && window.time_ns >= state->window_ns)) {
         stretch_close_window(heavy, now, !is_stuck && is_heavy(&window));
         stretch_close_window(large, now, !is_stuck && window.gc.large);
         window = (struct totals){0};
     }
+    bool may_churn = large->holds || window.gc.large ||
+                     (view->gc.was_last_for_large && !large->has_closed_window);
     if (is_proven_heavy(heavy))
-        arrput(*verdicts, heavy_verdict(view, history, heavy));
+        arrput(*verdicts, heavy_verdict(view, state, heavy));
     else if (is_proven_churn(large))
-        arrput(*verdicts, heavy_verdict(view, history, large));
-    else if (heavy->holds || large->holds || window.gc.large || (is_heavy(&window) && !suspected))
+        arrput(*verdicts, heavy_verdict(view, state, large));
+    else if (heavy->holds || may_churn || (is_heavy(&window) && !suspected))
         arrput(*verdicts, ((struct verdict){.kind = FINDING_GC_HEAVY, .is_tentative = true}));
 }

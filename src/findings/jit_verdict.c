@@ -43,7 +43,7 @@ static void append_compiled(char **text, const struct tables *tables, const stru
         text_append(text, "\n");
 }
 
-static struct verdict heavy_verdict(const struct view *view, const struct detector_state *history,
+static struct verdict heavy_verdict(const struct view *view, const struct detector_state *state,
                                     const struct stretch *stretch, bool emits)
 {
     struct totals total = stretch_total(stretch);
@@ -51,7 +51,7 @@ static struct verdict heavy_verdict(const struct view *view, const struct detect
     bool (*counts)(const struct cpu_sample *) = emits ? is_emitting : is_preparing;
     struct verdict verdict = verdict_over(FINDING_JIT_HEAVY, stretch);
     AUTO(hot_place_deinit)
-    struct hot_place caller = profile_hottest(&history->profile, tables, verdict.start, counts);
+    struct hot_place caller = profile_hottest(&state->profile, tables, verdict.start, counts);
     text_append(&verdict.summary, "The JIT took %.0f%% of the CPU time of managed threads",
                 percent_of(total.jit_ns, total.awaited_ns));
     if (emits && caller.frame) {
@@ -67,7 +67,7 @@ static struct verdict heavy_verdict(const struct view *view, const struct detect
     }
     text_append(&verdict.evidence, "in %s, compiling took %s\n",
                 duration_format(total.time_ns).text, duration_format(total.jit_ns).text);
-    append_compiled(&verdict.evidence, tables, &history->profile, counts);
+    append_compiled(&verdict.evidence, tables, &state->profile, counts);
     ARRAY_EACH (tid, caller.threads)
         arrput(verdict.threads, *tid);
     return verdict;
@@ -79,22 +79,21 @@ static bool mostly_emits(const struct totals *totals)
 }
 
 /* Generated code has a stretch of its own, since the rest of a start would dilute it. */
-void detect_heavy_jit(struct view *view, struct detector_state *history, struct verdict **verdicts)
+void detect_heavy_jit(struct view *view, struct detector_state *state, struct verdict **verdicts)
 {
-    const struct totals *now = &history->profile.totals;
-    struct totals window = stretch_window(&history->compiling, now);
-    (void)stretch_window(&history->emitting, now);
-    if (window.time_ns >= history->window_ns) {
-        stretch_close_window(&history->compiling, now, qualifies(&window));
-        stretch_close_window(&history->emitting, now, qualifies(&window) && mostly_emits(&window));
+    const struct totals *now = &state->profile.totals;
+    struct totals window = stretch_window(&state->compiling, now);
+    (void)stretch_window(&state->emitting, now);
+    if (window.time_ns >= state->window_ns) {
+        stretch_close_window(&state->compiling, now, qualifies(&window));
+        stretch_close_window(&state->emitting, now, qualifies(&window) && mostly_emits(&window));
     }
-    struct totals all = stretch_total(&history->compiling),
-                  emitted = stretch_total(&history->emitting);
-    if (history->emitting.holds && emitted.emitted_ns >= LONG_EMITTING)
-        arrput(*verdicts, heavy_verdict(view, history, &history->emitting, true));
-    else if (history->compiling.holds &&
+    struct totals all = stretch_total(&state->compiling), emitted = stretch_total(&state->emitting);
+    if (state->emitting.holds && emitted.emitted_ns >= LONG_EMITTING)
+        arrput(*verdicts, heavy_verdict(view, state, &state->emitting, true));
+    else if (state->compiling.holds &&
              all.jit_ns + all.loading_ns - all.emitted_ns >= LONG_FIRST_USE)
-        arrput(*verdicts, heavy_verdict(view, history, &history->compiling, false));
-    else if (history->emitting.holds || mostly_emits(&window))
+        arrput(*verdicts, heavy_verdict(view, state, &state->compiling, false));
+    else if (state->emitting.holds || mostly_emits(&window))
         arrput(*verdicts, ((struct verdict){.kind = FINDING_JIT_HEAVY, .is_tentative = true}));
 }

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "findings/detectors.h"
 
-enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8 };
+enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8, LONG_QUEUE = 32 };
 
 /* How long a lock must stay contended. The runtime's own locks, and any whose owner runs code for
  * the first time, are contended at every start. */
@@ -30,6 +30,40 @@ static int by_tid(const void *left, const void *right)
                  ((const struct waiter *)right)->thread->tid);
 }
 
+/* A reader that is itself stuck, or 0. */
+static pid_t find_stuck_reader(struct view *view, const struct waiter *waiters,
+                               const struct lock *lock)
+{
+    enum { MOST_ASKED = 256 };
+    size_t asked = 0;
+    ARRAY_EACH (other, waiters)
+        if (other->lock.address != lock->address && other->thread->waits_forever &&
+            asked++ < MOST_ASKED && view->reader->has_reader(view, lock, other->thread->tid))
+            return other->thread->tid;
+    return 0;
+}
+
+/* Each reader holds up a writer, and with it the readers that have come later. */
+static void name_readers(struct view *view, struct waiter *waiters)
+{
+    struct {
+        uint64_t key;
+        pid_t value;
+    } *readers = NULL;
+    ARRAY_EACH (waiter, waiters) {
+        struct lock *lock = &waiter->lock;
+        if (lock->owner || !lock->readers)
+            continue;
+        if (hmgeti(readers, lock->address) < 0) {
+            pid_t reader = find_stuck_reader(view, waiters, lock);
+            hmput(readers, lock->address, reader);
+        }
+        lock->owner = hmget(readers, lock->address);
+        lock->is_owner_reader = lock->owner != 0;
+    }
+    hmfree(readers);
+}
+
 static struct waiter *find_waiters(struct view *view)
 {
     struct waiter *waiters = NULL;
@@ -40,6 +74,7 @@ static struct waiter *find_waiters(struct view *view)
             arrput(waiters, waiter);
     }
     ARRAY_SORT(waiters, by_tid);
+    name_readers(view, waiters);
     return waiters;
 }
 
@@ -118,7 +153,7 @@ static void append_link(char **text, struct view *view, const struct waiter *wai
     text_append(text, ", waits for ");
     append_lock(text, view, &waiter->lock);
     if (!lock_is_thread(waiter->lock.kind)) {
-        text_append(text, ", held by ");
+        text_append(text, waiter->lock.is_owner_reader ? ", held for reading by " : ", held by ");
         append_thread(text, owner->thread);
     }
     append_constructor(text, view, &waiter->lock, owner->thread);
@@ -159,19 +194,22 @@ struct queue {
     size_t count;
 };
 
-static uint64_t patience_with(const struct detector_state *history, const struct lock *lock,
+static uint64_t patience_with(const struct detector_state *state, struct queue queue,
                               const struct view_thread *owner)
 {
-    if (owner && profile_is_warming_up(&history->profile, owner->tid))
+    const struct lock *lock = &queue.first->lock;
+    if (owner && profile_is_warming_up(&state->profile, owner->tid))
         return PATIENCE_AT_FIRST_USE;
     if (lock->kind == LOCK_RUNTIME)
         return PATIENCE_WITH_RUNTIME;
     bool is_at_work =
         owner ? !owner->is_blocked || owner->wait.imposed : !lock->abandoned && !lock->readers;
-    return is_at_work ? PATIENCE_WITH_RUNNING_OWNER : PATIENCE;
+    if (is_at_work)
+        return PATIENCE_WITH_RUNNING_OWNER;
+    return queue.count < LONG_QUEUE ? PATIENCE : 0;
 }
 
-static struct verdict contention_verdict(struct view *view, const struct detector_state *history,
+static struct verdict contention_verdict(struct view *view, const struct detector_state *state,
                                          struct queue queue)
 {
     const struct tables *tables = view->tables;
@@ -180,7 +218,7 @@ static struct verdict contention_verdict(struct view *view, const struct detecto
     /* That the owner has ended needs a second look of its own. */
     struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
                               .subject = lock->address + lock->abandoned,
-                              .hold_for = patience_with(history, lock, owner),
+                              .hold_for = patience_with(state, queue, owner),
                               .owner = (uint32_t)lock->owner,
                               .has_running_owner = owner && !owner->is_blocked,
                               .has_waiting_owner =
@@ -236,7 +274,7 @@ static int by_length(const void *left, const void *right)
     return ORDER(((const struct queue *)right)->count, ((const struct queue *)left)->count);
 }
 
-void detect_locks(struct view *view, struct detector_state *history, struct verdict **verdicts)
+void detect_locks(struct view *view, struct detector_state *state, struct verdict **verdicts)
 {
     AUTO(array_release) struct waiter *waiters = find_waiters(view);
     AUTO(array_release) struct waiter *contenders = NULL;
@@ -261,6 +299,6 @@ void detect_locks(struct view *view, struct detector_state *history, struct verd
             (queues[i].count == 1 || queues[i].first->lock.kind == LOCK_RUNTIME) &&
             !queues[i].first->lock.abandoned;
         if (!view->is_instant || !may_be_passing)
-            arrput(*verdicts, contention_verdict(view, history, queues[i]));
+            arrput(*verdicts, contention_verdict(view, state, queues[i]));
     }
 }

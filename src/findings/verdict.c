@@ -15,6 +15,11 @@ void verdict_deinit(struct verdict *verdict)
     arrfree(verdict->victims);
 }
 
+bool verdicts_share_method(const struct verdict *a, const struct verdict *b)
+{
+    return a->method && b->method && strcmp(a->method, b->method) == 0;
+}
+
 struct finding verdict_to_finding(const struct verdict *verdict, const char *kind,
                                   struct tables *tables)
 {

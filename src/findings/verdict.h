@@ -6,11 +6,12 @@
 /* The texts and `threads` are growing arrays. */
 struct verdict {
     enum finding_kind kind;
-    uint64_t subject;    /* tells it from others of its kind, from look to look */
-    uint64_t hold_for;   /* how long looks must agree */
-    uint64_t known_age;  /* how long it is known to have held already */
-    uint64_t start, end; /* the range that its figures are for, if it has one; otherwise 0 */
-    bool is_tentative;   /* the evidence is not yet enough, and it needs no texts */
+    uint64_t subject;       /* tells it from others of its kind, from look to look */
+    uint64_t hold_for;      /* how long looks must agree */
+    uint64_t known_age;     /* how long it is known to have held already */
+    uint64_t start, end;    /* the range that its figures are for, if it has one; otherwise 0 */
+    uint64_t longest_break; /* after which it would be another finding, if not the usual one */
+    bool is_tentative;      /* the evidence is not yet enough, and it needs no texts */
     char *summary, *evidence, *method;
     uint32_t *threads;
 
@@ -25,6 +26,8 @@ struct verdict {
 enum { FEWEST_STACKS = 8 };
 
 void verdict_deinit(struct verdict *verdict);
+
+bool verdicts_share_method(const struct verdict *a, const struct verdict *b);
 
 /* Its times and ids are left 0, and its threads stay the verdict's. */
 struct finding verdict_to_finding(const struct verdict *verdict, const char *kind,

@@ -34,6 +34,7 @@ struct view_gc {
     bool is_paused;          /* managed code is suspended, or being suspended */
     uint64_t paused_at;      /* when the latest pause began; 0 if none was seen */
     uint64_t seen_at;        /* when that was last checked */
+    bool was_last_for_large; /* a large allocation started the last GC before the first look */
     struct gc_totals totals; /* since the first look */
 };
 
@@ -71,6 +72,8 @@ struct view_reader {
      * give 0 if there is none. */
     pid_t (*gc_suspender)(struct view *view);
     pid_t (*gc_blocker)(struct view *view);
+    /* Whether a thread is among the lock's readers. */
+    bool (*has_reader)(struct view *view, const struct lock *lock, pid_t tid);
 };
 
 /* Times are of the monotonic clock. */

@@ -21,6 +21,18 @@ static uint64_t variable_of(struct clr *clr, uint32_t slot)
                   : 0;
 }
 
+/* The numbers are those of the runtime's GCStart event. */
+static enum gc_cause cause_of(uint64_t reason)
+{
+    static const enum gc_cause causes[] = {
+        GC_CAUSE_ALLOCATION, GC_CAUSE_INDUCED,    GC_CAUSE_LOW_MEMORY, GC_CAUSE_OTHER,
+        GC_CAUSE_LARGE,      GC_CAUSE_LOW_MEMORY, GC_CAUSE_LARGE,      GC_CAUSE_INDUCED,
+        GC_CAUSE_OTHER,      GC_CAUSE_LOW_MEMORY, GC_CAUSE_INDUCED,    GC_CAUSE_LOW_MEMORY,
+        GC_CAUSE_LOW_MEMORY, GC_CAUSE_LOW_MEMORY, GC_CAUSE_OTHER,      GC_CAUSE_OTHER,
+        GC_CAUSE_OTHER,      GC_CAUSE_INDUCED};
+    return reason < COUNT_OF(causes) ? causes[reason] : GC_CAUSE_OTHER;
+}
+
 static bool open_account(struct gc_account *account, struct clr *clr)
 {
     if (clock_now() < account->next_try)
@@ -34,19 +46,9 @@ static bool open_account(struct gc_account *account, struct clr *clr)
         return false;
     account->counts = gc_state_counts(&account->state);
     account->paused_us = memory_u64(clr->memory, account->total_pause);
+    account->first_cause =
+        cause_of(memory_u32(clr->memory, account->settings + clr->layout.gc.settings_reason));
     return true;
-}
-
-/* The numbers are those of the runtime's GCStart event. */
-static enum gc_cause cause_of(uint64_t reason)
-{
-    static const enum gc_cause causes[] = {
-        GC_CAUSE_ALLOCATION, GC_CAUSE_INDUCED,    GC_CAUSE_LOW_MEMORY, GC_CAUSE_OTHER,
-        GC_CAUSE_LARGE,      GC_CAUSE_LOW_MEMORY, GC_CAUSE_LARGE,      GC_CAUSE_INDUCED,
-        GC_CAUSE_OTHER,      GC_CAUSE_LOW_MEMORY, GC_CAUSE_INDUCED,    GC_CAUSE_LOW_MEMORY,
-        GC_CAUSE_LOW_MEMORY, GC_CAUSE_LOW_MEMORY, GC_CAUSE_OTHER,      GC_CAUSE_OTHER,
-        GC_CAUSE_OTHER,      GC_CAUSE_INDUCED};
-    return reason < COUNT_OF(causes) ? causes[reason] : GC_CAUSE_OTHER;
 }
 
 static void add_gcs(struct gc_account *account, uint64_t paused_ns)

@@ -28,6 +28,7 @@ struct gc_account {
     uint64_t settings, total_pause; /* addresses; 0 while they are not known */
     uint64_t paused_us;             /* as last read */
     struct gc_counts counts;        /* likewise */
+    enum gc_cause first_cause;      /* of the last GC before that */
     uint64_t next_try;
 };
 

@@ -30,6 +30,11 @@ static bool read_lock(struct view *view, const struct view_thread *thread, struc
     return lock_read(heap_of(view), listed_threads(view), thread->tid, thread->wait.lock, lock);
 }
 
+static bool has_reader(struct view *view, const struct lock *lock, pid_t tid)
+{
+    return lock_has_reader(heap_of(view), listed_threads(view), lock, tid);
+}
+
 static char *describe_lock(struct view *view, const struct lock *lock)
 {
     return lock_describe(heap_of(view), owner_of(view)->walker->sites.clr, lock);
@@ -68,6 +73,7 @@ static pid_t gc_blocker(struct view *view)
 
 static const struct view_reader reader = {
     .read_lock = read_lock,
+    .has_reader = has_reader,
     .describe_lock = describe_lock,
     .has_stayed_blocked = has_stayed_blocked,
     .queued_work = queued_work,
@@ -127,6 +133,7 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
     view->sampler = sampler;
     view->view.gc.paused_at = gc->paused_at;
     view->view.gc.seen_at = gc->last_poll;
+    view->view.gc.was_last_for_large = gc->account.first_cause == GC_CAUSE_LARGE;
     view->view.gc.totals = gc_watch_totals(gc);
     uint64_t queued_ns = 0;
     SAMPLER_EACH (entry, sampler) {

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "capture/finding_kinds.h"
+#include "os/process.h"
 
 static finding_kinds sought_in_all(const struct tables *tables,
                                    const struct process_info *processes, size_t count)
@@ -32,10 +33,12 @@ static bool is_first_of_topic(enum finding_kind kind)
     return true;
 }
 
-void coverage_print(const struct tables *tables, const struct process_info *processes, size_t count,
-                    FILE *out)
+char **coverage_lines(const struct tables *tables, const struct process_info *processes,
+                      size_t count)
 {
     finding_kinds sought = sought_in_all(tables, processes, count);
+    if (!sought)
+        return NULL;
     AUTO(array_release) char *covered = NULL;
     AUTO(array_release) char *left_out = NULL;
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
@@ -44,8 +47,18 @@ void coverage_print(const struct tables *tables, const struct process_info *proc
         if (is_first_of_topic(kind))
             text_append(list, "%s%s", *list ? ", " : "", topic);
     }
+    text_append(&left_out, "%sother processes, such as a database", left_out ? ", " : "");
+    char **lines = NULL;
     if (covered)
-        fprintf(out, "Looked at: %s.\n", covered);
-    fprintf(out, "Not looked at: %s%sother processes, such as a database.\n",
-            left_out ? left_out : "", left_out ? ", " : "");
+        arrput(lines, xasprintf("Looked at: %s.", covered));
+    arrput(lines, xasprintf("Not looked at: %s.", left_out));
+    return lines;
+}
+
+void coverage_print(const struct tables *tables, const struct process_info *processes, size_t count,
+                    FILE *out)
+{
+    AUTO(strings_release) char **lines = coverage_lines(tables, processes, count);
+    ARRAY_EACH (line, lines)
+        fprintf(out, "%s\n", *line);
 }

@@ -34,8 +34,10 @@ void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style
                snapshot->is_of_dump ? "a dump of " : "", snapshot->process.pid,
                tables_string(tables, snapshot->process.runtime), arrlenu(snapshot->threads),
                ending);
-    if (!snapshot->findings && snapshot->process.sought)
+    if (!snapshot->findings)
         coverage_print(tables, &snapshot->process, 1, out);
+    if (!snapshot->findings && snapshot->process.sought && !snapshot->is_of_dump)
+        fputs("This was one moment: `clrlens record` also finds what comes and goes.\n", out);
     ARRAY_EACH (note, snapshot->notes)
         text_print(out, "Note: %s\n", tables_string(tables, *note));
     ARRAY_EACH (finding, snapshot->findings)

@@ -20,20 +20,25 @@ struct split {
     struct compiled_time *compiled; /* a hash map */
 };
 
-static bool is_gc_thread(const char *name)
+/* All that one of the runtime's own threads does is of one kind. */
+static enum work_kind background_work(const char *thread, enum work_kind otherwise)
 {
-    return strcmp(name, ".NET Server GC") == 0 || strcmp(name, ".NET BGC") == 0;
+    if (strcmp(thread, ".NET Server GC") == 0 || strcmp(thread, ".NET BGC") == 0)
+        return WORK_GC;
+    return text_starts_with(thread, ".NET Tiered") ? WORK_JIT : otherwise;
 }
 
 static void add_thread(struct split *split, const struct capture *capture,
                        const struct capture_thread *thread)
 {
-    bool collects = is_gc_thread(tables_string(&capture->tables, thread->info.name));
+    const char *name = tables_string(&capture->tables, thread->info.name);
     ARRAY_EACH (sample, thread->samples) {
         if (sample->state != STATE_RUNNING)
             continue;
         struct work work = work_of_stack(&capture->tables, sample->stack);
-        split->samples[collects ? WORK_GC : work.kind] += sample->count;
+        if (work.is_in_background)
+            work.kind = background_work(name, work.kind);
+        split->samples[work.kind] += sample->count;
         split->total += sample->count;
         if (work.kind == WORK_JIT && work.is_in_background)
             split->background_jit += sample->count;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "findings/verdict.h"
+#include "report/coverage.h"
 #include "report/frame_text.h"
 
 enum { NAME_COLUMN = 15, STATE_COLUMN = 31, PLACE_COLUMN = 41, MOST_ALERTS = 3 };
@@ -365,8 +366,13 @@ static void draw_finding(const struct painter *painter, const struct finding *fi
 
 static void draw_findings(const struct painter *painter)
 {
-    if (!painter->activity->findings)
+    if (!painter->activity->findings) {
         draw_alerts(painter);
+        AUTO(strings_release)
+        char **lines = coverage_lines(&painter->activity->tables, &painter->activity->process, 1);
+        ARRAY_EACH (line, lines)
+            screen_paragraph(painter->screen, STYLE_PLAIN, 0, *line);
+    }
     ARRAY_EACH (finding, painter->activity->findings)
         draw_finding(painter, finding);
     ARRAY_EACH (note, painter->activity->notes) {

@@ -6,6 +6,8 @@
  * The JIT's own frames hold such structures too, for the methods that it inlines. */
 #include "unwind/compilation.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -20,41 +22,75 @@ static bool looks_like_method_info(const uint64_t *words)
            (uint32_t)words[4] < LARGEST_COUNT;
 }
 
-/* The frame that names the method whose structure lies in `range`, or 0. */
-static uint32_t find_compiled(struct sites *sites, struct memory *stack, struct address_range range)
+/* The JIT keeps the structure's address, so one that nothing further in points at is left over
+ * from an earlier compilation. */
+static bool is_in_use(const uint64_t *words, size_t index, uint64_t address)
+{
+    for (size_t i = 0; i < index; i++)
+        if (words[i] == address)
+            return true;
+    return false;
+}
+
+struct compiled {
+    uint32_t frame;   /* 0 if there is none */
+    uint64_t address; /* of its structure */
+};
+
+/* The outermost structure in `range`. */
+static struct compiled find_compiled(struct sites *sites, struct memory *stack,
+                                     struct address_range range, bool may_be_stale)
 {
     enum { WORDS = 6 };
-    struct tables *tables = sites->tables;
-    AUTO(array_release)
-    uint64_t *words = memory_pointers(stack, range.start, MIN(range.end - range.start, MOST_BYTES));
-    for (size_t i = 0; i + WORDS <= arrlenu(words); i++) {
-        if (!looks_like_method_info(words + i))
+    uint64_t start = range.end - MIN(range.end - range.start, MOST_BYTES);
+    AUTO(array_release) uint64_t *words = memory_pointers(stack, start, range.end - start);
+    for (size_t end = arrlenu(words); end >= WORDS; end--) {
+        size_t i = end - WORDS;
+        uint64_t address = start + i * sizeof *words;
+        if (!looks_like_method_info(words + i) || (may_be_stale && !is_in_use(words, i, address)))
             continue;
         AUTO(heap_release) char *method = names_method_name(sites->names, words[i]);
         if (!method)
             continue;
         AUTO(heap_release) char *label = xasprintf(FRAME_COMPILING "%s]", method);
-        return tables_add_label(tables, label);
+        return (struct compiled){tables_add_label(sites->tables, label), address};
     }
-    return 0;
+    return (struct compiled){0};
+}
+
+/* In a single-file app, the JIT and the runtime are parts of one executable. */
+static bool may_hide_jit(const struct tables *tables, const struct frame *frame)
+{
+    const char *name = tables_string(tables, frame->name);
+    return (strcmp(name, FRAME_PREPARE_METHOD) == 0 || strcmp(name, FRAME_COMPILE_EMITTED) == 0) &&
+           !text_starts_with(tables_string(tables, frame->module), "libcoreclr.");
 }
 
 void compilation_add_frame(struct sites *sites, struct memory *stack, struct walked_frame **frames)
 {
     const struct tables *tables = sites->tables;
-    size_t count = arrlenu(*frames), caller = 0;
+    const struct walked_frame *all = *frames;
+    size_t count = arrlenu(all), caller = 0, entry = 0;
     for (size_t i = 0; i < MIN(count, MOST_JIT_FRAMES); i++) {
-        struct frame frame = tables_frame(tables, (*frames)[i].frame);
+        struct frame frame = tables_frame(tables, all[i].frame);
         if (frame.kind == FRAME_MANAGED)
             break;
         if (text_starts_with(tables_string(tables, frame.module), "libclrjit."))
             caller = i + 1;
+        else if (may_hide_jit(tables, &frame))
+            entry = i;
     }
-    if (!caller || caller + 1 >= count || !sites->names)
+    if ((!caller && !entry) || caller + 1 >= count || !sites->names)
         return;
-    struct walked_frame added = {.pc = (*frames)[caller].pc, .sp = (*frames)[caller].sp};
-    uint64_t end = (*frames)[MIN(caller + CALLING_FRAMES, count - 1)].sp;
-    added.frame = find_compiled(sites, stack, (struct address_range){added.sp, end});
-    if (added.frame)
-        arrins(*frames, caller, added);
+    size_t last = caller ? MIN(caller + CALLING_FRAMES, count - 1) : entry;
+    struct address_range range = {all[caller].sp, all[last].sp};
+    struct compiled compiled = find_compiled(sites, stack, range, !caller);
+    if (!compiled.frame)
+        return;
+    size_t at = caller;
+    while (!caller && all[at + 1].sp <= compiled.address)
+        at++;
+    struct walked_frame added = {.frame = compiled.frame, .pc = all[at].pc, .sp = all[at].sp};
+    if (at)
+        arrins(*frames, at, added);
 }

@@ -35,10 +35,11 @@ function testWaits(runtime) {
       native: /the native mutex at/,
       mutex: /the System\.Threading\.Mutex at/,
       legacy: /the System\.Threading\.ReaderWriterLock at/,
+      reader: /ReaderWriterLockSlim at \w+, held for reading by thread \d+ "reader-b"/,
     };
     const { pid } = await startOn(t, runtime, ["Tangles", ...Object.keys(links), "semaphore"]);
     // A semaphore has no owner, so all that shows of its cycle is the Monitor.
-    const findings = await found(pid, [...Array(4).fill("deadlock"), "lock-contention"]);
+    const findings = await found(pid, [...Array(5).fill("deadlock"), "lock-contention"]);
     for (const [link, text] of Object.entries(links)) {
       const { threads, evidence } = findings.find((one) => one.threads.includes(`${link}-a`));
       assert.deepEqual(threads.sort(), [`${link}-a`, `${link}-b`]);
@@ -145,10 +146,9 @@ test("a few exceptions are no storm, and the summary says what was looked at", a
 test("an exception storm is a trigger", async (t) => {
   const { pid } = await startOn(t, 10, ["Throwing", 0]);
   const trigger = ["--on", "exception-storm", "--after", "100ms", "-o", scratch(t)];
-  assert.match(
-    await clrlens("watch", pid, ...trigger),
-    /FormatException, thrown in .*Throwing\.Parse/,
-  );
+  const [, file] = /^Capture: +(.*)/m.exec(await clrlens("watch", pid, ...trigger));
+  const storm = (await readCapture(file)).of("finding").find(isOwnTrouble);
+  assert.match(storm.summary, /FormatException, thrown in .*Throwing\.Parse/);
 });
 
 test("a thread that neither probe may copy is shown as running, with the remedy", async (t) => {

@@ -63,8 +63,12 @@ static pid_t gc_blocker(struct view *view)
 
 static inline struct stage *stage_create(void)
 {
-    static const struct view_reader reader = {read_lock,   describe_lock, has_stayed_blocked,
-                                              queued_work, gc_suspender,  gc_blocker};
+    static const struct view_reader reader = {.read_lock = read_lock,
+                                              .describe_lock = describe_lock,
+                                              .has_stayed_blocked = has_stayed_blocked,
+                                              .queued_work = queued_work,
+                                              .gc_suspender = gc_suspender,
+                                              .gc_blocker = gc_blocker};
     struct stage *stage = xcalloc(1, sizeof *stage);
     snapshot_init(&stage->found);
     stage->view =

@@ -213,6 +213,18 @@ TEST(one_long_gc_is_too_few)
     assert_never_found(stage, calm);
 }
 
+TEST(a_very_long_gc_is_called_that_and_is_no_churn)
+{
+    STAGE(stage);
+    struct load pause = running_in(stage, "Shop.GetCart", "Shop.GetOrder");
+    pause.paused_ms = STEP_MS;
+    pause.large_gcs = 1;
+    assert_after(stage, pause, 100, "");
+    pause.large_gcs = 0;
+    assert_after(stage, pause, 700, "gc-heavy ;");
+    assert_found(stage, "by one long GC");
+}
+
 TEST(full_gcs_for_large_objects_are_churn_if_they_keep_coming)
 {
     STAGE(stage);
@@ -319,6 +331,7 @@ int main(void)
         cmocka_unit_test(pauses_are_heavy_from_a_quarter_of_the_time_and_explain_their_thread),
         cmocka_unit_test(the_share_of_pauses_is_that_of_the_findings_own_range),
         cmocka_unit_test(one_long_gc_is_too_few),
+        cmocka_unit_test(a_very_long_gc_is_called_that_and_is_no_churn),
         cmocka_unit_test(full_gcs_for_large_objects_are_churn_if_they_keep_coming),
         cmocka_unit_test(a_storm_is_a_hundred_throws_a_second),
         cmocka_unit_test(an_ordinary_start_is_slow_only_after_seconds_in_the_jit),
