@@ -9,3 +9,5 @@ $(eval $(call program,store-single,tests/targets/Store/Store.Api,-r linux-x64 --
 $(eval $(call program,calls-async,tests/targets/Calls,-p:Features=runtime-async=on -p:NoWarn=SYSLIB5007%3BCA2252))
 $(eval $(call program,tasks-fsharp,tests/targets/Tasks.FSharp,))
 $(eval $(call program,tasks-visual-basic,tests/targets/Tasks.VisualBasic,))
+$(eval $(call program,desk-8,tests/targets/Desk,$(call contained,8)))
+$(eval $(call program,desk-10,tests/targets/Desk,))

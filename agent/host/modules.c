@@ -20,6 +20,8 @@ static struct {
     struct module *value;
 } * known;
 
+static const struct clrlens_module *_Atomic core_library;
+
 static struct origins origins = {
     .files = {platform_resolve_path, platform_resolve_executable, NULL}};
 
@@ -94,8 +96,15 @@ struct module *modules_add(uintptr_t id)
     if (module) {
         hmput(known, id, module);
         module->holders = 1;
+        if (module->is_core_library && !module->is_collectible && !core_library)
+            core_library = &module->public;
     }
     return module;
+}
+
+const struct clrlens_module *modules_core_library(void)
+{
+    return core_library;
 }
 
 void modules_add_loaded(void)

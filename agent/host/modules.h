@@ -44,6 +44,9 @@ struct module *modules_add(uintptr_t id);
 struct module *modules_hold(uintptr_t id);
 void modules_release(struct module **module);
 
+/* It never unloads. NULL before it is loaded. */
+const struct clrlens_module *modules_core_library(void);
+
 /* After an attach. */
 void modules_add_loaded(void);
 

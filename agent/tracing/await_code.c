@@ -27,17 +27,15 @@ static void emit_key_of_task(struct emitter *code, enum async_key kind, int64_t 
 {
     if (kind == KEY_TASK_ID) {
         emit(code, CLRLENS_LDLOC, task);
-        emit_call(code, CLRLENS_CALL, emitter_core_type(code, "System.Threading.Tasks.Task"),
-                  "get_Id", BLOB(CONVENTION_HAS_THIS, 0, ELEMENT_I4));
+        emit_core_call(code, CLRLENS_CALL, "System.Threading.Tasks.Task", 0, "get_Id",
+                       BLOB(CONVENTION_HAS_THIS, 0, ELEMENT_I4));
         emit(code, CLRLENS_CONV_U8, 0);
         return;
     }
     emit(code, CLRLENS_LDLOCA, task);
     emit_probe(code, probe_number, BLOB(0, 1, ELEMENT_VOID, ELEMENT_BY_REF, ELEMENT_OBJECT));
     emit(code, CLRLENS_LDLOC, task);
-    emit_call(code, CLRLENS_CALL,
-              emitter_core_type(code, "System.Runtime.CompilerServices.RuntimeHelpers"),
-              "GetHashCode", BLOB(0, 1, ELEMENT_I4, ELEMENT_OBJECT));
+    emit_hash_code(code);
     emit(code, CLRLENS_CONV_U8, 0);
     emit(code, CLRLENS_LDC_I8, KEY_IS_POOLED);
     emit(code, CLRLENS_OR, 0);

@@ -1,7 +1,9 @@
 #include "tracing/emitter.h"
 
 #include "base/alloc.h"
+#include "host/names.h"
 #include "metadata/type_text.h"
+#include "safety/guard.h"
 
 /* The tables of a TypeDefOrRef index, by its low two bits. */
 static const enum metadata_table TYPE_TABLES[4] = {TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC};
@@ -52,6 +54,45 @@ void emit_call(struct emitter *code, enum clrlens_opcode opcode, uint32_t type, 
     AUTO(array_release) uint8_t *bytes = bytes_of(signature);
     emit(code, opcode,
          code->engine->member_token(code->module, type, name, bytes, (uint32_t)arrlenu(bytes)));
+}
+
+static bool core_has_method(const char *type, const char *name, uint32_t parameter_count)
+{
+    static struct mutex lock = MUTEX_INIT;
+    static struct answer {
+        struct question {
+            const char *type, *name;
+        } key;
+        bool value;
+    } * answers;
+    LOCK(&lock);
+    struct question question = {type, name};
+    if (hmgeti(answers, question) < 0 && modules_core_library()) {
+        struct metadata metadata = module_metadata(modules_core_library());
+        uint32_t row = type_text_find(&metadata, type);
+        bool has_it = row && names_find_method(&metadata, row, name, parameter_count);
+        hmput(answers, question, has_it);
+    }
+    return hmget(answers, question);
+}
+
+void emitter_require(struct emitter *code, const char *type, const char *name,
+                     uint32_t parameter_count)
+{
+    code->lacks_method |= !core_has_method(type, name, parameter_count);
+}
+
+void emit_core_call(struct emitter *code, enum clrlens_opcode opcode, const char *type,
+                    uint32_t instance, const char *name, struct blob signature)
+{
+    emitter_require(code, type, name, signature.parts[1]);
+    emit_call(code, opcode, instance ? instance : emitter_core_type(code, type), name, signature);
+}
+
+void emit_hash_code(struct emitter *code)
+{
+    emit_core_call(code, CLRLENS_CALL, "System.Runtime.CompilerServices.RuntimeHelpers", 0,
+                   "GetHashCode", BLOB(0, 1, ELEMENT_I4, ELEMENT_OBJECT));
 }
 
 int64_t emitter_local_like(const struct emitter *code, struct cursor type)
@@ -110,4 +151,15 @@ uint32_t emitter_own_field(const struct emitter *code, uint32_t type, uint32_t f
 bool emitter_name(const struct emitter *code, uint32_t token, char name[LONGEST_NAME])
 {
     return code->engine->token_name(code->module, token, name, LONGEST_NAME);
+}
+
+uint32_t emitter_type(const struct emitter *code, struct cursor type)
+{
+    struct cursor in = type;
+    uint8_t element = signature_element(&in);
+    if (element == ELEMENT_VALUE_TYPE || element == ELEMENT_CLASS)
+        return signature_token(&in);
+    size_t start = in.offset - 1;
+    return code->engine->type_spec_token(code->module, type.data + start,
+                                         (uint32_t)(type.size - start));
 }

@@ -10,6 +10,7 @@ struct emitter {
     const struct clrlens_module *module;
     struct clrlens_body *body;
     struct clrlens_instruction *at; /* the next instruction goes after this one, or first */
+    bool lacks_method;              /* emit_core_call has not found one, so the edits must go */
 };
 
 /* The bytes of a signature. A part that is too large for a byte is a type's token. */
@@ -32,11 +33,24 @@ void emit_probe(struct emitter *code, const void *probe, struct blob signature);
 void emit_call(struct emitter *code, enum clrlens_opcode opcode, uint32_t type, const char *name,
                struct blob signature);
 
+/* For a method of the core library, which trimming may have removed. Both names are literals, and
+ * no overload may have as many parameters. `instance` is the token of a generic type, or 0. */
+void emit_core_call(struct emitter *code, enum clrlens_opcode opcode, const char *type,
+                    uint32_t instance, const char *name, struct blob signature);
+
+/* Only the check. */
+void emitter_require(struct emitter *code, const char *type, const char *name,
+                     uint32_t parameter_count);
+
+/* Replaces the object on the stack with the runtime's own hash code of it. */
+void emit_hash_code(struct emitter *code);
+
 int64_t emitter_local(const struct emitter *code, struct blob type);
 int64_t emitter_local_like(const struct emitter *code, struct cursor type);
 
 /* These give tokens. */
 uint32_t emitter_core_type(const struct emitter *code, const char *name);
+uint32_t emitter_type(const struct emitter *code, struct cursor type);
 uint32_t emitter_instance(const struct emitter *code, struct blob type);
 
 /* For a method of `type`, which may be generic. Both are rows. */

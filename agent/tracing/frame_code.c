@@ -40,17 +40,6 @@ static bool take_span(const struct emitter *code, struct cursor *type)
     return true;
 }
 
-static uint32_t token_of_type(const struct emitter *code, struct cursor type)
-{
-    struct cursor in = type;
-    uint8_t element = signature_element(&in);
-    if (element == ELEMENT_VALUE_TYPE || element == ELEMENT_CLASS)
-        return signature_token(&in);
-    size_t start = in.offset - 1;
-    return code->engine->type_spec_token(code->module, type.data + start,
-                                         (uint32_t)(type.size - start));
-}
-
 void emit_value(struct weaver *weaver, unsigned slot, struct cursor type, struct place place)
 {
     struct emitter *code = &weaver->code;
@@ -73,7 +62,7 @@ void emit_value(struct weaver *weaver, unsigned slot, struct cursor type, struct
         site.size = 0;
     else
         site.size = site.shape == element ? element_size(element) : sizeof(void *);
-    uint32_t token = is_typed ? token_of_type(code, type) : 0;
+    uint32_t token = is_typed ? emitter_type(code, type) : 0;
     int64_t how;
     memcpy(&how, &site, sizeof how);
 

@@ -9,7 +9,9 @@
 #include "host/rejit.h"
 #include "host/runtime.h"
 #include "safety/guard.h"
+#include "tracing/endpoints.h"
 #include "tracing/gauges.h"
+#include "tracing/hooks.h"
 #include "tracing/limiter.h"
 #include "tracing/probes.h"
 #include "tracing/ring.h"
@@ -27,6 +29,7 @@ enum {
 struct session {
     int connection;
     struct selection selection;
+    struct hooks hooks;
     struct limiter limiter;
     bool is_armed;
     struct clrlens_method_id *waiting;  /* chosen before it was armed */
@@ -47,6 +50,7 @@ static void choose_in(struct session *session, const struct clrlens_module *modu
 {
     LOCK(&lock);
     selection_add_module(&session->selection, module, chosen);
+    hooks_add_module(&session->hooks, module, chosen);
 }
 
 /* With `changes`. A request takes a method's inliners along, and their new code is not optimised at
@@ -87,17 +91,28 @@ static bool prepare(const struct clrlens_method *method, struct weaving *weaving
     return current && selection_prepare(&current->selection, method, weaving, machine);
 }
 
+static hook *hook_of(const struct clrlens_method *method)
+{
+    LOCK(&lock);
+    return current ? hooks_find(&current->hooks, method) : NULL;
+}
+
 static bool instrument(void *context, const struct clrlens_method *method,
                        struct clrlens_body *body)
 {
     struct weaving weaving;
     struct state_machine machine;
-    if (!prepare(method, &weaving, &machine))
-        return false;
-    const char *refusal = weave(engine, method, body, &weaving);
+    bool is_traced = prepare(method, &weaving, &machine);
+    const char *refusal = is_traced ? weave(engine, method, body, &weaving) : NULL;
+    hook *edit = refusal ? NULL : hook_of(method);
+    struct emitter code = {engine, method->module, .body = body};
+    if (edit)
+        edit(&code, method);
+    if (code.lacks_method)
+        refusal = REASON_TRIMMED;
     if (refusal)
         method_refused(context, method->module, method->token, refusal);
-    return !refusal;
+    return !refusal && (is_traced || edit);
 }
 
 static void advise(void)
@@ -203,6 +218,8 @@ static void *open_session(int connection)
     selection->filter = *request->filter ? filter_parse(request->filter, &err) : NULL;
     selection->near = selection->filter ? near_names_create(selection->filter) : NULL;
     selection->has_values = request->flags & FLOW_VALUES;
+    /* Code that is generated later does not inline traced methods. */
+    session->hooks.renews_endpoints = !(request->flags & FLOW_AT_START_UP);
     selection->takes_recursive = request->flags & FLOW_RECURSIVE;
     bool has_lock = session_lock_take(connection);
     if (has_lock && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
@@ -216,6 +233,7 @@ static void *open_session(int connection)
         free(session);
         return NULL;
     }
+    endpoints_forget();
     limiter_start(&session->limiter, request);
     set_current(session);
     if (request->flags & FLOW_AT_START_UP) {
@@ -268,6 +286,7 @@ static void close_session(void *context)
     types_clear();
     gauges_reset();
     selection_release(&session->selection);
+    hooks_release(&session->hooks);
     arrfree(session->waiting);
     arrfree(session->released);
     free(session);

@@ -75,7 +75,7 @@ const char *weave(const struct clrlens_engine *engine, const struct clrlens_meth
         if (at->opcode == CLRLENS_TAIL || at->opcode == CLRLENS_JMP)
             return "it ends in a tail call, and tracing would make its stack grow";
     struct weaver weaver = {
-        {engine, method->module, body, NULL}, weaving, .typed_reference = NO_LOCAL};
+        {engine, method->module, .body = body}, weaving, .typed_reference = NO_LOCAL};
     struct emitter *code = &weaver.code;
     weaver.frame = emitter_local(code, BLOB(ELEMENT_I8));
     weaver.exception = emitter_local(code, BLOB(ELEMENT_OBJECT));
@@ -107,5 +107,5 @@ const char *weave(const struct clrlens_engine *engine, const struct clrlens_meth
     emit(code, CLRLENS_RET, 0);
     if (is_runtime_async)
         weave_runtime_awaits(&weaver);
-    return NULL;
+    return code->lacks_method ? REASON_TRIMMED : NULL;
 }

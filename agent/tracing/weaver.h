@@ -10,6 +10,8 @@ struct weaving {
     uint32_t kickoff;                    /* with `machine`: the method that starts it */
 };
 
+#define REASON_TRIMMED "trimming has removed a method that tracing needs"
+
 /* Returns why the method is left alone, or NULL. */
 const char *weave(const struct clrlens_engine *engine, const struct clrlens_method *method,
                   struct clrlens_body *body, const struct weaving *weaving);

@@ -59,6 +59,7 @@ struct flow_ring {
     _Atomic uint32_t exits_in_order;
     _Atomic uint32_t chosen;              /* the matched methods that were not left alone at once */
     _Atomic uint32_t closure, closed_out; /* a flow_closure, and the methods that it cost */
+    _Atomic uint32_t stale_endpoints;     /* generated methods that could not be compiled again */
     _Atomic uint64_t code_bytes;          /* that all runs so far have left in the process */
     _Alignas(64) _Atomic uint64_t dropped; /* calls */
     _Alignas(64) _Atomic uint32_t chunks_used;

@@ -136,6 +136,12 @@ void notice_gaps(struct trace *trace)
 {
     notice_left_alone(trace);
     notice_releases(trace);
+    if (trace->assembler.ring->stale_endpoints)
+        tell(trace,
+             xasprintf("the code that calls %u endpoints of process %d could not be compiled "
+                       "again, so their handlers were missed if they are small enough to be "
+                       "inlined. 'clrlens flow -- COMMAND' sees them",
+                       trace->assembler.ring->stale_endpoints, trace->process.pid));
     uint64_t code_bytes = trace->assembler.ring->code_bytes;
     if (code_bytes >= MEGABYTE && trace->was_stopped)
         warn_user("tracing has so far left about %s of compiled code in process %d, which the "

@@ -9,7 +9,7 @@ export const TRACED = ["--filter", "Namespace == Traced"];
 export const UNLIMITED = ["--budget", "none", "--max-code", "none", "--recursive"];
 
 /** Goes before a program that was built for .NET 10. */
-const ON_11 = [
+export const ON_11 = [
   "env",
   `DOTNET_ROOT_X64=${published("runtimes/11.0.0")}`,
   "DOTNET_ROLL_FORWARD=Major",
