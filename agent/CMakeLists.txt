@@ -5,7 +5,7 @@ function(add_agent target name)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE . ../include ../common ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_libraries(${target} PRIVATE libexpat.a libjansson.a libsodium.a)
+  target_link_libraries(${target} PRIVATE libexpat.a libjansson.a libpcre2-8.a libsodium.a)
   target_link_options(${target} PRIVATE -Wl,--gc-sections -Wl,-z,now
                       -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endfunction()

@@ -1,9 +1,20 @@
 // What tracing costs a call, how many calls `flow` can take, and what it leaves behind.
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { startDesk } from "../tests/e2e/desk.ts";
 import { readFlow, startCalls, startFlow } from "../tests/e2e/flowing.ts";
 import { RUNTIMES, scratch, sleep, ROOT } from "../tests/e2e/harness.ts";
-import { type Scope, median, printRow, scoped, wanted } from "./lib/measure.ts";
+import { startBackends, startService } from "../tests/e2e/service.ts";
+import {
+  type Scope,
+  cpuMicroseconds,
+  margin,
+  mean,
+  median,
+  printRow,
+  scoped,
+  wanted,
+} from "./lib/measure.ts";
 
 type Target = Awaited<ReturnType<typeof startCalls>>;
 
@@ -153,5 +164,79 @@ for (const values of [false, true]) {
       "none dropped",
       written === 500_000,
     );
+  });
+}
+
+interface Server {
+  pid: number;
+  /** Sends a request that does not match; or, if `n` is negative, one that does. */
+  visit(n: number): Promise<unknown>;
+}
+
+/** Each server's CPU time for `count` requests. They take turns, and are never saturated. */
+async function serveInTurns(servers: Server[], count: number): Promise<number[]> {
+  const before = servers.map(({ pid }) => cpuMicroseconds(pid));
+  for (let n = 0; n < count; n++) {
+    for (const i of n % 2 ? [0, 1] : [1, 0]) await servers[i].visit(n);
+    await sleep(1);
+  }
+  return servers.map(({ pid }, i) => cpuMicroseconds(pid) - before[i]);
+}
+
+/**
+ * What --request costs the requests that do not match, against a twin. The two servers swap roles in
+ * each round, which cancels what else differs between them.
+ */
+async function costOfOthers(
+  scope: Scope,
+  title: string,
+  start: () => Promise<Server>,
+  options: { request: string; count: number },
+): Promise<void> {
+  const { request, count } = options;
+  const servers = [await start(), await start()];
+  for (let i = 0; i < 4; i++) await serveInTurns(servers, count);
+  const ratios: number[] = [];
+  let untraced = 0;
+  for (let round = 0; round < 10; round++) {
+    const pair = round % 2 ? servers.toReversed() : servers;
+    const flow = await startFlow(scope, [pair[0].pid, "--request", request, "-o", "/dev/null"]);
+    for (const server of pair) await server.visit(-1);
+    await serveInTurns(pair, count);
+    const [traced, twin] = await serveInTurns(pair, count);
+    const { stderr } = await flow.stop();
+    if (!/matched 1 of/.test(stderr) || /no longer traced/.test(stderr)) throw new Error(stderr);
+    ratios.push(traced / twin);
+    untraced = twin / count;
+  }
+  const losses = [0, 2, 4, 6, 8].map((i) => 100 * (Math.sqrt(ratios[i] * ratios[i + 1]) - 1));
+  const figure = `${mean(losses).toFixed(1)}% ± ${margin(losses).toFixed(1)} of ${untraced.toFixed(0)} µs of CPU time`;
+  printRow(title, figure, "5%", mean(losses) <= 5);
+}
+
+/** Threads that spin for work would hide the cost among their own. */
+const NO_SPINNING = { DOTNET_ThreadPool_UnfairSemaphoreSpinLimit: "0" };
+
+if (wanted("flow --request, others, a tiny endpoint")) {
+  await scoped(async (scope) => {
+    const start = async (): Promise<Server> => {
+      const { pid, send } = await startDesk(scope, 10, { env: NO_SPINNING });
+      return { pid, visit: (n) => send(`/checkout/${Math.abs(n)}`, n < 0 ? "POST" : "GET") };
+    };
+    const options = { request: "POST /checkout", count: 1000 };
+    await costOfOthers(scope, "flow --request, others, a tiny endpoint", start, options);
+  });
+}
+
+if (wanted("flow --request, others, the test service")) {
+  await scoped(async (scope) => {
+    const backends = await startBackends(scope);
+    const start = async (): Promise<Server> => {
+      const { pid, visit } = await startService(scope, { backends, env: NO_SPINNING });
+      const kinds = ["product", "products", "product", "orders"];
+      return { pid, visit: (n) => visit(n < 0 ? "checkout" : kinds[n % 4], Math.abs(n)) };
+    };
+    const options = { request: "POST /orders", count: 600 };
+    await costOfOthers(scope, "flow --request, others, the test service", start, options);
   });
 }

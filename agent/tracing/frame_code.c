@@ -5,11 +5,14 @@
 #include <string.h>
 
 #include "tracing/probes.h"
+#include "tracing/requests.h"
 #include "wire/wire.h"
 
 void emit_method_id(struct weaver *weaver)
 {
     emit(&weaver->code, CLRLENS_LDC_I8, (int64_t)weaver->weaving->id);
+    if (weaver->weaving->follows_requests)
+        requests_emit_admission(&weaver->code);
 }
 
 void emit_frame_probe(struct weaver *weaver, void (*probe)(uint64_t frame))

@@ -6,9 +6,9 @@
 /* Edits a method from its start. */
 typedef void hook(struct emitter *code, const struct clrlens_method *method);
 
-/* Zero it but for the first. */
+/* Zero it but for the first two. */
 struct hooks {
-    bool renews_endpoints;
+    bool renews_endpoints, follows_requests;
     struct hooked *methods; /* a hash map */
 };
 

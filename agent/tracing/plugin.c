@@ -14,6 +14,7 @@
 #include "tracing/hooks.h"
 #include "tracing/limiter.h"
 #include "tracing/probes.h"
+#include "tracing/request_pattern.h"
 #include "tracing/ring.h"
 #include "tracing/selection.h"
 #include "tracing/session_lock.h"
@@ -24,6 +25,8 @@ enum {
     PATIENCE_MS = 2000,
     CONFIRMATION_WITHIN_MS = 60000,
     DESCRIBE_EVERY_MS = 2,
+    /* Few calls are traced then, and waking so often would cost more than all else. */
+    DESCRIBE_FOR_REQUESTS_EVERY_MS = 25,
 };
 
 struct session {
@@ -203,6 +206,38 @@ static void keep_within_limits(struct session *session)
     }
 }
 
+static struct session *create_session(int connection, const struct flow_request *request)
+{
+    struct session *session = xcalloc(1, sizeof *session);
+    struct selection *selection = &session->selection;
+    struct error err;
+    session->connection = connection;
+    selection->filter = *request->filter ? filter_parse(request->filter, &err) : NULL;
+    selection->near = selection->filter ? near_names_create(selection->filter) : NULL;
+    selection->has_values = request->flags & FLOW_VALUES;
+    selection->takes_recursive = request->flags & FLOW_RECURSIVE;
+    /* Code that is generated later does not inline traced methods. */
+    session->hooks.renews_endpoints = !(request->flags & FLOW_AT_START_UP);
+    session->hooks.follows_requests = *request->requests;
+    return session;
+}
+
+/* With the session lock. */
+static bool prepare_probes(struct selection *selection, const struct flow_request *request,
+                           int memory)
+{
+    if ((*request->filter && !selection->filter) || !snapshot_supports(runtime.major) ||
+        !gauges_reset() || (*request->requests && !request_pattern_set(request->requests)))
+        return false;
+    endpoints_forget();
+    selection->generation = ring_open(memory);
+    if (!selection->generation)
+        request_pattern_clear();
+    else if (*request->requests)
+        selection_follow_requests(selection);
+    return selection->generation;
+}
+
 static void *open_session(int connection)
 {
     AUTO(heap_release) struct flow_request *request = xcalloc(1, sizeof *request);
@@ -211,29 +246,17 @@ static void *open_session(int connection)
         sizeof *request)
         return NULL;
     request->filter[FILTER_LONGEST] = 0;
-    struct session *session = xcalloc(1, sizeof *session);
-    struct selection *selection = &session->selection;
-    struct error err;
-    session->connection = connection;
-    selection->filter = *request->filter ? filter_parse(request->filter, &err) : NULL;
-    selection->near = selection->filter ? near_names_create(selection->filter) : NULL;
-    selection->has_values = request->flags & FLOW_VALUES;
-    /* Code that is generated later does not inline traced methods. */
-    session->hooks.renews_endpoints = !(request->flags & FLOW_AT_START_UP);
-    selection->takes_recursive = request->flags & FLOW_RECURSIVE;
+    request->requests[LONGEST_REQUEST_PATTERN] = 0;
+    struct session *session = create_session(connection, request);
     bool has_lock = session_lock_take(connection);
-    if (has_lock && (selection->filter || !*request->filter) && snapshot_supports(runtime.major) &&
-        gauges_reset())
-        selection->generation = ring_open(memory);
-    if (!selection->generation) {
+    if (!has_lock || !prepare_probes(&session->selection, request, memory)) {
         if (has_lock)
             session_lock_release();
         reply(connection, has_lock ? FLOW_FAILED : FLOW_BUSY);
-        selection_release(selection);
+        selection_release(&session->selection);
         free(session);
         return NULL;
     }
-    endpoints_forget();
     limiter_start(&session->limiter, request);
     set_current(session);
     if (request->flags & FLOW_AT_START_UP) {
@@ -259,8 +282,9 @@ static void run_session(void *context)
             return;
         arm(session);
     }
+    int pause_ms = session->selection.follows_requests ? DESCRIBE_FOR_REQUESTS_EVERY_MS : DESCRIBE_EVERY_MS;
     for (bool is_adopted = false; live.generation;) {
-        if (socket_receive(session->connection, &message, 1, NULL, DESCRIBE_EVERY_MS) == 0)
+        if (socket_receive(session->connection, &message, 1, NULL, pause_ms) == 0)
             live.generation = 0;
         else
             keep_within_limits(session);
@@ -283,6 +307,7 @@ static void close_session(void *context)
     ring_close();
     engine->revert(engine, NULL, 0);
     measure_compilations(false);
+    request_pattern_clear();
     types_clear();
     gauges_reset();
     selection_release(&session->selection);

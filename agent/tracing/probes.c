@@ -34,6 +34,7 @@ enum { SAMPLE_EVERY = 256, MOST_TICKS_PER_VALUE = 1 << 15 };
 #define FRAME_IS_SAMPLED (UINT32_C(1) << 31)
 
 #define FRAME_IS_DROPPED (UINT64_C(1) << 63)
+#define NEVER_LIVE UINT64_MAX
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -46,6 +47,7 @@ struct writer {
     uintptr_t stack_mark;   /* below this address, the stack is over a quarter full */
     int32_t until_sample;   /* calls */
     uint32_t kickoff_depth; /* of a frame that has its arguments, and is yet to start its machine */
+    uint32_t request;       /* the key in its latest REQUEST record */
     uint32_t lost_depth;    /* the lowest of the frames whose ends found no room, or 0 */
 };
 
@@ -223,21 +225,33 @@ static __attribute__((noinline)) void start_writer(struct writer *writer, uint32
     draw_next_sample(writer);
 }
 
-static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t method,
-                                                size_t words, uint64_t key)
+static inline struct writer *started_writer(uint64_t method)
 {
-    if (unlikely(!is_live(method)))
-        return 0;
     struct writer *writer = own_writer();
     if (unlikely(writer->generation != method >> 32))
         start_writer(writer, (uint32_t)(method >> 32));
     if (unlikely(cpu_stack_pointer() < writer->stack_mark))
         report_deep_stack((uint32_t)method);
-    bool is_sampled = --writer->until_sample < 0;
-    if (unlikely(is_sampled)) {
-        draw_next_sample(writer);
-        gauges_charge_calls((uint32_t)method, SAMPLE_EVERY);
-    }
+    return writer;
+}
+
+/* True if it is the one that is charged. */
+static inline bool count_call(struct writer *writer, uint64_t method)
+{
+    if (!unlikely(--writer->until_sample < 0))
+        return false;
+    draw_next_sample(writer);
+    gauges_charge_calls((uint32_t)method, SAMPLE_EVERY);
+    return true;
+}
+
+static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t method,
+                                                size_t words, uint64_t key)
+{
+    if (unlikely(!is_live(method)))
+        return 0;
+    struct writer *writer = started_writer(method);
+    bool is_sampled = count_call(writer, method);
     uint64_t frame = (uint64_t)writer->generation << 32 | ++writer->depth;
     if (unlikely(!has_room(writer, (ptrdiff_t)words))) {
         atomic_fetch_add_explicit(&writer->ring->dropped, kind == WIRE_ENTER, memory_order_relaxed);
@@ -274,6 +288,25 @@ uint64_t probe_enter(uint64_t method)
 uint64_t probe_resume(uint64_t method, uint64_t key)
 {
     return begin(WIRE_RESUME, method, 3, key);
+}
+
+/* A call for another request costs under half of what a traced one does, but is charged as much. So
+ * those requests lose at most half of the budget. */
+uint64_t probe_admit(uint64_t method, const struct request_mark *mark)
+{
+    if (unlikely(!is_live(method)))
+        return NEVER_LIVE;
+    struct writer *writer = started_writer(method);
+    if (!mark || mark->value >> 32 != method >> 32) {
+        count_call(writer, method);
+        return NEVER_LIVE;
+    }
+    uint32_t key = (uint32_t)mark->value;
+    if (writer->request != key && has_room_to_end(writer, 3)) {
+        put(writer, head(WIRE_REQUEST, 0, REQUEST_ID), 3, key);
+        writer->request = key;
+    }
+    return method;
 }
 
 static inline struct writer *writer_of(uint64_t frame)

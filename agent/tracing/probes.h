@@ -4,6 +4,15 @@
 #pragma once
 #include "tracing/snapshot.h"
 
+/* A boxed  generation:32 key:32. */
+struct request_mark {
+    const void *type;
+    uint64_t value;
+};
+
+/* The call that stands for a request is one of the method with this id. */
+enum { REQUEST_ID = 0 };
+
 /* Once, before any probe. */
 bool probes_init(void);
 
@@ -11,6 +20,10 @@ bool probes_init(void);
  * ignore, if the call is not traced. */
 uint64_t probe_enter(uint64_t method);
 uint64_t probe_resume(uint64_t method, uint64_t key);
+
+/* With --request, `method` passes through this first. `mark` is the box that the current execution
+ * context holds, or NULL. Unless that is of a request of this run, the result begins no frame. */
+uint64_t probe_admit(uint64_t method, const struct request_mark *mark);
 
 void probe_return(uint64_t frame);
 void probe_unwind(uint64_t frame);

@@ -1,5 +1,7 @@
 #include "tracing/selection.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "base/text_add.h"
 #include "filter/near_names.h"
@@ -9,7 +11,9 @@
 #include "platform/cpu.h"
 #include "tracing/hazards.h"
 #include "tracing/parameters.h"
+#include "tracing/probes.h"
 #include "tracing/recursion.h"
+#include "tracing/requests.h"
 #include "tracing/ring.h"
 
 #define REASON_RECURSIVE                                                                           \
@@ -83,6 +87,17 @@ static struct selected *find_or_add(struct selection *selection,
     return hmgetp(selection->methods, key);
 }
 
+/* The entry only keeps its id from others. There is no method to describe or to revert. */
+void selection_follow_requests(struct selection *selection)
+{
+    static_assert(REQUEST_ID == 0, "ids are positions");
+    struct selected request = {.id = REQUEST_ID, .is_described = true, .is_released = true};
+    hmputs(selection->methods, request);
+    selection->id_count++;
+    selection->follows_requests = true;
+    requests_start(selection->has_values);
+}
+
 static void note_match(struct survey *survey, const struct clrlens_method *method, uint32_t origin)
 {
     struct selection *selection = survey->selection;
@@ -92,6 +107,8 @@ static void note_match(struct survey *survey, const struct clrlens_method *metho
     live.ring->matched_in_framework += is_in_source && module_of(method->module)->is_framework;
     bool has_ids = selection->id_count + 2 * (arrlenu(survey->matches) + 1) <= METHOD_IDS;
     const char *hazard = has_ids ? hazard_of(method) : "the filter matches too many methods";
+    if (!hazard && selection->follows_requests)
+        hazard = requests_hazard_of(method);
     if (hazard)
         selection_leave_alone(method->module, method->token, hazard);
     else if (selection->is_closed)
@@ -282,8 +299,9 @@ bool selection_prepare(struct selection *selection, const struct clrlens_method 
     struct selected *found = hmgetp_null(selection->methods, key);
     if (!found || found->is_released)
         return false;
-    *weaving =
-        (struct weaving){.has_values = selection->has_values, .is_kickoff = found->move_next};
+    *weaving = (struct weaving){.has_values = selection->has_values,
+                                .follows_requests = selection->follows_requests,
+                                .is_kickoff = found->move_next};
     if (found->kickoff) {
         state_machine_read(method->module, method->token, machine);
         weaving->machine = machine;

@@ -7,7 +7,7 @@ struct selection {
     struct filter *filter; /* NULL for the application's own modules */
     struct near_names *near;
     uint32_t generation;
-    bool has_values, takes_recursive;
+    bool has_values, takes_recursive, follows_requests;
     bool is_closed; /* to methods that have not been called yet */
     uint32_t matched, id_count;
     struct selected *methods;            /* a hash map, in the order of ids */
@@ -16,6 +16,9 @@ struct selection {
 };
 
 void selection_release(struct selection *selection);
+
+/* First of all. From then on, methods are traced only while they serve a chosen request. */
+void selection_follow_requests(struct selection *selection);
 
 /* Appends the module's matching methods to a growing array, unless it was seen before. */
 void selection_add_module(struct selection *selection, const struct clrlens_module *module,

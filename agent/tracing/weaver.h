@@ -4,7 +4,7 @@
 
 struct weaving {
     uint64_t id; /* for probe_enter */
-    bool has_values;
+    bool has_values, follows_requests;
     bool is_kickoff;                     /* it only starts an async method's state machine */
     const struct state_machine *machine; /* it is that machine's MoveNext */
     uint32_t kickoff;                    /* with `machine`: the method that starts it */

@@ -19,13 +19,15 @@
 
 enum { FLOW_VALUES = 1, FLOW_AT_START_UP = 2, FLOW_RECURSIVE = 4 };
 
-enum { WHOLE_BUDGET = 1000000 };
+enum { WHOLE_BUDGET = 1000000, LONGEST_REQUEST_PATTERN = 4095 };
 
 struct flow_request {
     uint32_t flags;
     uint32_t budget;   /* WHOLE_BUDGET is 100% of the process's own CPU time; 0 sets no limit */
     uint64_t max_code; /* the most that `code_bytes` may become */
     char filter[FILTER_LONGEST + 1]; /* "" for the application's own modules */
+    /* What "METHOD /path" must match, as pattern_translate spells it; "" to trace all calls. */
+    char requests[LONGEST_REQUEST_PATTERN + 1];
 };
 
 /* One byte. FLOW_FULL says that the matching methods would take `code_bytes` past `max_code`. */
@@ -61,6 +63,9 @@ struct flow_ring {
     _Atomic uint32_t closure, closed_out; /* a flow_closure, and the methods that it cost */
     _Atomic uint32_t stale_endpoints;     /* generated methods that could not be compiled again */
     _Atomic uint64_t code_bytes;          /* that all runs so far have left in the process */
+    _Atomic uint32_t has_server; /* ASP.NET Core is loaded, so requests can be told apart */
+    _Alignas(64) _Atomic uint64_t requests, requests_followed;
+    _Atomic uint64_t requests_undecided;   /* matching took too long */
     _Alignas(64) _Atomic uint64_t dropped; /* calls */
     _Alignas(64) _Atomic uint32_t chunks_used;
     _Atomic uint64_t used[CHUNK_COUNT / 64];
@@ -79,6 +84,7 @@ struct flow_ring {
  *   BIND      -        ticks key    it has just suspended, under this key
  *   COMPLETE  threw    ticks        it is about to complete its task
  *   GAP       -        ticks        the frames above this depth have ended, but there was no room
+ *   REQUEST   method   ticks key    the next calls serve a request: that async call, with that key
  *
  * A dropped call counts in the depth too, so its callees lie more than one above their caller. */
 enum wire_record {
@@ -90,6 +96,7 @@ enum wire_record {
     WIRE_BIND,
     WIRE_COMPLETE,
     WIRE_GAP,
+    WIRE_REQUEST,
 };
 
 /* A key is 32 bits, and this flag if a later call of the method may get the same key. */
@@ -138,6 +145,7 @@ enum {
     METHOD_HAS_RESULT = 4,
     METHOD_IS_LIBRARY = 8,
     METHOD_MAY_BE_PLAIN = 16, /* it may return some other task, and never start its own */
+    METHOD_IS_REQUEST = 32,   /* its calls stand for HTTP requests */
 };
 enum { PASSES_IN = 1, PASSES_OUT = 2 };
 enum { TYPE_IS_STRUCT = 1, TYPE_IS_ENUM = 2, TYPE_IS_FLAGS = 4, TYPE_IS_OPAQUE = 8 };

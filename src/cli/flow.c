@@ -6,7 +6,9 @@
 #include "cli/source_options.h"
 #include "filter/filter.h"
 #include "flow/flow_run.h"
+#include "flow/trace.h"
 #include "os/disk.h"
+#include "util/pattern.h"
 #include "wire/wire.h"
 
 #define DEFAULT_MAX_CODE (64 * MEGABYTE)
@@ -37,6 +39,19 @@ static bool parse_filter(const struct argument *argument, struct error *err)
     return true;
 }
 
+static bool parse_request(const struct argument *argument, struct error *err)
+{
+    const char **regex = argument->field;
+    if (*regex)
+        return error_set(err, "--request is given twice; join the two with |");
+    *regex = argument->text;
+    struct pattern *pattern = pattern_compile(*regex, err);
+    char spelling[LONGEST_REQUEST_PATTERN + 1];
+    bool is_sound = pattern && trace_spell_requests(*regex, spelling, err);
+    pattern_destroy(pattern);
+    return is_sound || error_wrap(err, "--request");
+}
+
 static bool parse_max_code(const struct argument *argument, struct error *err)
 {
     uint64_t *bytes = argument->field;
@@ -58,6 +73,9 @@ static const struct option_spec table[] = {
     {"filter", "EXPR", FIELD(filter), parse_filter,
      .help = "the methods to trace; by default, the application's own projects\n"
              "'Module == Shop.dll && !(Function == get_* || Class == Logger)'"},
+    {"request", "REGEX", FIELD(request), parse_request,
+     .help = "trace only what serves the HTTP requests whose METHOD /path matches,\n"
+             "across threads and awaits: 'POST /checkout'"},
     {"duration", "D", FIELD(duration_ns), parse_time_limit,
      .help = "end after this long, such as 10s", .letter = 'd'},
     {"limit", "CALLS", FIELD(limit), parse_count, .help = "end after this many calls"},

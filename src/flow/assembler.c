@@ -34,6 +34,7 @@ struct lane {
     uint32_t *active;   /* by a method's index: how often it is on the stack */
     uint64_t ticks;     /* of its latest record, read or next */
     uint64_t next_bind; /* the key of its next record, if that is a BIND */
+    uint64_t request;   /* the key of the one that its next calls serve, or 0 */
     uint64_t waiting_since;
     unsigned records_left; /* these two: in this reading */
     bool is_parked;
@@ -116,12 +117,21 @@ static inline struct stack_entry *entry_at(const struct lane *lane, uint32_t dep
     return NULL;
 }
 
+static struct open_call *find_parent(struct assembler *assembler, const struct lane *lane,
+                                     const struct stack_entry *caller)
+{
+    /* What a completed call's MoveNext runs is its task's continuations, not its callees. One
+     * request may run those of another. */
+    if (caller && !caller->open->has_ended && caller->open->request == lane->request)
+        return caller->open;
+    return lane->request ? hmget(assembler->suspended, lane->request) : NULL;
+}
+
 static struct open_call *start_call(struct assembler *assembler, const struct lane *lane,
                                     const struct traced_method *method, const struct wire *record,
                                     uint64_t now_ns)
 {
     bool has_caller = !record->key;
-    /* What a completed call's MoveNext runs is its task's continuations, not its callees. */
     const struct stack_entry *top = has_caller ? top_of(lane) : NULL;
     struct call call = {
         .time_ns = now_ns,
@@ -131,8 +141,11 @@ static struct open_call *start_call(struct assembler *assembler, const struct la
         .follows_gap = has_caller && record->depth > (top ? top->depth : 0) + 1,
         .is_recursive = method->index < arrlenu(lane->active) && lane->active[method->index],
     };
-    return open_call_create(assembler->run, method, top && !top->open->has_ended ? top->open : NULL,
-                            &call);
+    bool is_request = method->flags & METHOD_IS_REQUEST;
+    struct open_call *parent = is_request ? NULL : find_parent(assembler, lane, top);
+    struct open_call *open = open_call_create(assembler->run, method, parent, &call);
+    open->request = lane->request;
+    return open;
 }
 
 static void suspend(struct assembler *assembler, struct open_call *open, uint64_t task,
@@ -231,6 +244,11 @@ static bool take(struct assembler *assembler, struct lane *lane, const struct wi
                                                  !assembler->types_are_late);
     }
     uint64_t now_ns = tick_clock_ns(&assembler->run->clock, lane->ticks);
+    if (record->kind == WIRE_REQUEST) {
+        const struct traced_method *method = catalog_method(assembler->catalog, record->detail);
+        lane->request = method ? key_of(method, record->key) : 0;
+        return true;
+    }
     if (record->kind == WIRE_ENTER || record->kind == WIRE_RESUME) {
         pop_from(assembler, lane, record->depth, now_ns);
         const struct traced_method *method = catalog_method(assembler->catalog, record->detail);
@@ -266,8 +284,10 @@ static bool take(struct assembler *assembler, struct lane *lane, const struct wi
  * exception, because an earlier call may still be using it. */
 static bool needs_order(const struct wire *record)
 {
-    return record->kind == WIRE_BIND ? record->key & KEY_IS_POOLED
-                                     : record->kind == WIRE_RESUME || record->kind == WIRE_COMPLETE;
+    if (record->kind == WIRE_BIND)
+        return record->key & KEY_IS_POOLED;
+    return record->kind == WIRE_RESUME || record->kind == WIRE_COMPLETE ||
+           record->kind == WIRE_REQUEST;
 }
 
 struct reading {

@@ -75,7 +75,8 @@ bool chain_peek(struct flow_ring *ring, struct chunk_claims *claims, struct chai
     record->kind = head & 0xff;
     record->depth = (uint32_t)head >> 8;
     record->detail = (uint32_t)(head >> 32);
-    bool has_key = record->kind == WIRE_RESUME || record->kind == WIRE_BIND;
+    bool has_key =
+        record->kind == WIRE_RESUME || record->kind == WIRE_BIND || record->kind == WIRE_REQUEST;
     record->words =
         record->kind == WIRE_VALUE ? 1 + howmany(record->detail >> 16, 8) : 2U + has_key;
     if (record->words > chain->left) {

@@ -146,7 +146,7 @@ static bool conclude(struct flow *flow, struct error *err)
     if (flow->options->output)
         warn_user("%" PRIu64 " calls are in %s; 'clrlens report' shows them",
                   flow->run.ended - limit->calls_left_out, flow->options->output);
-    else if (!flow->run.ended)
+    else if (!flow->run.ended && !flow->options->request)
         warn_user("no traced method was called");
     return limit->growth != GROWTH_PAST_RESERVE || error_set(err, "%s", limit->refusal.message);
 }
@@ -156,9 +156,17 @@ static bool trace_calls(struct flow *flow, struct error *err)
     const struct flow_options *options = flow->options;
     struct flow_supervisor *supervisor = &flow->supervisor;
     supervisor->selection = &options->selection;
-    supervisor->setup = (struct trace_setup){&flow->run,         &flow->tables,   &flow->records,
-                                             options->filter,    options->budget, options->max_code,
-                                             options->recursive, notice_waiting};
+    supervisor->setup = (struct trace_setup){
+        .run = &flow->run,
+        .tables = &flow->tables,
+        .records = &flow->records,
+        .filter = options->filter,
+        .request = options->request,
+        .budget = options->budget,
+        .max_code = options->max_code,
+        .takes_recursive = options->recursive,
+        .before_waiting = notice_waiting,
+    };
     supervisor->command_output = options->json ? fileno(stderr) : 0;
     interrupt_watch();
     start_clock(flow);

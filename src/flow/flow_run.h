@@ -4,8 +4,8 @@
 
 struct flow_options {
     struct selection selection;
-    const char *filter, *output; /* NULL if not given */
-    uint64_t duration_ns, limit; /* UINT64_MAX if not given */
+    const char *filter, *request, *output; /* NULL if not given */
+    uint64_t duration_ns, limit;           /* UINT64_MAX if not given */
     bool summary, json, no_values, recursive;
     uint32_t budget; /* as in flow_request */
     uint64_t max_code, max_disk;

@@ -50,6 +50,7 @@ static bool attach(struct flow_supervisor *supervisor, pid_t pid, struct error *
         return error_wrap(err, "cannot trace process %d", pid);
     }
     notice_left_alone(trace);
+    notice_no_server(trace, false);
     uint32_t chosen = trace->assembler.ring->chosen;
     if (!notice_no_match(trace, false))
         warn_user("tracing %u method%s in process %d", chosen, chosen == 1 ? "" : "s", pid);

@@ -132,8 +132,34 @@ void notice_releases(struct trace *trace)
     trace->releases_told = arrlenu(trace->catalog.releases);
 }
 
+void notice_no_server(struct trace *trace, bool is_final)
+{
+    if (trace->setup.request && !trace->assembler.ring->has_server)
+        tell(trace, xasprintf("--request finds no ASP.NET Core in process %d%s", trace->process.pid,
+                              is_final ? "" : " so far"));
+}
+
+static void tell_of_requests(struct trace *trace)
+{
+    const struct flow_ring *ring = trace->assembler.ring;
+    notice_no_server(trace, true);
+    if (!ring->has_server)
+        return;
+    uint64_t all = ring->requests, followed = ring->requests_followed;
+    const char *advice =
+        all && !followed ? ". It is matched against METHOD /path, without the query" : "";
+    tell(trace, xasprintf("--request matched %" PRIu64 " of %" PRIu64 " request%s to process %d%s",
+                          followed, all, all == 1 ? "" : "s", trace->process.pid, advice));
+    uint64_t undecided = ring->requests_undecided;
+    if (undecided)
+        tell(trace, xasprintf("%" PRIu64 " of them went untraced because the path was too long, or "
+                              "the expression too slow, to tell whether it matches",
+                              undecided));
+}
+
 void notice_gaps(struct trace *trace)
 {
+    tell_of_requests(trace);
     notice_left_alone(trace);
     notice_releases(trace);
     if (trace->assembler.ring->stale_endpoints)

@@ -23,3 +23,6 @@ void notice_gaps(struct trace *trace);
 
 /* If the process has ended, and not in an orderly way. `command` is the one that we started. */
 bool notice_crash(struct trace *trace, struct child *command);
+
+/* Says so if --request is given, and the process has not loaded ASP.NET Core. */
+void notice_no_server(struct trace *trace, bool is_final);

@@ -25,6 +25,7 @@ struct open_call {
     unsigned holders;
     uint64_t callees_ns, charged_ns;    /* the latter: how much of it its parent has been charged */
     uint64_t key;                       /* of an async call that has suspended */
+    uint64_t request;                   /* the key of the request that it serves, or 0 */
     uint8_t next_parameter[2];          /* for PART_ARGS and PART_OUT */
     bool has_begun, has_ended, has_run; /* the last: an async call's MoveNext has been seen */
     char *texts[STYLE_COUNT][PART_COUNT];

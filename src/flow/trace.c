@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/interrupt.h"
 #include "os/shared_memory.h"
+#include "util/pattern_syntax.h"
 #include "wire/socket.h"
 
 #define PATIENCE (60 * SECOND)
@@ -124,6 +125,15 @@ static bool await_reply(struct trace *trace, enum flow_reply wanted, struct erro
     return reply == wanted || error_set(err, "it has ended");
 }
 
+bool trace_spell_requests(const char *regex, char *spelling, struct error *err)
+{
+    AUTO(array_release) char *text = pattern_translate(regex, PATTERN_BACKTRACKING, err);
+    if (!text)
+        return false;
+    return snprintf(spelling, LONGEST_REQUEST_PATTERN + 1, "%s", text) <= LONGEST_REQUEST_PATTERN ||
+           error_set(err, "the regular expression is too long");
+}
+
 struct trace *trace_open(const struct trace_setup *setup, const struct process *process,
                          int connection, bool at_start_up, struct error *err)
 {
@@ -146,6 +156,7 @@ struct trace *trace_open(const struct trace_setup *setup, const struct process *
     if (at_start_up)
         announce(trace); /* while it still waits for us */
     if (memory < 0 ||
+        (setup->request && !trace_spell_requests(setup->request, request.requests, err)) ||
         !(socket_send(connection, &request, sizeof request, memory) ||
           error_errno(err, "cannot write to its agent")) ||
         !await_reply(trace, at_start_up ? FLOW_ARMED : FLOW_SURVEYED, err))

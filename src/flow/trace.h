@@ -8,8 +8,9 @@ struct trace_setup {
     struct call_run *run;
     struct tables *tables;
     struct sink *records;
-    const char *filter; /* NULL for the application's own projects */
-    uint32_t budget;    /* these two as in flow_request */
+    const char *filter;  /* NULL for the application's own projects */
+    const char *request; /* a REGEX, or NULL for all calls */
+    uint32_t budget;     /* these two as in flow_request */
     uint64_t max_code;
     bool takes_recursive;
     /* The agent must first finish with an earlier run. */
@@ -32,6 +33,9 @@ struct trace {
     uint64_t dropped, next_count;
     struct inner_thread *threads;
 };
+
+/* Fills in the `requests` of a flow_request. */
+bool trace_spell_requests(const char *regex, char *spelling, struct error *err);
 
 /* Takes `process` and `connection`. Unless `at_start_up`, nothing is traced before trace_arm; the
  * ring and the catalog then say what matches. NULL on failure. */

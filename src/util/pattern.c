@@ -1,4 +1,4 @@
-/* PCRE2 does the matching, with its JIT compiler where the system allows that. It backtracks, which
+/* PCRE2 does the matching. It backtracks, which
  * is fast on nearly every text, but can take exponential time. A match that reaches its limits is
  * therefore repeated with PCRE2's DFA algorithm, whose time grows in proportion to the length of
  * the text, but with the square of the pattern's size. Only if that runs out of time too is the
@@ -14,6 +14,7 @@
 #include <time.h>
 
 #include "base/alloc.h"
+#include "base/pcre2_without_jit.h"
 #include "base/units.h"
 #include "util/pattern_syntax.h"
 #include "util/warn.h"
@@ -114,7 +115,6 @@ struct pattern *pattern_compile(const char *text, struct error *err)
         pattern_destroy(pattern);
         return NULL;
     }
-    pcre2_jit_compile(pattern->backtracking, PCRE2_JIT_COMPLETE);
     return pattern;
 }
 

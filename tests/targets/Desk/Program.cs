@@ -22,6 +22,7 @@ app.MapGet("/wrapped/{id}", Handlers.Wrapped).AddEndpointFilterFactory((_, next)
 app.MapMethods("/checkout/{id}", ["GET", "POST"], Handlers.CheckOutAsync);
 app.MapGet("/fail", Handlers.Fail);
 app.MapGet("/wait/{id}", Handlers.WaitAsync);
+app.MapGet("/waiting", () => Handlers.Waiting);
 app.MapGet("/release/{id}", Handlers.Release);
 app.MapControllers();
 await app.StartAsync();
@@ -35,6 +36,9 @@ namespace Desk
     public static class Handlers
     {
         private static readonly TaskCompletionSource Released = new();
+        private static int waiting;
+
+        public static int Waiting => Volatile.Read(ref waiting);
 
         public static int Plain(int id) => id + 1;
 
@@ -63,6 +67,7 @@ namespace Desk
 
         public static async Task<int> WaitAsync(int id)
         {
+            Interlocked.Increment(ref waiting);
             await Released.Task.ConfigureAwait(false);
             return Step(id);
         }
