@@ -26,7 +26,7 @@ enum {
     CONFIRMATION_WITHIN_MS = 60000,
     DESCRIBE_EVERY_MS = 2,
     /* Few calls are traced then, and waking so often would cost more than all else. */
-    DESCRIBE_FOR_REQUESTS_EVERY_MS = 25,
+    DESCRIBE_FOR_REQUESTS_EVERY_MS = 50,
 };
 
 struct session {
@@ -282,7 +282,8 @@ static void run_session(void *context)
             return;
         arm(session);
     }
-    int pause_ms = session->selection.follows_requests ? DESCRIBE_FOR_REQUESTS_EVERY_MS : DESCRIBE_EVERY_MS;
+    int pause_ms =
+        session->selection.follows_requests ? DESCRIBE_FOR_REQUESTS_EVERY_MS : DESCRIBE_EVERY_MS;
     for (bool is_adopted = false; live.generation;) {
         if (socket_receive(session->connection, &message, 1, NULL, pause_ms) == 0)
             live.generation = 0;

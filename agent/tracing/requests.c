@@ -47,22 +47,33 @@ void requests_start(bool has_values)
     catalog_publish(entry);
 }
 
+/* Writes UTF-8, and gives its end. Paths are nearly always ASCII, which needs no allocation. */
+static char *copy_text(char *into, const struct managed_string *string, size_t longest)
+{
+    size_t count = string ? MIN(string->length, longest) : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (string->units[i] >= 0x80) {
+            AUTO(heap_release) char *rest = text_from_utf16(&string->units[i], count - i);
+            return stpcpy(into, rest);
+        }
+        *into++ = (char)string->units[i];
+    }
+    return into;
+}
+
 struct candidate {
     const struct managed_string *method, *path;
     enum request_match match;
 };
 
-static char *text_of(const struct managed_string *string, size_t longest)
-{
-    return string ? text_from_utf16(string->units, MIN(string->length, longest)) : xstrdup("");
-}
-
 static void match_candidate(void *context)
 {
+    enum { MOST_BYTES_PER_UNIT = 3 };
     struct candidate *candidate = context;
-    AUTO(heap_release) char *method = text_of(candidate->method, LONGEST_METHOD);
-    AUTO(heap_release) char *path = text_of(candidate->path, LONGEST_PATH);
-    AUTO(heap_release) char *line = xasprintf("%s %s", method, path);
+    char line[MOST_BYTES_PER_UNIT * (LONGEST_METHOD + LONGEST_PATH) + 2];
+    char *end = copy_text(line, candidate->method, LONGEST_METHOD);
+    *end++ = ' ';
+    *copy_text(end, candidate->path, LONGEST_PATH) = 0;
     bool is_cut = candidate->path && candidate->path->length > LONGEST_PATH;
     candidate->match = request_pattern_match(line, is_cut);
 }

@@ -115,10 +115,11 @@ test("requests that run on another's stack keep their own calls, and a failure s
 });
 
 test("--request works from a launch, and says why it shows nothing", async (t) => {
-  const options = ["--request", "GET /static", ...UNLIMITED];
+  const options = ["--request", "GET /static|/thé$", ...UNLIMITED];
   const flow = await startTarget(t, [CLRLENS, "flow", ...options, "--", ...deskCommand(10)]);
   const { send } = deskClient(t, flow.ready);
   await send("/action/1");
+  await send("/th%C3%A9");
   await send("/static/2");
   const tree =
     /async Http\.Request\(method: "GET", path: "\/static\/2"\) → 200 .*\n +Desk\.Handlers\.Plain\(id: 2\) → 3/;
@@ -126,7 +127,7 @@ test("--request works from a launch, and says why it shows nothing", async (t) =
   flow.child.stdin.end();
   const { stdout, stderr } = await flow.done;
   assert.doesNotMatch(stdout, /Action|Main/);
-  assert.match(stderr, /matched 1 of 2 requests/);
+  assert.match(stderr, /matched 2 of 3 requests/);
 
   const other = await following(t, await startCalls(t, 10), "GET");
   assert.match((await other.stop()).stderr, /finds no ASP\.NET Core in process \d+\n/);
