@@ -128,7 +128,7 @@ const COSTS: Cost[] = [
   { unit: "GC", sources: ["gc"], work: burst("Collects", 500) },
   { unit: "event", sources: ["Till-Events"], work: burst("Events", 5000) },
   { unit: "message", sources: ["log"], work: burst("Logs", 3000) },
-  { unit: "request", sources: ["gc exceptions", "requests"], work: pacedRequests },
+  { unit: "request", sources: ["gc exceptions"], work: pacedRequests },
   {
     unit: "idle second",
     sources: ["gc exceptions", "counters", "counter:Till.Meters"],

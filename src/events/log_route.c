@@ -3,7 +3,7 @@
 #include "clr/event_sources.h"
 #include "os/clock.h"
 
-#define INSTEAD "; or fire on the log where it is written, with the trigger file: or journal:"
+#define INSTEAD "; or fire on the log where it is written, with a file: or journal: trigger"
 #define NO_LOGGER                                                                                  \
     "the application has no EventSource logger, as with CreateSlimBuilder. Have it call "          \
     "AddEventSourceLogger()" INSTEAD

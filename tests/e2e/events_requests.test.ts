@@ -153,6 +153,7 @@ test("on the realistic service, commands are tied to requests, and N+1 is found"
   assert.equal(sent("sql", sick).length, 21);
   assert.ok(!JSON.stringify(capture.of("http")).includes(SECRETS.apiKey));
 
+  // A crowded machine may add a finding of its own.
   const findings = capture.of("finding").filter(({ kind }) => kind === "repeated-query");
   assert.deepEqual(
     findings.map(({ summary, method, time_ns }) => [summary, method, time_ns]),
