@@ -23,9 +23,10 @@ static const char *past(const char *at, const char *ending)
 static const char *past_string(const char *at)
 {
     do {
-        at = past(at + 1, "'");
-        if (at[-1] == '\'' && at[-2] == '\\')
+        const char *quote = strchr(at + 1, '\'');
+        if (!quote || quote[-1] == '\\')
             return at + strlen(at);
+        at = quote + 1;
     } while (*at == '\'');
     return at;
 }

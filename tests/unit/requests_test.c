@@ -52,6 +52,23 @@ TEST(a_route_has_names_where_its_path_had_values)
     assert_false(route_matches("/users/{name}", "/users/"));
 }
 
+/* Each lies alone on the heap, where the sanitizer sees a read beyond either end. */
+TEST(no_short_text_is_read_beyond_its_ends)
+{
+    static const char alphabet[] = "'\\\"$-/*N1[], ";
+    const size_t base = sizeof alphabet;
+    for (size_t number = 0; number < base * base * base * base; number++) {
+        char letters[5] = "";
+        for (size_t i = 0, rest = number; i < 4; i++, rest /= base)
+            letters[i] = alphabet[rest % base];
+        AUTO(heap_release) char *text = xstrdup(letters);
+        AUTO(heap_release) char *sql = sql_without_values(text, 100);
+        assert_true(strlen(sql) <= strlen(text));
+        AUTO(heap_release) char *route = route_from_values(text, text);
+        assert_true(route_matches(route, text));
+    }
+}
+
 TEST(a_status_is_a_number_or_a_name)
 {
     assert_int_equal(http_status_named("599"), 599);
@@ -194,6 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_command_loses_its_values_and_keeps_its_names),
         cmocka_unit_test(a_route_has_names_where_its_path_had_values),
+        cmocka_unit_test(no_short_text_is_read_beyond_its_ends),
         cmocka_unit_test(a_status_is_a_number_or_a_name),
         cmocka_unit_test(without_the_bridge_a_new_id_goes_to_the_start_with_its_path),
         cmocka_unit_test(an_upgrade_says_nothing_behind_a_proxy_that_always_asks_for_one),
