@@ -41,8 +41,9 @@ struct entry entry_at(const struct capture *capture, enum entry_kind kind, size_
     switch (kind) {
     case ENTRY_TRIGGER: {
         const struct firing *firing = &capture->triggers[index];
-        return ENTRY_OF(firing, .tid = firing->tid, .topic = firing->trigger,
-                        .longest = firing->detail);
+        const struct request_await *await = capture_await(capture, firing);
+        return ENTRY_OF(firing, .tid = firing->tid, .stack = await ? await->stack : 0,
+                        .topic = firing->trigger, .longest = firing->detail);
     }
     case ENTRY_MARK: {
         const struct note *mark = &capture->marks[index];

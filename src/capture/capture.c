@@ -185,6 +185,9 @@ static void put(struct sink *sink, const struct record *record)
         if (extend(capture, record->mark.time_ns, 0))
             arrput(capture->marks, record->mark);
         break;
+    case RECORD_AWAIT:
+        arrput(capture->awaits, record->await);
+        break;
     case RECORD_TRIGGER:
         if (extend(capture, record->trigger.time_ns, 0))
             arrput(capture->triggers, record->trigger);
@@ -277,6 +280,7 @@ void capture_finish(struct capture *capture)
     ARRAY_SORT(capture->logs, by_time);
     ARRAY_SORT(capture->marks, by_time);
     ARRAY_SORT(capture->triggers, by_time);
+    ARRAY_SORT(capture->awaits, by_time);
     ARRAY_SORT(capture->calls, by_time_then_id);
 }
 
@@ -302,6 +306,7 @@ void capture_deinit(struct capture *capture)
     arrfree(capture->logs);
     arrfree(capture->marks);
     arrfree(capture->triggers);
+    arrfree(capture->awaits);
     arrfree(capture->calls);
     ARRAY_EACH (block, capture->value_blocks)
         arrfree(*block);
@@ -317,4 +322,11 @@ const struct capture_thread *capture_thread(const struct capture *capture, uint3
 {
     struct thread_info key = {.pid = pid, .tid = tid};
     return ARRAY_FIND(capture->threads, &key, by_pid_and_tid);
+}
+
+const struct request_await *capture_await(const struct capture *capture,
+                                          const struct firing *firing)
+{
+    const struct request_await *await = ARRAY_FIND(capture->awaits, firing, by_time);
+    return await && await->pid == firing->pid ? await : NULL;
 }

@@ -29,6 +29,7 @@ struct capture {
     struct log_message *logs;
     struct note *marks;
     struct firing *triggers;
+    struct request_await *awaits;
     struct call_record *calls; /* a value that one lacks is NULL */
     char **value_blocks;
     struct note end;
@@ -52,3 +53,7 @@ static inline uint32_t sample_weight(const struct sample *sample, enum time_mode
 {
     return mode == MODE_WALL || sample->state == STATE_RUNNING ? sample->count : 0;
 }
+
+/* The chain of the request that fired a trigger; NULL if there is none. */
+const struct request_await *capture_await(const struct capture *capture,
+                                          const struct firing *firing);

@@ -17,6 +17,8 @@ static const struct finding_traits kinds[FINDING_KIND_COUNT] = {
         {"pool-starvation", "the thread pool", .is_hang = true, .needs_runtime = true},
     [FINDING_LOCK_CONTENTION] = {"lock-contention", "locks", .is_hang = true, .needs_runtime = true},
     [FINDING_CPU_STARVED] = {"cpu-starved", "waits for a CPU", .needs_time = true},
+    [FINDING_REQUEST_STALL] = {"request-stall", "requests", .is_hang = true, .needs_runtime = true,
+                               .needs_time = true, .needs_heap = true},
     [FINDING_EXCEPTION_STORM] =
         {"exception-storm", "exceptions", .needs_time = true, .needs_events = true},
     [FINDING_GC_HEAVY] = {"gc-heavy", "GC time", .needs_runtime = true, .needs_time = true},
@@ -47,7 +49,7 @@ static bool can_find(enum finding_kind kind, struct finding_means means)
     const struct finding_traits *traits = &kinds[kind];
     return (means.end || kind != FINDING_CRASH) && (means.runtime || !traits->needs_runtime) &&
            (means.time || !traits->needs_time) && (means.events || !traits->needs_events) &&
-           (means.queries || !traits->needs_queries) &&
+           (means.heap || !traits->needs_heap) && (means.queries || !traits->needs_queries) &&
            (means.running_stacks || !traits->needs_running_stacks);
 }
 

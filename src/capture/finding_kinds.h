@@ -14,6 +14,7 @@ enum finding_kind {
     FINDING_POOL_STARVATION,
     FINDING_LOCK_CONTENTION,
     FINDING_CPU_STARVED,
+    FINDING_REQUEST_STALL,
     FINDING_EXCEPTION_STORM,
     FINDING_GC_HEAVY,
     FINDING_REPEATED_QUERY, /* from events, and so not the diagnoser's */
@@ -28,7 +29,7 @@ struct finding_traits {
     bool is_hang;       /* its threads are held up, and not at work */
     bool needs_runtime; /* it reads CoreCLR's structures */
     bool needs_time;    /* one instant, such as a dump, cannot show it */
-    bool needs_running_stacks;
+    bool needs_running_stacks, needs_heap;
     bool needs_events;  /* it reads the runtime's events */
     bool needs_queries; /* it reads those of database commands */
 };
@@ -45,7 +46,7 @@ typedef uint32_t finding_kinds;
 /* What a look at a process has to go by. */
 struct finding_means {
     bool runtime, time, events, queries;
-    bool running_stacks;
+    bool running_stacks, heap;
     bool end; /* the way in which the process ends */
 };
 

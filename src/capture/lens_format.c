@@ -97,6 +97,10 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
         FIELD(STACK, outgoing.stack), FIELD(U32, outgoing.status), FIELD(U32, outgoing.failed),
         FIELD(U32, outgoing.unfinished),
     },
+    [RECORD_AWAIT] = {
+        FIELD(U32, await.pid), FIELD(U64, await.time_ns), FIELD(U64, await.request),
+        FIELD(STRING, await.waits_for), FIELD(STACK, await.stack),
+    },
 };
 // clang-format on
 

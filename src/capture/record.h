@@ -24,6 +24,7 @@ enum record_type {
     RECORD_TRIGGER,
     RECORD_CALL,
     RECORD_OUTGOING,
+    RECORD_AWAIT,
     RECORD_TYPE_LIMIT,
 };
 
@@ -232,6 +233,15 @@ struct firing {
     uint32_t detail;   /* string: what met it, such as "GET /cart has run for 2.1 s" */
 };
 
+/* The chain of a request that fired a trigger. It has the time of that firing. */
+struct request_await {
+    uint64_t time_ns;
+    uint64_t request; /* its id */
+    uint32_t pid;
+    uint32_t waits_for; /* string: the type of what its innermost method waits for */
+    uint32_t stack;     /* stack */
+};
+
 /* A finding that goes on is sent again, with the same pid and id and a longer duration. */
 struct finding {
     uint64_t time_ns, duration_ns;
@@ -292,6 +302,7 @@ struct record {
         struct log_message log;
         struct firing trigger;
         struct call_record call;
+        struct request_await await;
     };
 };
 

@@ -15,6 +15,7 @@ void snapshot_deinit(struct snapshot *snapshot)
     arrfree(snapshot->findings);
     arrfree(snapshot->threads);
     arrfree(snapshot->notes);
+    awaits_deinit(&snapshot->awaits);
     tables_deinit(&snapshot->tables);
 }
 

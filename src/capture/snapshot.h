@@ -1,5 +1,6 @@
 /* All threads of one process at one moment. */
 #pragma once
+#include "capture/awaits.h"
 #include "capture/record.h"
 #include "capture/tables.h"
 
@@ -16,7 +17,8 @@ struct snapshot {
     bool is_of_dump;
     struct snapshot_thread *threads; /* by tid */
     struct finding *findings;        /* the gravest first */
-    uint32_t *notes;                 /* strings: what a reader should know */
+    struct awaits awaits;
+    uint32_t *notes; /* strings: what a reader should know */
 };
 
 void snapshot_init(struct snapshot *snapshot);

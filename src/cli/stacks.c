@@ -12,16 +12,38 @@
 struct stacks_options {
     const char *target;
     const char **folders; /* a growing array */
-    bool all, json;
+    bool all, json, no_async;
     struct snapshot_style style;
 };
 
-static bool take_snapshot(pid_t pid, struct snapshot *snapshot, struct error *err)
+/* Prints the threads at once if the heap takes long. */
+struct early_printer {
+    struct snapshot_request request;
+    struct snapshot_style style;
+    uint32_t *summaries; /* a growing array */
+    size_t notes;
+};
+
+static void print_early(struct snapshot_request *request, const struct snapshot *snapshot)
+{
+    struct early_printer *early = (struct early_printer *)request;
+    early->style.is_partial = true;
+    early->notes = arrlenu(snapshot->notes);
+    ARRAY_EACH (finding, snapshot->findings)
+        arrput(early->summaries, finding->summary);
+    snapshot_print(snapshot, early->style, stdout);
+    puts("\nReading the heap for requests and awaits; --no-async leaves that out.");
+    fflush(stdout);
+}
+
+static bool take_snapshot(pid_t pid, struct snapshot_request *request, struct snapshot *snapshot,
+                          struct error *err)
 {
     struct attach_failure failure;
     struct clr *clr = clr_attach(pid, &failure);
     if (clr)
-        return live_snapshot_take(clr, snapshot, err) || fallback_snapshot_take(pid, snapshot, err);
+        return live_snapshot_take(clr, request, snapshot, err) ||
+               fallback_snapshot_take(pid, snapshot, err);
     *err = failure.error;
     return fallback_applies(failure.kind) && fallback_snapshot_take(pid, snapshot, err);
 }
@@ -38,9 +60,15 @@ static bool show(pid_t pid, const struct stacks_options *options, struct error *
 {
     AUTO(snapshot_deinit) struct snapshot snapshot;
     snapshot_init(&snapshot);
-    if (!take_snapshot(pid, &snapshot, err))
+    struct early_printer early = {{options->no_async, options->json ? NULL : print_early},
+                                  .style = options->style};
+    if (!take_snapshot(pid, &early.request, &snapshot, err))
         return false;
-    print(&snapshot, options);
+    if (early.style.is_partial)
+        snapshot_print_rest(&snapshot, early.summaries, early.notes, options->style, stdout);
+    else
+        print(&snapshot, options);
+    arrfree(early.summaries);
     return true;
 }
 
@@ -48,7 +76,7 @@ static bool show_dump(const struct stacks_options *options, struct error *err)
 {
     AUTO(snapshot_deinit) struct snapshot snapshot;
     snapshot_init(&snapshot);
-    if (!dump_snapshot_take(options->target, options->folders, &snapshot, err))
+    if (!dump_snapshot_take(options->target, options->folders, options->no_async, &snapshot, err))
         return false;
     print(&snapshot, options);
     return true;
@@ -75,6 +103,8 @@ static const struct option_spec table[] = {
     {"files", "DIR", FIELD(folders), parse_folder,
      .help = "seek a dump's assemblies, PDBs and libraries in this folder too"},
     {"full", NULL, FIELD(style.every_frame), .help = "list every thread and every frame"},
+    {"no-async", NULL, FIELD(no_async),
+     .help = "leave the heap unread, and so requests and awaits"},
     {"json", NULL, FIELD(json), .help = "one object for each process, on one line"},
     {0},
 };
@@ -113,12 +143,13 @@ const struct command stacks_command = {
     .name = "stacks",
     .purpose = "say why a process is hung or hot, and show its threads' stacks",
     .usage =
-        "Usage: clrlens stacks TARGET [--all] [--full] [--json]\n"
-        "       clrlens stacks DUMP [--files DIR]... [--full] [--json]\n"
+        "Usage: clrlens stacks TARGET [--all] [--full] [--no-async] [--json]\n"
+        "       clrlens stacks DUMP [--files DIR]... [--full] [--no-async] [--json]\n"
         "\n"
-        "Shows findings (a deadlock, a stalled GC, ...) and then the threads that matter of\n"
-        "TARGET, a PID or a name, or of DUMP, a core file. The others are counted. Threads with\n"
-        "the same stack are shown once; '>' marks the application's own frames.\n",
+        "Shows findings (a deadlock, stalled requests, ...), the requests in flight, the pending\n"
+        "awaits and the threads that matter of TARGET, a PID or a name, or of DUMP, a core file.\n"
+        "The others are counted. Equal stacks are shown once; '>' marks the application's "
+        "frames.\n",
     .options = table,
     .run = run,
 };

@@ -376,6 +376,7 @@ bool lock_read(struct heap heap, struct managed_threads *threads, pid_t tid,
             return read_join_event(heap, threads, lock);
         return read_join(heap, threads, tid, lock);
     case LOCK_NONE:
+    case LOCK_TASK:
         break;
     }
     return false;

@@ -14,13 +14,14 @@ enum lock_kind {
     LOCK_NATIVE,     /* a pthread mutex */
     LOCK_RUNTIME,    /* one of the runtime's own, as for a static constructor or a compilation */
     LOCK_JOIN,       /* the "lock" is a thread, which holds it until it ends */
+    LOCK_TASK,       /* likewise the thread that runs what a task waits for */
     LOCK_FINALIZERS, /* likewise the finalizer thread, until it has run them all */
 };
 
 /* Whether the wait is for a thread itself, and not for something that the thread holds. */
 static inline bool lock_is_thread(enum lock_kind kind)
 {
-    return kind == LOCK_JOIN || kind == LOCK_FINALIZERS;
+    return kind == LOCK_JOIN || kind == LOCK_TASK || kind == LOCK_FINALIZERS;
 }
 
 /* Where to find what a thread waits for. */

@@ -4,6 +4,7 @@
 
 #include "base/text_add.h"
 #include "clr/il_offsets.h"
+#include "clr/managed_frame.h"
 #include "clr/types.h"
 #include "metadata/method_text.h"
 
@@ -171,17 +172,7 @@ static bool describe_frame(struct modules *modules, const struct method *method,
     const struct module *module = method->type.module;
     enum code_origin origin =
         module && !is_il_stub(modules, method) ? module->origin : ORIGIN_UNKNOWN;
-    *frame = (struct frame){
-        .name = tables_add_string(tables, text.name),
-        .module = tables_add_string(tables, module ? module->name : NULL),
-        .metadata_name = tables_add_string(tables, text.metadata_name),
-        .type_arguments = tables_add_string(tables, text.type_arguments),
-        .method_arguments = tables_add_string(tables, text.method_arguments),
-        .signature = tables_add_string(tables, text.signature),
-        .kind = FRAME_MANAGED,
-        .application = origin == ORIGIN_APPLICATION,
-        .library = origin == ORIGIN_LIBRARY,
-    };
+    *frame = managed_frame(&text, module ? module->name : NULL, origin, tables);
     return true;
 }
 
@@ -262,6 +253,12 @@ const char *names_overwritten_file(const struct names *names, uint32_t index)
 const char *names_module_without_pdb(const struct names *names, uint32_t index)
 {
     return index < names->without_pdb.count ? interner_key(&names->without_pdb, index) : NULL;
+}
+
+struct modules *names_look_up(struct names *names)
+{
+    modules_begin(&names->modules);
+    return &names->modules;
 }
 
 char *names_type(struct names *names, uint64_t method_table)

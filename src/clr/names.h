@@ -39,6 +39,9 @@ const char *names_overwritten_file(const struct names *names, uint32_t index);
 /* Likewise the names of the user's own modules whose frames have no lines, for lack of a PDB. */
 const char *names_module_without_pdb(const struct names *names, uint32_t index);
 
+/* Starts a look-up, for the functions of types.h. It lasts until the next call of any of these. */
+struct modules *names_look_up(struct names *names);
+
 /* A heap copy of a type's full name, with its generic arguments; NULL if it is no MethodTable. */
 char *names_type(struct names *names, uint64_t method_table);
 

@@ -15,3 +15,6 @@ bool thread_name_may_be_longer(const struct managed_threads *threads, pid_t tid,
  * name, less the part of a character at its end. */
 char *thread_full_name(struct heap heap, struct managed_threads *threads, pid_t tid,
                        const char *kernel_name);
+
+/* Its System.Threading.Thread, or 0. */
+uint64_t managed_thread_object(struct heap heap, struct managed_threads *threads, pid_t tid);

@@ -10,13 +10,13 @@ enum {
 
     TABLE_GENERIC = 0x30,
     TABLE_CATEGORY = 0xc0000,
+    TABLE_VALUE_TYPE = 0x40000,
     TABLE_ARRAY = 0x80000,
     TABLE_VECTOR = 0x20000,
     ARRAY_BASE_WORDS = 3,
     DIMENSION_SIZE = 8, /* in an array that is no vector */
     HIGHEST_RANK = 32,
     MOST_ARGUMENTS = 256,
-    MOST_ANCESTORS = 64,
     MOST_MAP_BLOCKS = 64,
 
     /* A FieldDesc is a MethodTable and two words: {row:24, flags} and {offset:27, type:5}. */
@@ -24,8 +24,6 @@ enum {
     FIELD_THREAD_LOCAL_OR_RVA = 3 << 25,
     FIELD_OFFSET_BITS = 27,
 };
-/* The low half of the flags is then an element's size. */
-#define TABLE_HAS_ELEMENTS 0x80000000U
 
 static uint64_t member(struct modules *modules, uint64_t address, uint32_t offset)
 {
@@ -194,54 +192,73 @@ uint64_t types_find(struct modules *modules, struct module *module, const char *
 static uint64_t class_of(struct modules *modules, uint64_t method_table)
 {
     uint64_t link = member(modules, method_table, modules->layout.table_class);
-    return link & 3 ? member(modules, link & ~UINT64_C(3), modules->layout.table_class) : link;
+    uint64_t canonical = link & ~(uint64_t)TABLE_LINK_BITS;
+    return link == canonical ? link : member(modules, canonical, modules->layout.table_class);
 }
 
-struct field {
-    uint32_t flags, offset, element;
-};
-
-/* Among the fields that the type itself declares. */
-static bool find_field(struct modules *modules, uint64_t method_table, const char *name,
-                       struct field *field)
+struct field_list types_fields(struct modules *modules, uint64_t method_table)
 {
     struct type_definition type = types_definition(modules, method_table);
     if (!type.module)
-        return false;
-    struct metadata *metadata = &type.module->metadata;
-    struct metadata_list list = metadata_list(metadata, TYPE_DEF_FIELDS, type.row);
+        return (struct field_list){0};
+    struct metadata_list list = metadata_list(&type.module->metadata, TYPE_DEF_FIELDS, type.row);
     uint64_t class = class_of(modules, method_table);
-    uint64_t description = member(modules, class, modules->layout.class_fields);
-    /* Constants have no FieldDesc, so the runtime's array may end before the list does. */
-    for (uint32_t left = list.end - list.first; left;
-         left--, description += modules->layout.field_size) {
-        if (!description || class_of(modules, member(modules, description, 0)) != class)
-            break;
-        uint32_t identity =
-            memory_u32(&modules->live.memory, description + modules->layout.field_identity);
-        uint32_t place =
-            memory_u32(&modules->live.memory, description + modules->layout.field_place);
-        char own[METADATA_MAX_NAME];
-        if (strcmp(metadata_string(metadata, FIELD_NAME, identity % FIELD_STATIC, own), name) ==
-            0) {
-            *field = (struct field){identity, place % (1U << FIELD_OFFSET_BITS),
-                                    place >> FIELD_OFFSET_BITS};
+    return (struct field_list){modules, type.module, class,
+                               member(modules, class, modules->layout.class_fields),
+                               list.end - list.first};
+}
+
+/* Constants have no FieldDesc, so the runtime's array may end before the list does. */
+bool types_next_field(struct field_list *list, struct type_field *field)
+{
+    struct modules *modules = list->modules;
+    if (!list->left || !list->next ||
+        class_of(modules, member(modules, list->next, 0)) != list->class)
+        return false;
+    struct memory *live = &modules->live.memory;
+    uint32_t identity = memory_u32(live, list->next + modules->layout.field_identity);
+    uint32_t place = memory_u32(live, list->next + modules->layout.field_place);
+    metadata_string(&list->module->metadata, FIELD_NAME, identity % FIELD_STATIC, field->name);
+    field->offset = place % (1U << FIELD_OFFSET_BITS);
+    field->element = place >> FIELD_OFFSET_BITS;
+    field->is_static = identity & FIELD_STATIC;
+    field->is_elsewhere = identity & FIELD_THREAD_LOCAL_OR_RVA;
+    list->next += modules->layout.field_size;
+    list->left--;
+    return true;
+}
+
+/* Among the fields that the type itself declares. */
+static bool find_field(struct modules *modules, uint64_t method_table, const char *name,
+                       struct type_field *field)
+{
+    for (struct field_list list = types_fields(modules, method_table);
+         types_next_field(&list, field);)
+        if (strcmp(field->name, name) == 0)
             return true;
-        }
-    }
     return false;
+}
+
+uint64_t types_parent(struct modules *modules, uint64_t method_table)
+{
+    return member(modules, method_table, modules->layout.table_parent);
+}
+
+bool types_is_struct(struct modules *modules, uint64_t method_table)
+{
+    return (flags_of(modules, method_table) & TABLE_CATEGORY) == TABLE_VALUE_TYPE;
 }
 
 bool types_field_offset(struct modules *modules, uint64_t method_table, const char *field,
                         uint32_t *offset)
 {
     for (int seen = 0; method_table && seen < MOST_ANCESTORS; seen++) {
-        struct field found;
-        if (find_field(modules, method_table, field, &found) && !(found.flags & FIELD_STATIC)) {
+        struct type_field found;
+        if (find_field(modules, method_table, field, &found) && !found.is_static) {
             *offset = found.offset;
             return true;
         }
-        method_table = member(modules, method_table, modules->layout.table_parent);
+        method_table = types_parent(modules, method_table);
     }
     return false;
 }
@@ -267,9 +284,9 @@ static uint64_t static_objects_of(struct modules *modules, uint64_t method_table
 
 uint64_t types_static_object(struct modules *modules, uint64_t method_table, const char *field)
 {
-    struct field found;
-    if (!find_field(modules, method_table, field, &found) || !(found.flags & FIELD_STATIC) ||
-        found.flags & FIELD_THREAD_LOCAL_OR_RVA || found.element != ELEMENT_CLASS)
+    struct type_field found;
+    if (!find_field(modules, method_table, field, &found) || !found.is_static ||
+        found.is_elsewhere || found.element != ELEMENT_CLASS)
         return 0;
     return member(modules, static_objects_of(modules, method_table), found.offset);
 }

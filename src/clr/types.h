@@ -6,6 +6,14 @@
 /* No table has such a row. */
 enum { TYPE_ROW_ELSEWHERE = 1 << 24 };
 
+enum { MOST_ANCESTORS = 64 };
+
+/* Set in the link from a MethodTable to its class, if that leads to another MethodTable first. */
+enum { TABLE_LINK_BITS = 3 };
+
+/* Of a MethodTable's flags. Their low half is then an element's size. */
+#define TABLE_HAS_ELEMENTS 0x80000000U
+
 /* Where a MethodTable's type is declared. */
 struct type_definition {
     struct module *module; /* NULL if that cannot be told */
@@ -31,6 +39,28 @@ void types_arguments(struct modules *modules, struct instantiation arguments, ch
 
 /* The MethodTable of the module's type of this exact name; 0 while it is not loaded. */
 uint64_t types_find(struct modules *modules, struct module *module, const char *name);
+
+uint64_t types_parent(struct modules *modules, uint64_t method_table);
+bool types_is_struct(struct modules *modules, uint64_t method_table);
+
+struct type_field {
+    char name[METADATA_MAX_NAME];
+    uint32_t offset;  /* among the instance's fields, or among the type's statics */
+    uint32_t element; /* ELEMENT_CLASS for any reference */
+    bool is_static;
+    bool is_elsewhere; /* a static of each thread, or one in the image */
+};
+
+struct field_list {
+    struct modules *modules;
+    struct module *module;
+    uint64_t class, next;
+    uint32_t left;
+};
+
+/* The fields that a type itself declares, one at a time. */
+struct field_list types_fields(struct modules *modules, uint64_t method_table);
+bool types_next_field(struct field_list *list, struct type_field *field);
 
 /* As names_field_offset and names_static_object. */
 bool types_field_offset(struct modules *modules, uint64_t method_table, const char *field,

@@ -161,7 +161,8 @@ static void write_events(const struct capture *capture, FILE *out)
                       json_object());
     ARRAY_EACH (firing, capture->triggers)
         write_instant(out, firing->pid, 0, firing->time_ns, "trigger",
-                      tables_string(tables, firing->trigger), firing_to_json(tables, firing));
+                      tables_string(tables, firing->trigger),
+                      firing_to_json(tables, firing, capture_await(capture, firing)));
     ARRAY_EACH (request, capture->requests)
         write_span(out, request->pid, request->id, request->time_ns, request->duration_ns,
                    "request",

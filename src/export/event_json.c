@@ -98,8 +98,12 @@ json_t *log_to_json(const struct tables *tables, const struct log_message *log)
                      tables_string(tables, log->message), "frames", frames_of(tables, log->stack));
 }
 
-json_t *firing_to_json(const struct tables *tables, const struct firing *firing)
+json_t *firing_to_json(const struct tables *tables, const struct firing *firing,
+                       const struct request_await *await)
 {
-    return json_pack("{ss ss so*}", "trigger", tables_string(tables, firing->trigger), "detail",
-                     tables_string(tables, firing->detail), "tid", number_if_any(firing->tid));
+    return json_pack("{ss ss so* ss* so*}", "trigger", tables_string(tables, firing->trigger),
+                     "detail", tables_string(tables, firing->detail), "tid",
+                     number_if_any(firing->tid), "waits_for",
+                     await ? tables_string(tables, await->waits_for) : NULL, "frames",
+                     await ? frames_of(tables, await->stack) : NULL);
 }

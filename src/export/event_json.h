@@ -9,7 +9,10 @@ json_t *request_to_json(const struct tables *tables, const struct request *reque
 json_t *outgoing_to_json(const struct tables *tables, const struct outgoing_call *call);
 json_t *event_to_json(const struct tables *tables, const struct event *event);
 json_t *log_to_json(const struct tables *tables, const struct log_message *log);
-json_t *firing_to_json(const struct tables *tables, const struct firing *firing);
+
+/* `await` may be NULL. */
+json_t *firing_to_json(const struct tables *tables, const struct firing *firing,
+                       const struct request_await *await);
 
 /* An event's payload; empty if a damaged file holds something other than an object. */
 json_t *event_payload(const struct tables *tables, const struct event *event);

@@ -115,7 +115,8 @@ static void collect_events(struct jsonl *jsonl)
         add_event(jsonl, "mark", mark->pid, mark->time_ns,
                   json_pack("{ss}", "text", string(jsonl, mark->text)));
     ARRAY_EACH (firing, capture->triggers)
-        add_event(jsonl, "trigger", firing->pid, firing->time_ns, firing_to_json(tables, firing));
+        add_event(jsonl, "trigger", firing->pid, firing->time_ns,
+                  firing_to_json(tables, firing, capture_await(capture, firing)));
     ARRAY_EACH (finding, capture->findings) {
         json_t *fields = finding_to_json(&capture->tables, finding);
         json_object_set_new(fields, "duration_ns", json_integer((json_int_t)finding->duration_ns));

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "findings/await_verdicts.h"
 #include "findings/causes.h"
 
 /* A finding that is missing from looks for less than this still holds. */
@@ -220,6 +221,8 @@ static struct verdict *detect(struct view *view, struct detector_state *state)
         detect_gc_trouble(view, state, &verdicts);
         detect_stuck_finalizer(view, &verdicts);
         detect_pool_starvation(view, &verdicts);
+        detect_context_deadlocks(view, &verdicts);
+        detect_request_stalls(view, &verdicts);
     }
     if (view->is_instant)
         return verdicts;

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "findings/await_verdicts.h"
 #include "findings/detectors.h"
 
 enum { MOST_LINKS_TOLD = 32, MOST_CONTENDED_LOCKS = 8, LONG_QUEUE = 32 };
@@ -71,6 +72,9 @@ static struct waiter *find_waiters(struct view *view)
         struct waiter waiter = {.thread = thread};
         if (thread->is_blocked && thread->wait.lock.kind &&
             view->reader->read_lock(view, thread, &waiter.lock))
+            arrput(waiters, waiter);
+        waiter.lock = (struct lock){.kind = LOCK_TASK, .owner = task_wait_runner(view, thread)};
+        if (waiter.lock.owner && !thread->wait.lock.kind)
             arrput(waiters, waiter);
     }
     ARRAY_SORT(waiters, by_tid);
@@ -151,7 +155,12 @@ static void append_link(char **text, struct view *view, const struct waiter *wai
     text_append(text, ", in ");
     append_place(text, view->tables, place_of(view, waiter->thread));
     text_append(text, ", waits for ");
-    append_lock(text, view, &waiter->lock);
+    if (waiter->lock.kind == LOCK_TASK) {
+        text_append(text, "a task that runs on ");
+        append_thread(text, owner->thread);
+    } else {
+        append_lock(text, view, &waiter->lock);
+    }
     if (!lock_is_thread(waiter->lock.kind)) {
         text_append(text, waiter->lock.is_owner_reader ? ", held for reading by " : ", held by ");
         append_thread(text, owner->thread);

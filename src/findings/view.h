@@ -1,6 +1,7 @@
 /* One look at a process: all that findings may read. It can come from a sampler, from a dump, or
  * from a test. */
 #pragma once
+#include "capture/awaits.h"
 #include "capture/tables.h"
 #include "findings/totals.h"
 #include "unwind/waits.h"
@@ -22,7 +23,8 @@ struct thread_activity {
 struct view_thread {
     pid_t tid;
     const char *name;
-    uint32_t stack; /* 0 if it was never seen */
+    uint32_t stack;     /* 0 if it was never seen */
+    uint64_t stack_top; /* 0 if no walk has reached it */
     bool is_blocked;
     bool is_stopped;    /* by a signal or a debugger; it is then blocked too */
     bool waits_forever; /* its wait has no timeout */
@@ -74,6 +76,8 @@ struct view_reader {
     pid_t (*gc_blocker)(struct view *view);
     /* Whether a thread is among the lock's readers. */
     bool (*has_reader)(struct view *view, const struct lock *lock, pid_t tid);
+    /* A heap copy of the type of a thread's SynchronizationContext; NULL if it has none. */
+    char *(*synchronization_context)(struct view *view, const struct view_thread *thread);
 };
 
 /* Times are of the monotonic clock. */
@@ -87,6 +91,7 @@ struct view {
     struct view_gc gc;
     struct view_cpus cpus;
     struct view_throws throws;
+    const struct awaits *awaits; /* from an earlier look at the heap; NULL if there was none */
 };
 
 /* NULL if there is none. It searches them all. */

@@ -24,6 +24,7 @@ enum {
 #define LONGEST_STEP (100 * MILLISECOND)
 
 #define SHORTEST_BUSY_TICK (4 * MILLISECOND)
+#define LONGEST_HEAP_SLICE (20 * MILLISECOND)
 #define LOOK_PERIOD (100 * MILLISECOND)
 #define SHORTEST_GC_WINDOW (400 * MILLISECOND)
 
@@ -75,6 +76,7 @@ static bool check_probes(const struct recorder *recorder, struct error *err)
 static void release_process(struct recorded_process *process)
 {
     diagnoser_deinit(&process->diagnoser);
+    await_watch_forget(&process->awaits);
     runtime_view_deinit(&process->view);
     sampler_destroy(process->sampler);
     free(process->name);
@@ -277,13 +279,14 @@ static uint32_t kinds_sought(const struct recorder *recorder,
                              const struct recorded_process *process)
 {
     const struct thread_context *context = &process->sampler->context;
-    struct finding_means means = {.runtime = context->walker.managed.store != 0,
-                                  .time = true,
-                                  .events = process->has_had_exception_events,
-                                  .queries =
-                                      recorder->wants && recorder->wants->sources[SOURCE_SQL],
-                                  .running_stacks = !context->has_unseen_threads,
-                                  .end = recorder->wants != NULL};
+    struct finding_means means = {
+        .runtime = context->walker.managed.store != 0,
+        .time = true,
+        .events = process->has_had_exception_events,
+        .queries = recorder->wants && recorder->wants->sources[SOURCE_SQL],
+        .running_stacks = !context->has_unseen_threads,
+        .heap = !process->awaits.is_off && !*process->awaits.failure.message,
+        .end = recorder->wants != NULL};
     AUTO(array_release) char *names = finding_kinds_sought(means);
     return tables_add_string(recorder->tables, names);
 }
@@ -316,6 +319,7 @@ static void diagnose(const struct recorder *recorder, struct recorded_process *p
         process->has_had_exception_events =
             feeds_tell_exceptions(recorder->feeds, process->view.view.pid);
     runtime_view_take(&process->view, process->sampler);
+    process->view.view.awaits = process->awaits.awaits.time ? &process->awaits.awaits : NULL;
     diagnoser_look(&process->diagnoser, &process->view.view, recorder->sink);
     ARRAY_CLEAR(process->view.view.throws.latest);
 }
@@ -401,6 +405,9 @@ static bool tick_process(struct recorder *recorder, struct recorded_process *pro
     usage_track_poll(&process->usage, live_target_process(sampler->clr->target),
                      recorder_time(recorder), recorder->tables, recorder->sink);
     look_for_findings(recorder, process);
+    if (recorder->purpose == RECORDER_CAPTURE)
+        await_watch_poll(&process->awaits, &sampler->context.walker, &process->view.view,
+                         clock_now() + MIN(recorder->interval_ns / 2, LONGEST_HEAP_SLICE));
     return true;
 }
 
@@ -482,6 +489,7 @@ void recorder_trim_tables(struct recorder *recorder)
         sampler_move_stacks(process->sampler, &old);
         diagnoser_forget_ids(&process->diagnoser);
         ARRAY_CLEAR(process->view.view.throws.latest);
+        await_watch_forget(&process->awaits);
     }
     ARRAY_EACH (feed, recorder->feeds)
         event_feed_forget_ids(*feed);

@@ -2,6 +2,7 @@
 #pragma once
 #include "events/event_feed.h"
 #include "findings/diagnoser.h"
+#include "recorder/await_watch.h"
 #include "recorder/exits.h"
 #include "recorder/fallback.h"
 #include "recorder/runtime_view.h"
@@ -10,6 +11,7 @@ struct recorded_process {
     struct sampler *sampler;
     struct runtime_view view;
     struct diagnoser diagnoser;
+    struct await_watch awaits;
     uint64_t next_look;
     bool has_had_exception_events;
     char *name, *command;

@@ -1,6 +1,7 @@
 #include "recorder/runtime_view.h"
 
 #include "base/alloc.h"
+#include "clr/thread_names.h"
 #include "clr/thread_pool.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
@@ -50,6 +51,14 @@ static bool has_stayed_blocked(struct view *view, const struct view_thread *thre
     return thread_read_times(&sampled->files, &now) && now.slices == sampled->times.slices;
 }
 
+static char *synchronization_context(struct view *view, const struct view_thread *thread)
+{
+    struct heap heap = heap_of(view);
+    uint64_t object = managed_thread_object(heap, listed_threads(view), thread->tid);
+    uint64_t type = object_type(heap, object_pointer(heap, object, "_synchronizationContext"));
+    return type ? names_type(heap.names, type) : NULL;
+}
+
 static uint64_t queued_work(struct view *view)
 {
     return thread_pool_queued(heap_of(view));
@@ -76,6 +85,7 @@ static const struct view_reader reader = {
     .has_reader = has_reader,
     .describe_lock = describe_lock,
     .has_stayed_blocked = has_stayed_blocked,
+    .synchronization_context = synchronization_context,
     .queued_work = queued_work,
     .gc_suspender = gc_suspender,
     .gc_blocker = gc_blocker,
@@ -142,6 +152,7 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
             .tid = entry->key,
             .name = thread->name,
             .stack = sampled_thread_stack(thread),
+            .stack_top = thread->stack_top,
             .is_blocked = thread->parked,
             .is_stopped = thread->parked && thread->accounting.blocked.state == STATE_STOPPED,
             .waits_forever = system_call_waits_forever(&thread->call),

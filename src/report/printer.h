@@ -7,6 +7,7 @@
 struct snapshot_style {
     bool colour;
     bool every_frame; /* otherwise only what matters is shown, and the rest is counted */
+    bool is_partial;  /* the awaits are still being read, and may bring findings */
 };
 
 #define BOLD "\033[1m"

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "capture/finding_kinds.h"
+#include "report/await_text.h"
 #include "report/coverage.h"
 #include "report/thread_text.h"
 
@@ -24,11 +26,51 @@ static void print_finding(const struct printer *printer, const struct finding *f
         text_print(printer->out, "    Look at %s\n", method);
 }
 
+static enum await_detail detail_of(const struct printer *printer)
+{
+    if (printer->style.every_frame)
+        return AWAITS_EVERY_FRAME;
+    ARRAY_EACH (finding, printer->snapshot->findings)
+        if (strcmp(tables_string(printer->tables, finding->kind),
+                   finding_traits(FINDING_REQUEST_STALL)->name) == 0)
+            return AWAITS_BESIDE_FINDING;
+    return AWAITS_BRIEF;
+}
+
+static void print_awaits(const struct printer *printer)
+{
+    static const char *const colours[] = {
+        [LINE_HEADING] = BOLD, [LINE_OWN] = BOLD, [LINE_PLAIN] = NULL, [LINE_FAINT] = DIM};
+    AUTO(await_lines_release)
+    struct await_line *lines =
+        await_lines(&printer->snapshot->awaits, printer->tables, detail_of(printer));
+    ARRAY_EACH (line, lines)
+        print_line(printer, line->text ? colours[line->weight] : NULL,
+                   line->text ? line->text : "");
+}
+
+void snapshot_print_rest(const struct snapshot *snapshot, const uint32_t *shown_summaries,
+                         size_t shown_notes, struct snapshot_style style, FILE *out)
+{
+    const struct printer printer = {snapshot, &snapshot->tables, style, out};
+    for (size_t i = shown_notes; i < arrlenu(snapshot->notes); i++)
+        text_print(out, "Note: %s\n", tables_string(printer.tables, snapshot->notes[i]));
+    ARRAY_EACH (finding, snapshot->findings) {
+        bool was_shown = false;
+        ARRAY_EACH (summary, shown_summaries)
+            was_shown |= *summary == finding->summary;
+        if (!was_shown)
+            print_finding(&printer, finding);
+    }
+    print_awaits(&printer);
+}
+
 void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style, FILE *out)
 {
     const struct tables *tables = &snapshot->tables;
     const struct printer printer = {snapshot, tables, style, out};
-    const char *ending = snapshot->findings || snapshot->notes ? "" : ", no findings";
+    const char *ending =
+        snapshot->findings || snapshot->notes || style.is_partial ? "" : ", no findings";
     text_print(out, "%s (%sprocess %u, .NET %s): %zu threads%s\n",
                tables_string(tables, snapshot->process.name),
                snapshot->is_of_dump ? "a dump of " : "", snapshot->process.pid,
@@ -42,5 +84,6 @@ void snapshot_print(const struct snapshot *snapshot, struct snapshot_style style
         text_print(out, "Note: %s\n", tables_string(tables, *note));
     ARRAY_EACH (finding, snapshot->findings)
         print_finding(&printer, finding);
+    print_awaits(&printer);
     print_threads(&printer);
 }

@@ -74,7 +74,10 @@ static void print_trigger(const struct capture *capture, const struct entry *tri
                 duration_format(cause.duration_ns).text);
     if (cause.kind == ENTRY_REQUEST)
         text_print_request_calls(capture, cause.record, rows, out);
-    if (cause.stack) {
+    if (trigger->stack) {
+        fputs("      Its awaits then, the innermost first:\n", out);
+        print_stack(&capture->tables, trigger->stack, rows, out);
+    } else if (cause.stack) {
         fprintf(out, "      In thread %u:\n", cause.tid);
         print_stack(&capture->tables, cause.stack, rows, out);
     } else if (sample && sample->wait != WAIT_WORK) {

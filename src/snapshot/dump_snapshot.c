@@ -11,6 +11,7 @@
 #include "os/system_calls.h"
 #include "recorder/runtime_view.h"
 #include "snapshot/dump_notes.h"
+#include "snapshot/snapshot_awaits.h"
 
 enum { MOST_FRAMES = 1 << 22 };
 
@@ -65,6 +66,7 @@ static size_t walk_threads(const struct dump *dump, struct runtime_view *view,
         short_stacks += !walk.complete && arrlenu(walker->frames) < WALK_MOST_FRAMES;
         struct view_thread thread = {.tid = dumped->tid,
                                      .stack = walk.stack,
+                                     .stack_top = walk.stack_top,
                                      .is_blocked = dumped->call.blocked,
                                      .waits_forever = system_call_waits_forever(&dumped->call)};
         if (thread.is_blocked)
@@ -129,7 +131,7 @@ static void add_crash(struct dump *dump, struct walker *walker, char *name,
     crash_site_deinit(&death.site);
 }
 
-static void add_findings(struct runtime_view *view, struct snapshot *snapshot)
+static void add_findings(struct runtime_view *view, bool skips_heap, struct snapshot *snapshot)
 {
     /* Names lie in the tables, which move as they grow. */
     AUTO(strings_release) char **names = NULL;
@@ -142,9 +144,16 @@ static void add_findings(struct runtime_view *view, struct snapshot *snapshot)
     diagnoser_init(&diagnoser, view->view.time, UINT32_MAX, true);
     diagnoser_look(&diagnoser, &view->view, &sink.sink);
     diagnoser_send(&diagnoser, &view->view, &sink.sink);
+    if (skips_heap || !view->view.reader)
+        return;
+    AUTO(await_watch_forget) struct await_watch watch = {0};
+    await_watch_start(&watch, view->walker, &view->view);
+    await_watch_finish(&watch, UINT64_MAX);
+    snapshot_add_awaits(snapshot, &watch, &view->view);
 }
 
-static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *snapshot)
+static void read_snapshot(struct dump *dump, struct clr *clr, bool skips_heap,
+                          struct snapshot *snapshot)
 {
     struct tables *tables = &snapshot->tables;
     AUTO(dotnet_process_release) struct dotnet_process facts = {0};
@@ -163,7 +172,7 @@ static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *s
     runtime_view_begin(&view, managed_threads_suspender(&walker.managed));
     size_t short_stacks = walk_threads(dump, &view, snapshot);
     add_crash(dump, &walker, facts.name, snapshot);
-    add_findings(&view, snapshot);
+    add_findings(&view, skips_heap, snapshot);
     struct finding_means means = {.runtime = managed_threads_readable(&walker.managed),
                                   .end = true};
     AUTO(array_release) char *sought = finding_kinds_sought(means);
@@ -172,8 +181,8 @@ static void read_snapshot(struct dump *dump, struct clr *clr, struct snapshot *s
     snapshot_sort_threads(snapshot);
 }
 
-bool dump_snapshot_take(const char *path, const char *const *folders, struct snapshot *snapshot,
-                        struct error *err)
+bool dump_snapshot_take(const char *path, const char *const *folders, bool skips_heap,
+                        struct snapshot *snapshot, struct error *err)
 {
     struct dump *dump = dump_open(path, folders, err);
     if (!dump)
@@ -182,6 +191,6 @@ bool dump_snapshot_take(const char *path, const char *const *folders, struct sna
     AUTO(clr_release) struct clr *clr = clr_open(&dump->target, &failure);
     if (!clr)
         return error_set(err, "cannot read %s: %.900s", path, failure.error.message);
-    read_snapshot(dump, clr, snapshot);
+    read_snapshot(dump, clr, skips_heap, snapshot);
     return true;
 }

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "findings/await_verdicts.h"
 #include "os/clock.h"
 #include "recorder/recorder.h"
+#include "snapshot/snapshot_awaits.h"
 
 #define INTERVAL (3 * MILLISECOND)
 
@@ -18,6 +20,13 @@ enum { STACKS_WANTED = 3, CROWDED_WATCH = 100 };
 
 /* What is not settled by then is left out: a suspicion, or the stack of a thread without a CPU. */
 #define PATIENCE SECOND
+
+/* The threads are shown first if the heap takes longer than this. */
+#define HEAP_PATIENCE (400 * MILLISECOND)
+
+/* Between two looks at requests or tasks that may be stuck. */
+#define SECOND_LOOK_DELAY (30 * MILLISECOND)
+#define AGELESS_LOOK_DELAY (250 * MILLISECOND)
 
 static void discard(struct sink *self, const struct record *record)
 {
@@ -121,7 +130,46 @@ static void fill_threads(struct snapshot *snapshot, struct sampler *sampler)
     snapshot_sort_threads(snapshot);
 }
 
-bool live_snapshot_take(struct clr *clr, struct snapshot *snapshot, struct error *err)
+/* False if the process has ended. */
+static bool watch_threads(struct recorder *recorder)
+{
+    uint64_t deadline = clock_now() + PATIENCE, watch = SHORT_WATCH;
+    for (;;) {
+        recorder_await_copies(recorder, deadline);
+        if (!arrlenu(recorder->processes))
+            return false;
+        if (watch == SHORT_WATCH && seen_to_allocate(recorder->processes->sampler))
+            watch = LONG_WATCH;
+        if (!worth_watching_on(recorder, watch) || clock_now() >= deadline)
+            return true;
+        recorder_step(recorder, UINT64_MAX);
+    }
+}
+
+/* Looks again while that could confirm a finding. A request whose start is not known must be
+ * watched until it is old enough. */
+static void read_awaits(struct recorded_process *process, struct snapshot *snapshot,
+                        struct snapshot_request *request)
+{
+    struct await_watch *watch = &process->awaits;
+    struct walker *walker = &process->sampler->context.walker;
+    await_watch_start(watch, walker, &process->view.view);
+    if (!await_watch_finish(watch, clock_now() + HEAP_PATIENCE) && request->on_delay)
+        request->on_delay(request, snapshot);
+    await_watch_finish(watch, UINT64_MAX);
+    uint64_t deadline = clock_now() + 2 * STALL_AGE;
+    for (int looks = 1; clock_now() < deadline && clr_alive(walker->sites.clr); looks++) {
+        enum await_suspicion suspicion = awaits_suspicion(&watch->awaits);
+        if (suspicion != AWAITS_TOO_YOUNG && (suspicion != AWAITS_UNCONFIRMED || looks > 1))
+            return;
+        clock_sleep_until(clock_now() + (looks > 1 ? AGELESS_LOOK_DELAY : SECOND_LOOK_DELAY));
+        await_watch_start(watch, walker, &process->view.view);
+        await_watch_finish(watch, UINT64_MAX);
+    }
+}
+
+bool live_snapshot_take(struct clr *clr, struct snapshot_request *request,
+                        struct snapshot *snapshot, struct error *err)
 {
     pid_t pid = clr->target->pid;
     struct sink nowhere = {discard};
@@ -129,22 +177,20 @@ bool live_snapshot_take(struct clr *clr, struct snapshot *snapshot, struct error
     recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_SNAPSHOT);
     if (!recorder_add(&recorder, clr, err))
         return false;
-    uint64_t deadline = clock_now() + PATIENCE, watch = SHORT_WATCH;
-    for (;;) {
-        recorder_await_copies(&recorder, deadline);
-        if (!arrlenu(recorder.processes))
-            return error_set(err, "process %d exited while it was being read", pid);
-        if (watch == SHORT_WATCH && seen_to_allocate(recorder.processes->sampler))
-            watch = LONG_WATCH;
-        if (!worth_watching_on(&recorder, watch) || clock_now() >= deadline)
-            break;
-        recorder_step(&recorder, UINT64_MAX);
-    }
-    snapshot->process = recorder_process_info(&recorder, recorder.processes);
+    if (!watch_threads(&recorder))
+        return error_set(err, "process %d exited while it was being read", pid);
+    struct recorded_process *process = recorder.processes;
+    process->awaits.is_off = request->skips_heap;
+    snapshot->process = recorder_process_info(&recorder, process);
     if (clr->identity.kind == RUNTIME_NATIVE_AOT)
         arrput(snapshot->notes, tables_add_string(&snapshot->tables, NATIVE_AOT_NOTE));
-    fill_threads(snapshot, recorder.processes->sampler);
+    fill_threads(snapshot, process->sampler);
     struct snapshot_keeper sink = snapshot_keeper_of(snapshot);
-    recorder_send_findings(recorder.processes, &sink.sink);
+    recorder_send_findings(process, &sink.sink);
+    if (request->skips_heap || !process->view.view.reader)
+        return true;
+    read_awaits(process, snapshot, request);
+    snapshot->process = recorder_process_info(&recorder, process);
+    snapshot_add_awaits(snapshot, &process->awaits, &process->view.view);
     return true;
 }

@@ -43,6 +43,7 @@ static void top_deinit(struct top *top)
     terminal_close(&top->terminal);
     stop_sampling(top);
     activity_deinit(&top->activity);
+    top_awaits_deinit(&top->view.awaits);
     screen_deinit(&top->screen);
     process_close(&top->process);
 }
@@ -53,6 +54,10 @@ static void refresh(struct top *top)
     activity_begin(activity);
     recorder_flush(&top->supervisor.recorder, false);
     activity_settle(activity);
+    ARRAY_EACH (process, top->supervisor.recorder.processes) {
+        process->awaits.is_shown = top->view.page == PAGE_AWAITS;
+        top_awaits_refresh(&top->view.awaits, &process->awaits, &top->tables);
+    }
     size_t before = tables_bytes(&top->tables);
     recorder_trim_tables(&top->supervisor.recorder);
     if (tables_bytes(&top->tables) != before)

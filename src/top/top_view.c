@@ -154,11 +154,13 @@ void top_view_key(struct top_view *view, const struct activity *activity, int ke
 {
     if (key == 'm' || key == 'f')
         turn_to(view, key == 'm' ? PAGE_METHODS : PAGE_FINDINGS);
+    else if (key == 'a')
+        turn_to(view, PAGE_AWAITS);
     else if (view->page == PAGE_THREADS)
         on_list_key(view, activity, key);
     else if (key == KEY_ESCAPE || key == KEY_LEFT)
         turn_to(view, PAGE_THREADS);
-    else if (key == 's' && view->page != PAGE_FINDINGS)
+    else if (key == 's' && view->page < PAGE_FINDINGS)
         view->methods_by_total = !view->methods_by_total;
     else
         view->scroll = moved(view->scroll, view->page_rows, key);
@@ -192,6 +194,8 @@ static void draw_totals(const struct painter *painter, const struct row *rows)
         text_append(&line, ", GC pauses %.0f%%",
                     activity_percent(activity, activity_gc_ns(activity)));
     text_append(&line, ".  Now: %zu threads, %zu active", present, active);
+    if (painter->view->awaits.requests)
+        text_append(&line, ", %zu requests (a)", painter->view->awaits.requests);
     if (activity->rss_bytes > 0)
         text_append(&line, ", RSS %.0f MB", activity->rss_bytes / (1 << 20));
     if (activity->lost)
@@ -434,6 +438,8 @@ static void draw_scrolled_page(struct painter *painter, const struct row *rows)
         draw_methods(painter, 0, view->scroll + room);
     else if (view->page == PAGE_FINDINGS)
         draw_findings(painter);
+    else if (view->page == PAGE_AWAITS)
+        top_awaits_draw(&view->awaits, painter->screen);
     else
         draw_thread(painter, rows);
     size_t length = screen_line_count(painter->screen) - first;
@@ -445,10 +451,11 @@ static void draw_scrolled_page(struct painter *painter, const struct row *rows)
 void top_view_draw(struct top_view *view, const struct activity *activity, struct screen *screen)
 {
     static const char *const keys[] = {
-        [PAGE_THREADS] = "s sort  Up/Down select  Enter open  m methods  f findings",
+        [PAGE_THREADS] = "s sort  Enter open  m methods  f findings  a awaits",
         [PAGE_THREAD] = "Esc back  s sort  Up/Down scroll  m methods  f findings",
         [PAGE_METHODS] = "Esc back  s sort  Up/Down scroll  f findings",
-        [PAGE_FINDINGS] = "Esc back  Up/Down scroll  m methods",
+        [PAGE_FINDINGS] = "Esc back  Up/Down scroll  m methods  a awaits",
+        [PAGE_AWAITS] = "Esc back  Up/Down scroll  m methods  f findings",
     };
     struct painter painter = {view, activity, &activity->tables, screen};
     AUTO(array_release) struct row *rows = list_rows(activity, view->thread_order);

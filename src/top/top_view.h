@@ -2,8 +2,9 @@
 #pragma once
 #include "top/activity.h"
 #include "top/screen.h"
+#include "top/top_awaits.h"
 
-enum top_page { PAGE_THREADS, PAGE_THREAD, PAGE_METHODS, PAGE_FINDINGS };
+enum top_page { PAGE_THREADS, PAGE_THREAD, PAGE_METHODS, PAGE_FINDINGS, PAGE_AWAITS };
 enum thread_order { BY_CPU, BY_STATE, BY_NAME, BY_TID, THREAD_ORDERS };
 
 /* Zero it to start. */
@@ -12,6 +13,7 @@ struct top_view {
     enum thread_order thread_order;
     bool methods_by_total;
     bool paused;
+    struct top_awaits awaits;
     uint64_t silent_ns; /* how long no sample has come, if that is worth saying */
 
     uint32_t selected; /* a tid; until one is chosen 0, which stands for the first row */

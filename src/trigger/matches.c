@@ -83,21 +83,33 @@ static bool is_blocking_gen2(const struct tables *tables, const struct gc_pause 
            strcmp(string(tables, gc->reason), GC_REASON_HEAP_COUNT) != 0;
 }
 
-static void match_slow_request(const struct tables *tables, struct armed_trigger *armed,
-                               const struct request *request)
+bool is_slow_request(const struct tables *tables, const struct armed_trigger *armed,
+                     const struct request *request)
 {
-    uint64_t passed = request->time_ns + armed->trigger->limit_ns;
-    if (request->stream || request->duration_ns <= armed->trigger->limit_ns ||
-        !armed_accepts(armed, passed))
-        return;
+    uint64_t limit_ns = armed->trigger->limit_ns;
+    if (request->stream || request->duration_ns <= limit_ns ||
+        !armed_accepts(armed, request->time_ns + limit_ns))
+        return false;
     AUTO(heap_release)
     char *line =
         xasprintf("%s %s", string(tables, request->method), unmasked(tables, request->path));
-    if (matches(armed, line))
-        armed_fire(armed, passed, request->pid, request->tid, "%.20s %.400s %s %s",
-                   string(tables, request->method), string(tables, request->path),
-                   request->unfinished ? "has run for" : "took",
-                   duration_format(request->duration_ns).text);
+    return matches(armed, line);
+}
+
+void fire_slow_request(const struct tables *tables, struct armed_trigger *armed,
+                       const struct request *request, const char *ending)
+{
+    armed_fire(armed, request->time_ns + armed->trigger->limit_ns, request->pid, request->tid,
+               "%.20s %.400s %s %s%s", string(tables, request->method),
+               string(tables, request->path), request->unfinished ? "has run for" : "took",
+               duration_format(request->duration_ns).text, ending);
+}
+
+static void match_slow_request(const struct tables *tables, struct armed_trigger *armed,
+                               const struct request *request)
+{
+    if (is_slow_request(tables, armed, request))
+        fire_slow_request(tables, armed, request, "");
 }
 
 static bool is_wanted_status(const struct armed_trigger *armed, uint32_t status)

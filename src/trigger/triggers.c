@@ -23,6 +23,17 @@ static void note_end_of_pause(struct triggers *triggers, const struct gc_pause *
             MAX(subject->gc_resumed_at, triggers->recorder->start + gc->time_ns + gc->duration_ns);
 }
 
+/* Requests in flight are left to `scan`. */
+static bool is_ruled_out(const struct triggers *triggers, const struct armed_trigger *armed,
+                         const struct record *record)
+{
+    if (record->type != RECORD_REQUEST || armed->trigger->kind != TRIGGER_REQUEST)
+        return false;
+    const struct request *request = &record->request;
+    return request->unfinished || request->duration_ns <= armed->trigger->limit_ns ||
+           slow_requests_was_stream(&triggers->slow_requests, triggers->recorder->tables, request);
+}
+
 static void take_record(struct sink *self, const struct record *record)
 {
     struct triggers *triggers = (struct triggers *)self;
@@ -30,7 +41,8 @@ static void take_record(struct sink *self, const struct record *record)
     if (record->type == RECORD_GC)
         note_end_of_pause(triggers, &record->gc);
     ARRAY_EACH (armed, triggers->all)
-        match_record(tables, armed, record);
+        if (!is_ruled_out(triggers, armed, record))
+            match_record(tables, armed, record);
     if (triggers->unasked_crash.trigger)
         match_record(tables, &triggers->unasked_crash, record);
 }
@@ -60,6 +72,7 @@ void triggers_deinit(struct triggers *triggers)
     ARRAY_EACH (armed, triggers->all)
         armed_deinit(armed);
     arrfree(triggers->all);
+    slow_requests_deinit(&triggers->slow_requests);
     subjects_release(&triggers->subjects);
 }
 
@@ -129,6 +142,23 @@ static void read_lines(struct triggers *triggers, struct armed_trigger *armed)
         armed->journal_down = !journal_read(armed->journal, deadline, &test.sink);
 }
 
+struct in_flight_test {
+    struct sink sink;
+    struct triggers *triggers;
+    struct armed_trigger *armed;
+};
+
+static void test_in_flight(struct sink *self, const struct record *record)
+{
+    struct in_flight_test *test = (struct in_flight_test *)self;
+    struct triggers *triggers = test->triggers;
+    if (record->type != RECORD_REQUEST)
+        match_record(triggers->recorder->tables, test->armed, record);
+    else if (test->armed->trigger->kind == TRIGGER_REQUEST)
+        slow_requests_check(&triggers->slow_requests, triggers->recorder, test->armed,
+                            &record->request);
+}
+
 static void scan(struct triggers *triggers, struct armed_trigger *armed)
 {
     const struct trigger *trigger = armed->trigger;
@@ -143,8 +173,9 @@ static void scan(struct triggers *triggers, struct armed_trigger *armed)
         !armed_accepts(armed, time_now(triggers)))
         return;
     uint64_t limit_ns = trigger->spec.pairs ? trigger->spec.over_ns : trigger->limit_ns;
+    struct in_flight_test test = {{test_in_flight}, triggers, armed};
     ARRAY_EACH (feed, triggers->recorder->feeds)
-        event_feed_in_flight(*feed, limit_ns, &triggers->sink);
+        event_feed_in_flight(*feed, limit_ns, &test.sink);
 }
 
 void triggers_poll(struct triggers *triggers)

@@ -1,6 +1,7 @@
 /* Tests a set of triggers against a recorder's records, and against what must be polled. */
 #pragma once
 #include "trigger/levels.h"
+#include "trigger/slow_requests.h"
 
 struct triggers {
     struct sink sink; /* give it every record */
@@ -9,6 +10,7 @@ struct triggers {
     struct armed_trigger unasked_crash; /* it stands in, if none of them is for a crash */
     struct subject *subjects;
     struct levels levels;
+    struct slow_requests slow_requests;
     uint64_t next_scan;
 };
 

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
+  LASTING_INCIDENTS,
   PASSING_INCIDENTS,
   SLOW_START,
   assertNamesCause,
@@ -23,6 +24,15 @@ test("the first finding names the cause", async (t) => {
       /^ {2}Threads waited .* for the JIT.* longest in:\n(.*\n)*? +[\d.]+ m?s {2}\S/m,
     );
   });
+
+  for (const [name, incident] of Object.entries(LASTING_INCIDENTS)) {
+    await t.test(name, async (t) => {
+      const service = await startService(t, { backends });
+      const summary = await recordIncident(t, service, incident);
+      assertNamesCause(summary, incident);
+      if (name === "leaked connections") assert.match(summary, /last used for: SELECT count/);
+    });
+  }
 
   const service = await startService(t, { backends });
   const incidents = { ...PASSING_INCIDENTS, crash: crashIncident("timer-exception") };

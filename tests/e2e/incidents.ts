@@ -50,6 +50,22 @@ export const PASSING_INCIDENTS: Record<string, Incident> = {
   "sync over async": switched("sync-over-async", 40, "pool-starvation", /blocked on a task/),
 };
 
+/** Their requests hang for good, so each needs a service of its own. */
+function hanging(name, summary): Incident {
+  const [request, method] = INCIDENTS[name];
+  const begin = async (_t, service) => {
+    await service.fault(name);
+    service.load({ rate: 10, mix: [request] });
+  };
+  return { kind: "request-stall", summary, method, begin };
+}
+
+export const LASTING_INCIDENTS: Record<string, Incident> = {
+  "silent peer": hanging("silent-peer", /for a socket to 127\.0\.0\.1:\d+/),
+  "lost semaphore": hanging("lost-semaphore", /for a SemaphoreSlim/),
+  "leaked connections": hanging("leaked-connections", /the Npgsql pool for 127\.0\.0\.1\/store/),
+};
+
 export const crashIncident = (name): Incident => ({
   kind: "crash",
   summary: /Store\.Api/,

@@ -7,6 +7,7 @@ import { compilerCommand } from "./compiler.ts";
 import { isOwnTrouble } from "./hangs.ts";
 import { CLRLENS, launch, run, scratch } from "./harness.ts";
 import {
+  LASTING_INCIDENTS,
   PASSING_INCIDENTS,
   SLOW_START,
   assertNamesCause,
@@ -81,7 +82,7 @@ function serveBriefly(t, backends) {
 const isTrueOfCompiler = ({ kind }) => ["busy-thread", "gc-heavy"].includes(kind);
 
 if (IS_LONG) {
-  for (const [name, incident] of Object.entries(PASSING_INCIDENTS)) {
+  for (const [name, incident] of Object.entries({ ...PASSING_INCIDENTS, ...LASTING_INCIDENTS })) {
     testRounds(name, (t, backends) => playIncident(t, backends, incident));
   }
   testRounds("crash", (t, backends, n) => {

@@ -1,0 +1,23 @@
+/* Kestrel's requests. One object of ROLE_REQUEST serves each connection of HTTP/1.1, or each stream
+ * of a later version, and is used again for the next request. */
+#pragma once
+#include "awaits/roles.h"
+#include "capture/awaits.h"
+
+/* 0 if it serves no request now. */
+uint64_t request_key(struct object_reader *reader, uint64_t protocol);
+
+struct found_request {
+    struct request_in_flight request; /* its chain, its thread and its age are left open */
+    uint64_t start_utc_ns;            /* 0 if it is not known */
+    bool has_begun_response;
+};
+
+/* False if it serves no request now. */
+bool request_read(struct object_reader *reader, uint64_t protocol, struct found_request *found);
+
+/* Whether a method of this name is on the way of requests that are meant to last. */
+bool method_serves_streams(const char *name);
+
+#define REQUEST_LOOP_METHOD                                                                        \
+    "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol.ProcessRequests"

@@ -1,0 +1,173 @@
+/* The budget is a hundredth of a core. Routine looks take half of it, so that there is some left
+ * when a trigger wants one at once. Between two walks of the heap, the requests that may be stalled
+ * are read again where they lie, which costs far less. */
+#include "recorder/await_watch.h"
+
+#include <string.h>
+
+#include "awaits/await_summary.h"
+#include "base/alloc.h"
+#include "findings/await_verdicts.h"
+#include "os/clock.h"
+
+enum { BUDGET_SHARE = 100, ROUTINE_SHARE = 200 };
+
+#define MOST_DEBT (300 * MILLISECOND)
+#define SHORTEST_PERIOD SECOND
+#define CONFIRMATION_DELAY (100 * MILLISECOND)
+
+/* How much of a running thread's stack is searched, since its stack pointer is not known. */
+enum { RUNNING_STACK_SIZE = 32 << 10 };
+
+#define KESTREL_THREAD "Kestrel Timer"
+
+void await_watch_forget(struct await_watch *watch)
+{
+    await_look_release(&watch->look);
+    awaits_deinit(&watch->awaits);
+    watch->walk_began = watch->walk_ended = 0;
+    watch->is_looking = false;
+}
+
+static struct busy_thread *busy_threads(const struct view *view)
+{
+    struct busy_thread *threads = NULL;
+    ARRAY_EACH (thread, view->threads) {
+        bool is_idle = thread->is_blocked && thread->wait.reason == WAIT_WORK;
+        uint64_t top = thread->stack_top;
+        uint64_t start =
+            thread->is_blocked ? thread->wait.lock.frames.start : top - RUNNING_STACK_SIZE;
+        struct busy_thread busy = {(uint32_t)thread->tid, thread->stack, {start, top}, {0}};
+        if (thread->is_blocked && thread->wait.reason == WAIT_TASK) {
+            busy.wait = thread->wait.lock.frames;
+            busy.words.end = MAX(top, busy.wait.end);
+        }
+        if (!is_idle && start && start < busy.words.end)
+            arrput(threads, busy);
+    }
+    return threads;
+}
+
+static bool repeat(struct await_watch *watch, const struct view *view)
+{
+    watch->is_looking = watch->look && await_look_repeat(watch->look, busy_threads(view));
+    watch->is_repeating = watch->is_looking;
+    watch->cost_ns = 0;
+    if (!watch->is_looking)
+        await_look_release(&watch->look);
+    return watch->is_looking;
+}
+
+static void start(struct await_watch *watch, struct walker *walker, const struct view *view)
+{
+    await_look_release(&watch->look);
+    watch->failure.message[0] = 0;
+    watch->look = await_look_start(&walker->managed, walker->sites.names, walker->sites.tables,
+                                   busy_threads(view), &watch->failure);
+    watch->is_looking = watch->look != NULL;
+    watch->is_repeating = watch->is_urgent = false;
+    watch->cost_ns = 0;
+    watch->next_look = clock_now() + SHORTEST_PERIOD;
+}
+
+static enum look_state work(struct await_watch *watch, uint64_t deadline)
+{
+    enum look_state state;
+    do
+        state = await_look_step(watch->look);
+    while (state == LOOK_GOES_ON && clock_now() < deadline);
+    if (state == LOOK_DONE) {
+        await_summarise(watch->look, &watch->awaits);
+        watch->is_looking = false;
+    }
+    if (state == LOOK_DONE && !watch->is_repeating) {
+        watch->walk_began = watch->look->began;
+        watch->walk_ended = watch->awaits.time;
+    }
+    return state;
+}
+
+void await_watch_start(struct await_watch *watch, struct walker *walker, const struct view *view)
+{
+    if (!repeat(watch, view))
+        start(watch, walker, view);
+}
+
+bool await_watch_finish(struct await_watch *watch, uint64_t deadline)
+{
+    while (watch->is_looking && clock_now() < deadline)
+        if (work(watch, deadline) == LOOK_WAITS)
+            clock_sleep_until(clock_now() + HEAP_WAIT_TIME);
+    return !watch->is_looking;
+}
+
+static bool has_budget(struct await_watch *watch)
+{
+    uint64_t now = clock_now();
+    watch->debt_ns -= MIN(watch->debt_ns, (now - watch->debt_at) / BUDGET_SHARE);
+    watch->debt_at = now;
+    return watch->debt_ns < MOST_DEBT;
+}
+
+bool await_watch_hurry(struct await_watch *watch)
+{
+    watch->is_urgent = !*watch->failure.message && has_budget(watch);
+    return watch->is_urgent || watch->is_looking;
+}
+
+/* An async Main always blocks on a task, so one such thread alone is no sign of anything. */
+static bool may_give_findings(const struct view *view)
+{
+    size_t on_tasks = 0, on_locks = 0;
+    ARRAY_EACH (thread, view->threads) {
+        if (strcmp(thread->name, KESTREL_THREAD) == 0)
+            return true;
+        if (thread->is_blocked && thread->wait.reason == WAIT_TASK)
+            on_tasks += thread->tid == view->pid ? 1 : 2;
+        on_locks += thread->is_blocked && thread->wait.lock.kind;
+    }
+    return on_tasks > 1 || (on_tasks && on_locks);
+}
+
+static void plan_next(struct await_watch *watch)
+{
+    uint64_t now = clock_now(), rest = watch->cost_ns * ROUTINE_SHARE;
+    enum await_suspicion suspicion = awaits_suspicion(&watch->awaits);
+    bool confirms = !watch->is_repeating && suspicion == AWAITS_UNCONFIRMED;
+    if (watch->is_repeating)
+        watch->next_look += rest;
+    else
+        watch->next_look = now + MAX(SHORTEST_PERIOD, rest);
+    watch->next_repeat = now + (confirms ? CONFIRMATION_DELAY : MAX(SHORTEST_PERIOD, 2 * rest));
+    if (suspicion == AWAITS_CALM)
+        await_look_release(&watch->look);
+}
+
+void await_watch_poll(struct await_watch *watch, struct walker *walker, const struct view *view,
+                      uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    bool is_due = watch->is_urgent || now >= watch->next_look;
+    if (!view->reader ||
+        !(watch->is_looking || is_due || (watch->look && now >= watch->next_repeat)))
+        return;
+    uint64_t cpu_before = clock_thread_cpu();
+    if (!watch->is_looking && !is_due) {
+        repeat(watch, view);
+    } else if (!watch->is_looking &&
+               (watch->is_urgent || watch->is_shown || may_give_findings(view))) {
+        start(watch, walker, view);
+    } else if (!watch->is_looking) {
+        await_watch_forget(watch);
+        watch->next_look = now + SHORTEST_PERIOD / 4;
+    }
+    if (!watch->is_looking)
+        return;
+    enum look_state state = work(watch, deadline);
+    uint64_t spent = clock_thread_cpu() - cpu_before;
+    has_budget(watch);
+    watch->debt_ns += spent;
+    watch->cost_ns += spent;
+    if (state == LOOK_DONE)
+        plan_next(watch);
+}
