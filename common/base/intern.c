@@ -23,8 +23,23 @@ static size_t size_of(const struct interner *set, const void *key)
     return set->key_size ? set->key_size : strlen(key) + 1;
 }
 
+/* Stacks and call trees have keys of one word, and make most of all look-ups. */
+static uint32_t *find_word_slot(const struct interner *set, const void *key)
+{
+    uint64_t word;
+    memcpy(&word, key, sizeof word);
+    uint64_t hash = word * 0x9e3779b97f4a7c15;
+    for (uint64_t probe = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9 >> 32;; probe++) {
+        uint32_t *slot = &set->slots[probe & (set->slot_count - 1)];
+        if (!*slot || memcmp(set->keys + (*slot - 1) * sizeof word, &word, sizeof word) == 0)
+            return slot;
+    }
+}
+
 static uint32_t *find_slot(const struct interner *set, const void *key)
 {
+    if (set->key_size == sizeof(uint64_t))
+        return find_word_slot(set, key);
     for (uint64_t probe = hash_bytes(key, size_of(set, key));; probe++) {
         uint32_t *slot = &set->slots[probe & (set->slot_count - 1)];
         if (!*slot)

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "base/text_add.h"
+#include "metadata/language_names.h"
 #include "metadata/type_text.h"
 
 enum { LONGEST_BLOB = 4096, MOST_ATTRIBUTES = 64 };
@@ -171,6 +172,11 @@ bool method_text_read(struct metadata *metadata, uint32_t type, uint32_t method,
     type = origin.type;
     method = origin.method;
     uint32_t source_type = origin.source_type;
+    char *in_source = language_source_name(text->name);
+    if (in_source) {
+        arrfree(text->name);
+        text->name = in_source;
+    }
     if (strcmp(text->name, text->metadata_name) == 0)
         arrfree(text->metadata_name);
 

@@ -156,3 +156,12 @@ test("code that is freed before its stack is read never gets another's name", as
     );
   }
 });
+
+test("a closure of F# is named for the function that holds it", async (t) => {
+  const { pid } = await startTarget(t, [published("pantry/Pantry")]);
+  const isClosure = ({ name, metadata_name }) =>
+    /^Pantry\.main\.lambda@\d+/.test(name) && /^Pantry\+main@.*\.Invoke$/.test(metadata_name);
+  await until("a closure of main", async () =>
+    (await stacksOf(pid)).threads.some(({ frames }) => frames.some(isClosure)),
+  );
+});
