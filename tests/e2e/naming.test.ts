@@ -102,7 +102,9 @@ test("a thread has its whole name, live and in a capture", async (t) => {
   const capture = await record(t, [target.pid, "--samples", 2]);
   for (const listed of [threads, capture.of("thread")])
     assert.deepEqual(
-      names(listed).filter((name) => /^(Order|обр)/.test(name)),
+      names(listed)
+        .filter((name) => /^(Order|обр)/.test(name))
+        .sort(),
       given,
     );
 });

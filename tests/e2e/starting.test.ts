@@ -74,7 +74,7 @@ test("what users of dotnet-trace type is understood", async (t) => {
 });
 
 test("children that are not .NET are left out", async (t) => {
-  const capture = await record(t, ["--", ...scenarioCommand(10, "Children", 1500)]);
+  const capture = await record(t, ["--", ...scenarioCommand(10, "Children", 3000)]);
   assert.deepEqual(
     capture.of("process").map(({ name }) => name),
     ["Scenarios"],
