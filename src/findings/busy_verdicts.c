@@ -144,7 +144,12 @@ static void detect_stay(struct view *view, struct detector_state *state,
                         const struct view_thread *thread, struct verdict **verdicts)
 {
     const struct stay *stay = choose_stay(profile_thread(&state->profile, thread->tid));
-    if (!stay || stay->stacks < 2 || is_share_at_least(stay->first_uses, stay->stacks, 25))
+    if (!stay || stay->stacks < 2)
+        return;
+    /* A new thread may be about to leave the JIT for its loop. */
+    bool is_warming_up = is_share_at_least(stay->first_uses, stay->stacks, 25);
+    if (is_warming_up && stay->stacks >= FEWEST_TO_RANK &&
+        work_of_stack(view->tables, thread->stack).is_first_use)
         return;
     struct recent recent = read_recent(view->tables, &thread->activity, stay->stacks);
     bool is_narrow = recent.in_hottest * 3 >= recent.count;
@@ -158,7 +163,7 @@ static void detect_stay(struct view *view, struct detector_state *state,
         .subject = is_narrow ? subject_of(view->tables, stay->frame) : BROAD_SUBJECT,
         .known_age = length,
         .longest_break = is_narrow ? 0 : BROAD_BREAK,
-        .is_tentative = stay->stacks < FEWEST_STACKS || !(is_proven || is_plain),
+        .is_tentative = is_warming_up || stay->stacks < FEWEST_STACKS || !(is_proven || is_plain),
     };
     if (!verdict.is_tentative && !is_pool_worker(thread))
         mark_told(&state->profile, thread->tid);

@@ -9,6 +9,10 @@
 static void send_pause(struct gc_watch *watch, pid_t pid, uint64_t start, uint64_t longest,
                        struct sink *sink)
 {
+    /* The pause began before the poll that saw it, and the GC's total tells by how much. */
+    uint64_t seen = watch->last_poll - watch->sent_until;
+    if (watch->sent_until == watch->paused_at && watch->unsent_ns > seen)
+        watch->sent_until -= MIN(watch->unsent_ns - seen, watch->unseen_ns);
     uint64_t length = MIN(watch->last_poll - watch->sent_until, longest);
     if (length)
         SINK_PUT(sink, RECORD_GC, .gc = {watch->sent_until - start, length, .pid = (uint32_t)pid});
@@ -44,6 +48,7 @@ void gc_watch_poll(struct gc_watch *watch, struct managed_threads *threads, uint
         watch->accounted_at = now;
     if (watch->suspender)
         watch->polled.paused_ns += now - watch->last_poll;
+    uint64_t gap = watch->last_poll ? now - watch->last_poll : 0;
     watch->last_poll = now;
     if (suspender == watch->suspender)
         return;
@@ -51,6 +56,7 @@ void gc_watch_poll(struct gc_watch *watch, struct managed_threads *threads, uint
         send_pause(watch, threads->clr->target->pid, start,
                    watch->has_account ? watch->unsent_ns : UINT64_MAX, sink);
     watch->polled.count += suspender != 0;
+    watch->unseen_ns = watch->suspender ? 0 : gap;
     watch->suspender = suspender;
     watch->paused_at = watch->sent_until = now;
 }

@@ -10,6 +10,7 @@
 struct gc_watch {
     uint32_t suspender; /* at the last poll, as managed_threads_suspender gives it */
     uint64_t paused_at; /* when that last changed; 0 until a pause is seen */
+    uint64_t unseen_ns; /* how much earlier than that the pause may have begun */
     uint64_t sent_until;
     uint64_t last_poll;
     uint64_t shortest; /* a pause is sent only once it has lasted this long */

@@ -163,7 +163,12 @@ for (const runtime of [...RUNTIMES, BUILDS.at(-1)]) {
       const outside = after.at - before.at - 1000;
       assertNear(ours, after.ms - before.ms - outside / 2, outside / 2 + 125, "ms paused");
       const heavy = capture.of("finding").find((finding) => finding.kind === "gc-heavy");
-      assert.match(heavy.summary, /paused for the GC \d+% of the time/);
+      const [, stated] = /paused for the GC (\d+)% of the time.* generation \d/.exec(heavy.summary);
+      const [start, end] = [heavy.time_ns, heavy.time_ns + heavy.duration_ns];
+      const overlap = ({ time_ns: from, duration_ns: length }) =>
+        Math.max(0, Math.min(end, from + length) - Math.max(start, from));
+      const held = (100 * sum(capture.of("gc").map(overlap))) / heavy.duration_ns;
+      assertNear(Number(stated), held, 30, "percent paused in the finding's range");
       assert.match(heavy.method, /^Scenarios\.(Allocate|Work)/);
     });
   }

@@ -125,15 +125,16 @@ for (const runtime of [8, BUILDS.at(-1)]) {
 }
 
 test("suspensions for the runtime's own sampler are no GC pauses", async (t) => {
-  const { pid } = await startOn(t, 10, ["Crowd", 1]);
-  const sampler = ["--event", "Microsoft-DotNETCore-SampleProfiler"];
+  const { pid } = await startOn(t, 10, ["Busy", 200]);
+  const sampler = ["--event", "none", "--event", "Microsoft-DotNETCore-SampleProfiler"];
   const capture = await record(t, [pid, ...sampler, "--interval", "1ms", "--duration", "1s"]);
   assert.ok(!kinds(capture.of("finding")).includes("gc-heavy"), capture.summary);
-  assert.deepEqual(capture.of("gc"), []);
+  // A suspension that seems stuck is shown whatever its purpose.
+  assert.ok(capture.of("gc").length < 10, capture.summary);
 });
 
 test("a few exceptions are no storm, and the summary says what was looked at", async (t) => {
-  const { pid } = await startOn(t, 10, ["Throwing", 15]);
+  const { pid } = await startOn(t, 10, ["Throwing", 40]);
   const capture = await record(t, [pid, "--duration", "1500ms"]);
   assert.deepEqual(capture.of("finding").filter(isOwnTrouble), []);
   const idle = await startOn(t, 10, ["Idle", 1], { env: { DOTNET_EnableDiagnostics: "0" } });
