@@ -156,12 +156,13 @@ static void detect_stay(struct view *view, struct detector_state *state,
     uint64_t length = view->time - stay->since;
     if (!is_narrow && length < BROAD_STAY)
         return;
-    bool is_proven = length >= NARROW_STAY && stay->cpu_ns >= LEAST_CPU;
+    bool is_proven = length >= NARROW_STAY && stay->cpu_ns >= MAX(LEAST_CPU, length / 10);
     bool is_plain = state->is_hurried && is_plainly_busy(thread, stay, &recent);
     struct verdict verdict = {
         .kind = FINDING_BUSY_THREAD,
         .subject = is_narrow ? subject_of(view->tables, stay->frame) : BROAD_SUBJECT,
         .known_age = length,
+        .may_lack_cpu = stay->cpu_ns < length / 5,
         .longest_break = is_narrow ? 0 : BROAD_BREAK,
         .is_tentative = is_warming_up || stay->stacks < FEWEST_STACKS || !(is_proven || is_plain),
     };

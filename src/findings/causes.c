@@ -25,8 +25,6 @@ static bool explains_contention(const struct verdict *cause, const struct verdic
     case FINDING_LOCK_CONTENTION:
         /* In a chain of locks, the last owner is at fault. A ring with timeouts has no last. */
         return has_thread(cause->victims, effect->owner) && !cause->has_waiting_owner;
-    case FINDING_CPU_STARVED:
-        return cause->is_of_quota && effect->has_running_owner;
     default:
         return false;
     }
@@ -36,7 +34,7 @@ static bool explains_busy_thread(const struct verdict *cause, const struct verdi
 {
     switch (cause->kind) {
     case FINDING_CPU_STARVED:
-        return cause->is_of_quota;
+        return effect->may_lack_cpu;
     case FINDING_GC_STALL:
         return holds_up_most(cause, effect);
     case FINDING_LOCK_CONTENTION:
@@ -53,6 +51,9 @@ static bool explains_busy_thread(const struct verdict *cause, const struct verdi
 
 bool verdict_explains(const struct verdict *cause, const struct verdict *effect)
 {
+    if (cause->is_of_quota)
+        return effect->may_lack_cpu || effect->kind == FINDING_GC_HEAVY ||
+               effect->kind == FINDING_JIT_HEAVY || effect->kind == FINDING_BUSY_THREAD;
     switch (effect->kind) {
     case FINDING_FINALIZER_STUCK:
         return (cause->kind == FINDING_DEADLOCK) && holds_up(cause, effect->threads[0]);
@@ -63,11 +64,8 @@ bool verdict_explains(const struct verdict *cause, const struct verdict *effect)
     case FINDING_LOCK_CONTENTION:
         return cause != effect && explains_contention(cause, effect);
     case FINDING_GC_HEAVY:
-        return cause->is_of_quota ||
-               ((cause->kind == FINDING_EXCEPTION_STORM || cause->kind == FINDING_JIT_HEAVY) &&
-                verdicts_share_method(cause, effect));
-    case FINDING_JIT_HEAVY:
-        return cause->is_of_quota;
+        return (cause->kind == FINDING_EXCEPTION_STORM || cause->kind == FINDING_JIT_HEAVY) &&
+               verdicts_share_method(cause, effect);
     case FINDING_BUSY_THREAD:
         return explains_busy_thread(cause, effect);
     default:

@@ -41,6 +41,7 @@ void detect_stuck_finalizer(struct view *view, struct verdict **verdicts)
                               .subject = thread->activity.last_wait,
                               .hold_for = STUCK_FOR,
                               .known_age = thread->activity.since_wait_ns};
+    verdict.may_lack_cpu = verdict.known_age < LONGEST_QUEUEING;
     uint32_t finalizer = finalizer_frame(tables, thread->stack);
     uint32_t place = telling_frame(tables, thread->stack);
     text_append(&verdict.summary, "The finalizer thread is stuck in ");

@@ -54,6 +54,7 @@ static bool detect_stall(struct view *view, struct verdict **verdicts)
                               .subject = view->gc.paused_at + (uint64_t)culprit->tid,
                               .hold_for = STALL_CERTAIN,
                               .known_age = view->time - view->gc.paused_at};
+    verdict.may_lack_cpu = verdict.known_age < LONGEST_QUEUEING;
     arrput(verdict.threads, (uint32_t)culprit->tid);
     add_victims(view, &verdict, culprit->tid);
     text_append(&verdict.summary, "A GC cannot start, and holds up all managed code, because ");

@@ -225,13 +225,14 @@ static struct verdict contention_verdict(struct view *view, const struct detecto
     const struct lock *lock = &queue.first->lock;
     const struct view_thread *owner = view_find_thread(view, lock->owner);
     /* That the owner has ended needs a second look of its own. */
-    struct verdict verdict = {.kind = FINDING_LOCK_CONTENTION,
-                              .subject = lock->address + lock->abandoned,
-                              .hold_for = patience_with(state, queue, owner),
-                              .owner = (uint32_t)lock->owner,
-                              .has_running_owner = owner && !owner->is_blocked,
-                              .has_waiting_owner =
-                                  owner && owner->is_blocked && owner->wait.reason == WAIT_LOCK};
+    struct verdict verdict = {
+        .kind = FINDING_LOCK_CONTENTION,
+        .subject = lock->address + lock->abandoned,
+        .hold_for = patience_with(state, queue, owner),
+        .owner = (uint32_t)lock->owner,
+        .may_lack_cpu = !lock->abandoned && !(owner && owner->is_blocked &&
+                                              owner->activity.since_wait_ns > LONGEST_QUEUEING),
+        .has_waiting_owner = owner && owner->is_blocked && owner->wait.reason == WAIT_LOCK};
     text_append(&verdict.summary, "%zu %s for ", queue.count,
                 queue.count == 1 ? "thread waits" : "threads wait");
     append_lock(&verdict.summary, view, lock);

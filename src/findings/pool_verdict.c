@@ -116,6 +116,10 @@ void detect_pool_starvation(struct view *view, struct verdict **verdicts)
     if (!queued)
         return;
     struct verdict verdict = {.kind = FINDING_POOL_STARVATION, .hold_for = STARVED_FOR};
+    size_t in_locks = 0;
+    ARRAY_EACH (thread, blocked)
+        in_locks += (*thread)->wait.reason == WAIT_LOCK;
+    verdict.may_lack_cpu = in_locks * 2 > arrlenu(blocked);
     describe(view, &verdict, blocked, queued, workers);
     arrput(*verdicts, verdict);
 }

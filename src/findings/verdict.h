@@ -16,11 +16,17 @@ struct verdict {
     uint32_t *threads;
 
     /* For telling causes from effects. */
-    uint32_t *victims; /* the threads that it holds up, whether or not `threads` lists them */
-    uint32_t owner;    /* of a contended lock, or 0 */
-    bool has_running_owner, has_waiting_owner; /* the latter waits for another lock */
+    uint32_t *victims;      /* the threads that it holds up, whether or not `threads` lists them */
+    uint32_t owner;         /* of a contended lock, or 0 */
+    bool has_waiting_owner; /* it waits for another lock */
     bool is_of_quota;
+    /* It might end if its threads had a CPU. One that has been woken looks blocked until it runs.
+     */
+    bool may_lack_cpu;
 };
+
+/* Even a throttled thread gets a CPU within this time. */
+#define LONGEST_QUEUEING (2 * SECOND)
 
 /* No verdict rests on fewer samples. */
 enum { FEWEST_STACKS = 8 };

@@ -125,7 +125,7 @@ for (const runtime of [8, BUILDS.at(-1)]) {
 }
 
 test("suspensions for the runtime's own sampler are no GC pauses", async (t) => {
-  const { pid } = await startOn(t, 10, ["Busy", 200]);
+  const { pid } = await startOn(t, 10, ["Busy", 100]);
   const sampler = ["--event", "none", "--event", "Microsoft-DotNETCore-SampleProfiler"];
   const capture = await record(t, [pid, ...sampler, "--interval", "1ms", "--duration", "1s"]);
   assert.ok(!kinds(capture.of("finding")).includes("gc-heavy"), capture.summary);

@@ -141,7 +141,8 @@ TEST(a_thread_that_only_queues_is_starved_by_the_host_and_is_not_busy)
     struct load load = running_in(stage, "Shop.Loop", "Shop.Loop");
     load.cpu_ms = 2;
     load.queued_ms = load.others_ms = 98;
-    assert_after(stage, load, 1000, "cpu-starved ;");
+    assert_after(stage, load, 1000, "");
+    assert_after(stage, load, 9000, "cpu-starved ;");
     assert_found(stage, "the host is busy, and other processes took 98%");
 }
 
@@ -163,6 +164,20 @@ TEST(a_quota_is_the_one_finding_of_a_throttled_process)
     assert_after(stage, load, 3000, "cpu-starved Shop.Loop;");
     assert_found(stage, "a quota of 0.2 CPUs throttled the process 80% of the time");
     assert_int_equal(arrlenu(stage->found.findings), 1);
+}
+
+TEST(a_quota_explains_a_lock_until_its_owner_has_long_been_blocked)
+{
+    STAGE(stage);
+    struct load load = running_in(stage, "Shop.Loop", "Shop.Loop");
+    load.cpu_ms = 20;
+    load.queued_ms = load.throttled_ms = 80;
+    assert_after(stage, load, 100, "");
+    struct view_thread *owner = add_thread(stage, 3, "Shop.Hold", WAIT_SLEEP);
+    add_waiter(stage, 4, 3);
+    assert_after(stage, load, 1000, "cpu-starved Shop.Loop;");
+    owner->activity.since_wait_ns = 3 * SECOND;
+    assert_after(stage, load, 1500, "lock-contention Shop.Hold;cpu-starved Shop.Loop;");
 }
 
 TEST(a_quota_that_others_in_the_cgroup_use_up_starves_no_idle_process)
@@ -327,6 +342,7 @@ int main(void)
         cmocka_unit_test(a_thread_that_only_queues_is_starved_by_the_host_and_is_not_busy),
         cmocka_unit_test(threads_that_queue_behind_their_own_process_are_not_starved),
         cmocka_unit_test(a_quota_is_the_one_finding_of_a_throttled_process),
+        cmocka_unit_test(a_quota_explains_a_lock_until_its_owner_has_long_been_blocked),
         cmocka_unit_test(a_quota_that_others_in_the_cgroup_use_up_starves_no_idle_process),
         cmocka_unit_test(pauses_are_heavy_from_a_quarter_of_the_time_and_explain_their_thread),
         cmocka_unit_test(the_share_of_pauses_is_that_of_the_findings_own_range),
