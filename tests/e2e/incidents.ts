@@ -13,6 +13,8 @@ export interface Incident {
   kind: string;
   summary: RegExp;
   method: string;
+  /** What `record` needs in order to see it. */
+  options?: string[];
   /** Starts the trouble in a running service. It must end with the test `t`. */
   begin: (t, service) => Promise<unknown>;
 }
@@ -25,7 +27,8 @@ export function switched(name, rate, kind, summary): Incident {
     const load = service.load({ rate, mix: [request] });
     t.after(async () => {
       const stopped = load.stop();
-      await service.mend(name);
+      // A service that only this test had has been ended already.
+      if (!service.child.killed) await service.mend(name);
       await stopped;
     });
   };
@@ -64,6 +67,11 @@ export const LASTING_INCIDENTS: Record<string, Incident> = {
   "silent peer": hanging("silent-peer", /for a socket to 127\.0\.0\.1:\d+/),
   "lost semaphore": hanging("lost-semaphore", /for a SemaphoreSlim/),
   "leaked connections": hanging("leaked-connections", /the Npgsql pool for 127\.0\.0\.1\/store/),
+};
+
+export const N_PLUS_ONE: Incident = {
+  ...switched("n-plus-one", 10, "repeated-query", /GET \/orders sent the same query 20 times/),
+  options: ["--event", "sql"],
 };
 
 export const crashIncident = (name): Incident => ({
@@ -112,7 +120,7 @@ function startRecorder(t, args, options = {}) {
 
 /** Records the service through an incident, and gives the summary. */
 export async function recordIncident(t, service, incident: Incident) {
-  const { recorder, file } = startRecorder(t, [service.pid]);
+  const { recorder, file } = startRecorder(t, [service.pid, ...(incident.options ?? [])]);
   await until("the recording to begin", () => existsSync(file));
   await incident.begin(t, service);
   return finish(recorder, file, incident.kind);

@@ -8,6 +8,7 @@ import { isOwnTrouble } from "./hangs.ts";
 import { CLRLENS, launch, run, scratch } from "./harness.ts";
 import {
   LASTING_INCIDENTS,
+  N_PLUS_ONE,
   PASSING_INCIDENTS,
   SLOW_START,
   assertNamesCause,
@@ -85,6 +86,7 @@ if (IS_LONG) {
   for (const [name, incident] of Object.entries({ ...PASSING_INCIDENTS, ...LASTING_INCIDENTS })) {
     testRounds(name, (t, backends) => playIncident(t, backends, incident));
   }
+  testRounds("N+1 queries", (t, backends) => playIncident(t, backends, N_PLUS_ONE));
   testRounds("crash", (t, backends, n) => {
     const names = Object.keys(CRASHES);
     return playIncident(t, backends, crashIncident(names[n % names.length]));
