@@ -141,8 +141,12 @@ test("on the realistic service, commands are tied to requests, and N+1 is found"
   const sick = await visit("orders", "GET /orders");
   const capture = await recording.finish();
 
+  // Whether a request has to open a connection depends on what the pool holds.
   const sent = (type, by) =>
-    capture.of(type).flatMap((call) => (call.request === by.id ? call.text : []));
+    capture
+      .of(type)
+      .filter((call) => call.request === by.id && !call.text.startsWith("(Npgsql connecting"))
+      .map((call) => call.text);
   assert.deepEqual(
     sent("http", checkout).map((text) => text.replace(/http:..[^/]*/, "")),
     ["POST /store.Inventory/Reserve", "GET /quote"],
