@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/heap_records.h"
 #include "capture/repeats.h"
 #include "secrets/secret_names.h"
 #include "secrets/secrets.h"
@@ -185,6 +186,11 @@ static void put(struct sink *sink, const struct record *record)
         if (extend(capture, record->mark.time_ns, 0))
             arrput(capture->marks, record->mark);
         break;
+    case RECORD_HEAP:
+    case RECORD_HEAP_TYPE:
+    case RECORD_HEAP_PATH:
+        heap_summaries_add(&capture->heaps, record);
+        break;
     case RECORD_AWAIT:
         arrput(capture->awaits, record->await);
         break;
@@ -307,6 +313,9 @@ void capture_deinit(struct capture *capture)
     arrfree(capture->marks);
     arrfree(capture->triggers);
     arrfree(capture->awaits);
+    ARRAY_EACH (heap, capture->heaps)
+        heap_summary_deinit(heap);
+    arrfree(capture->heaps);
     arrfree(capture->calls);
     ARRAY_EACH (block, capture->value_blocks)
         arrfree(*block);

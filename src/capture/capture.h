@@ -30,7 +30,8 @@ struct capture {
     struct note *marks;
     struct firing *triggers;
     struct request_await *awaits;
-    struct call_record *calls; /* a value that one lacks is NULL */
+    struct heap_summary *heaps; /* in the order of the file */
+    struct call_record *calls;  /* a value that one lacks is NULL */
     char **value_blocks;
     struct note end;
     struct damage damage;
@@ -45,6 +46,12 @@ void capture_deinit(struct capture *capture);
 /* NULL if there is none. */
 const struct capture_thread *capture_thread(const struct capture *capture, uint32_t pid,
                                             uint32_t tid);
+
+/* Whether `heap -o` wrote it, so that it has nothing else. */
+static inline bool capture_is_of_heap(const struct capture *capture)
+{
+    return capture->heaps && !capture->threads && !capture->duration_ns;
+}
 
 /* Wall mode counts every sample; CPU mode counts those of running threads. */
 enum time_mode { MODE_WALL, MODE_CPU };

@@ -97,6 +97,27 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
         FIELD(STACK, outgoing.stack), FIELD(U32, outgoing.status), FIELD(U32, outgoing.failed),
         FIELD(U32, outgoing.unfinished),
     },
+    [RECORD_HEAP] = {
+        FIELD(U32, heap.pid), FIELD(U64, heap.time_ns), FIELD(U32, heap.flags),
+        FIELD(U64, heap.rss_bytes), FIELD(U64, heap.managed_bytes), FIELD(U64, heap.native_bytes),
+        FIELD(U64, heap.generation_bytes[0]), FIELD(U64, heap.generation_bytes[1]),
+        FIELD(U64, heap.generation_bytes[2]), FIELD(U64, heap.generation_bytes[3]),
+        FIELD(U64, heap.generation_bytes[4]), FIELD(U64, heap.free_bytes),
+        FIELD(U64, heap.skipped_bytes), FIELD(U64, heap.object_count), FIELD(U64, heap.live_bytes),
+        FIELD(U64, heap.growth_ns), FIELD(U64, heap.earlier_live_bytes),
+        FIELD(U64, heap.earlier_native_bytes),
+    },
+    [RECORD_HEAP_TYPE] = {
+        FIELD(U32, heap_type.pid), FIELD(U64, heap_type.time_ns), FIELD(STRING, heap_type.name),
+        FIELD(U64, heap_type.count), FIELD(U64, heap_type.bytes), FIELD(U64, heap_type.live_count),
+        FIELD(U64, heap_type.live_bytes), FIELD(U64, heap_type.retained_bytes),
+        FIELD(U64, heap_type.earlier_count), FIELD(U64, heap_type.earlier_bytes),
+    },
+    [RECORD_HEAP_PATH] = {
+        FIELD(U32, heap_path.pid), FIELD(U64, heap_path.time_ns), FIELD(STACK, heap_path.steps),
+        FIELD(U64, heap_path.count), FIELD(U64, heap_path.bytes),
+        FIELD(U64, heap_path.earlier_count),
+    },
     [RECORD_AWAIT] = {
         FIELD(U32, await.pid), FIELD(U64, await.time_ns), FIELD(U64, await.request),
         FIELD(STRING, await.waits_for), FIELD(STACK, await.stack),

@@ -14,7 +14,7 @@ enum {
     LENS_HEADER_SIZE = 12,
     LENS_CHUNK_MAGIC_SIZE = 4,
     LENS_CHUNK_HEADER_SIZE = 20,
-    LENS_MOST_FIELDS = 16,
+    LENS_MOST_FIELDS = 20,
     LENS_CHUNK_LIMIT = 64 << 20, /* bytes, packed or unpacked */
 };
 

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "capture/heap_summary.h"
+
 enum record_type {
     RECORD_CAPTURE = 4, /* 1 to 3 define strings, frames and stacks inside a file */
     RECORD_PROCESS,
@@ -25,6 +27,9 @@ enum record_type {
     RECORD_CALL,
     RECORD_OUTGOING,
     RECORD_AWAIT,
+    RECORD_HEAP,
+    RECORD_HEAP_TYPE,
+    RECORD_HEAP_PATH,
     RECORD_TYPE_LIMIT,
 };
 
@@ -303,6 +308,9 @@ struct record {
         struct firing trigger;
         struct call_record call;
         struct request_await await;
+        struct heap_totals heap;
+        struct heap_type_totals heap_type;
+        struct heap_path heap_path;
     };
 };
 

@@ -242,3 +242,11 @@ bool parse_max_disk(const struct argument *argument, struct error *err)
            error_set(err, "--max-disk: '%s' is too small; give 1KB or more, or none for no limit",
                      argument->text);
 }
+
+bool parse_repeated_text(const struct argument *argument, struct error *err)
+{
+    (void)err;
+    const char ***texts = argument->field;
+    arrput(*texts, argument->text);
+    return true;
+}

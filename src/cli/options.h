@@ -46,6 +46,9 @@ json_t *options_describe(const struct option_spec *own);
 /* Into a text: a command's only operand. */
 argument_parser parse_only_operand;
 
+/* Onto a growing array of texts. */
+argument_parser parse_repeated_text;
+
 /* Into a uint64_t: any duration; one of 1 ms or more; a count from 1 up; a size of 1 KB or more, or
  * "none" for NO_DISK_LIMIT. */
 argument_parser parse_duration, parse_time_limit, parse_count, parse_max_disk;

@@ -49,6 +49,8 @@ static const struct option_spec table[] = {
     {"event", "SPEC", FIELD(recording.supervisor), parse_event,
      .help = "record these events too: a provider, requests, sql, http or log;\n"
              "none drops the default ones"},
+    {"heap", NULL, FIELD(recording.supervisor.adds_heap),
+     .help = "end with a summary of the heap, and of what holds it"},
     SELECTION_OPTIONS(FIELD(recording.supervisor.selection)),
     {"output", "FILE.lens", FIELD(output), parse_output,
      .help = "the capture; the report is written beside it, as FILE.html", .letter = 'o'},

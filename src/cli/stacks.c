@@ -87,20 +87,12 @@ static void options_release(struct stacks_options *options)
     arrfree(options->folders);
 }
 
-static bool parse_folder(const struct argument *argument, struct error *err)
-{
-    (void)err;
-    const char ***folders = argument->field;
-    arrput(*folders, argument->text);
-    return true;
-}
-
 #define FIELD(name) offsetof(struct stacks_options, name)
 
 static const struct option_spec table[] = {
     {OPERAND, "TARGET", FIELD(target), .parse = parse_only_operand},
     {"all", NULL, FIELD(all), .help = "take every process of that name"},
-    {"files", "DIR", FIELD(folders), parse_folder,
+    {"files", "DIR", FIELD(folders), parse_repeated_text,
      .help = "seek a dump's assemblies, PDBs and libraries in this folder too"},
     {"full", NULL, FIELD(style.every_frame), .help = "list every thread and every frame"},
     {"no-async", NULL, FIELD(no_async),

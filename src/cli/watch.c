@@ -49,6 +49,8 @@ static const struct option_spec table[] = {
     {"interval", "10ms", FIELD(supervisor.interval_ns), parse_interval,
      .help = "the time between two samples of a thread"},
     {"event", "SPEC", FIELD(supervisor), parse_event, .help = "record these events too"},
+    {"heap", NULL, FIELD(supervisor.adds_heap),
+     .help = "add a summary of the heap, and of what holds it, to each capture"},
     {"after", "5s", FIELD(after_ns), parse_duration,
      .help = "go on this long after a trigger, then save"},
     {"for", "3s", FIELD(hold_ns), parse_duration,

@@ -35,7 +35,9 @@ struct thread_layout {
     uint32_t links_are_inner;    /* true if links point at one another, not at the Threads */
     uint32_t link, os_id, managed_id, state, cooperative, blocking_item, object;
     uint32_t locals, allocation; /* the latter within the former, or else within the Thread */
-    uint32_t last_thrown;        /* a handle, which a flag for a fatal error follows */
+    uint32_t frame, stack_base, stack_limit;
+    uint32_t local_data, local_objects; /* the array of its thread statics, within the former */
+    uint32_t last_thrown;               /* a handle, which a flag for a fatal error follows */
     uint32_t statics, module_statics, type_statics; /* see thread_statics.c */
     uint32_t fail_fast_has_frame; /* true if Environment.FailFast shows in a stack */
 };
@@ -60,6 +62,9 @@ struct exception_layout {
 
 struct type_layout {
     uint32_t module_name, module_path, module_file, module_types, module_statics;
+    uint32_t module_instantiations, instantiation_buckets;
+    uint32_t domain_assemblies, assembly_module;
+    uint32_t listed_assembly; /* where the domain lists wrappers of assemblies */
     uint32_t map_next, map_table, map_count;
     uint32_t file_image, file_importer;
     uint32_t image_path, image_layout, layout_base;
@@ -95,6 +100,9 @@ struct gc_layout {
     uint32_t variable_young_end, variable_heap_count, variable_heaps, variable_invalid_count;
     uint32_t variable_heap_offsets, variable_generation_offsets;
     uint32_t heap_young_end, heap_young_segment, heap_generations;
+    uint32_t variable_handles, variable_finalizer_queue, heap_finalizer_queue;
+    uint32_t handle_table_segments, handle_segment_next, handle_block_types, handle_block_data;
+    uint32_t segment_reserved_end;
     uint32_t segment_end, segment_start, segment_next;
     uint32_t count_function; /* its slot in the vtable of the GC's interface */
     uint32_t index_function, pause_function, function_count; /* two more slots, and their number */
@@ -104,7 +112,8 @@ struct gc_layout {
 /* The addresses of variables; 0 where they are unknown. */
 struct clr_globals {
     uint64_t range_map, thread_store, finalizer_thread, gc_thread, object_method_table;
-    uint64_t free_method_table, continuation_method_table, gc_variables, gc_interface;
+    uint64_t free_method_table, continuation_method_table, gc_variables, gc_interface, gc_range[2],
+        domain;
     /* The table of sync blocks moves between patch releases, so one of these is it. */
     uint64_t sync_tables[40];
 };

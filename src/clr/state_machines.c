@@ -15,8 +15,6 @@ enum { LDARG_0 = 0x02, STLOC_0 = 0x0a, STLOC_3 = 0x0d, STLOC_S = 0x13, LDC_0 = 0
 enum { LDC_S = 0x1f, LDC = 0x20, DUP = 0x25, STFLD = 0x7d };
 enum { HEADER_FORM = 3, HEADER_FAT = 3, FAT_HEADER_SIZE = 12 };
 
-#define BASIC_PREFIX "VB$StateMachine_"
-
 /* How C#, Visual Basic and F# name the fields. */
 static const struct {
     const char *state, *awaiter_prefix;
@@ -134,28 +132,6 @@ static void add_line(struct modules *modules, struct module *module, uint32_t me
     }
 }
 
-/* Visual Basic names the type Outer+VB$StateMachine_3_Method, and F# Outer+method@LINE. */
-static void name_after_source(struct method_text *text)
-{
-    char *nested = text->metadata_name ? NULL : strrchr(text->name, '+');
-    if (!nested)
-        return;
-    const char *method = nested + 1, *end = strchr(method, '@');
-    if (text_starts_with(method, BASIC_PREFIX)) {
-        method += strlen(BASIC_PREFIX);
-        method += strspn(method, "0123456789");
-        method += *method == '_';
-        end = strrchr(method, '.');
-    }
-    if (!end)
-        return;
-    text->metadata_name = text->name;
-    text->name = NULL;
-    text_append(&text->name, "%.*s.%.*s", (int)(nested - text->metadata_name), text->metadata_name,
-                (int)(end - method), method);
-    arrfree(text->signature);
-}
-
 bool state_machine_frame(struct modules *modules, uint64_t method_table, int32_t state,
                          struct tables *tables, struct frame *frame)
 {
@@ -170,7 +146,6 @@ bool state_machine_frame(struct modules *modules, uint64_t method_table, int32_t
     AUTO(method_text_release) struct method_text text = {0};
     if (!method || !method_text_read(metadata, type.row, method, arguments, &text))
         return false;
-    name_after_source(&text);
     *frame = managed_frame(&text, type.module->name, type.module->origin, tables);
     add_line(modules, type.module, method, state, tables, frame);
     return true;

@@ -266,7 +266,7 @@ bool types_field_offset(struct modules *modules, uint64_t method_table, const ch
 /* On .NET 8 a module has one block for the statics of all its types, unless they are generic or
  * collectible. Later, each type has its own, noted just before its auxiliary data; bit 0 is set
  * until the type is initialised. */
-static uint64_t static_objects_of(struct modules *modules, uint64_t method_table)
+uint64_t types_static_objects(struct modules *modules, uint64_t method_table)
 {
     const struct type_layout *layout = &modules->layout;
     if (layout->module_statics != LAYOUT_NONE) {
@@ -288,5 +288,5 @@ uint64_t types_static_object(struct modules *modules, uint64_t method_table, con
     if (!find_field(modules, method_table, field, &found) || !found.is_static ||
         found.is_elsewhere || found.element != ELEMENT_CLASS)
         return 0;
-    return member(modules, static_objects_of(modules, method_table), found.offset);
+    return member(modules, types_static_objects(modules, method_table), found.offset);
 }

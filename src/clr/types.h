@@ -62,6 +62,9 @@ struct field_list {
 struct field_list types_fields(struct modules *modules, uint64_t method_table);
 bool types_next_field(struct field_list *list, struct type_field *field);
 
+/* Where those of its statics lie that hold objects; 0 if that is not known. */
+uint64_t types_static_objects(struct modules *modules, uint64_t method_table);
+
 /* As names_field_offset and names_static_object. */
 bool types_field_offset(struct modules *modules, uint64_t method_table, const char *field,
                         uint32_t *offset);

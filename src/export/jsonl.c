@@ -8,6 +8,7 @@
 #include "export/call_json.h"
 #include "export/event_json.h"
 #include "export/export.h"
+#include "export/heap_json.h"
 #include "export/json.h"
 #include "export/sample_walk.h"
 
@@ -111,6 +112,9 @@ static void collect_events(struct jsonl *jsonl)
         add_event(jsonl, "event", event->pid, event->time_ns, event_to_json(tables, event));
     ARRAY_EACH (log, capture->logs)
         add_event(jsonl, "log", log->pid, log->time_ns, log_to_json(tables, log));
+    ARRAY_EACH (heap, capture->heaps)
+        add_event(jsonl, "heap", heap->totals.pid, heap->totals.time_ns,
+                  heap_to_json(heap, tables, SIZE_MAX));
     ARRAY_EACH (mark, capture->marks)
         add_event(jsonl, "mark", mark->pid, mark->time_ns,
                   json_pack("{ss}", "text", string(jsonl, mark->text)));

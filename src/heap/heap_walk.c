@@ -8,8 +8,12 @@
 
 enum { BATCH_SIZE = 256 << 10, PAGE_SIZE = 4096, SMALLEST_OBJECT = 12 };
 
-/* How often each age is walked again before the walk makes do with what it has. */
-static const unsigned most_restarts[AGE_COUNT] = {2, 8, 64};
+/* How often the old generations, and the young ones, are walked again before the walk makes do with
+ * what it has. */
+enum { MOST_OLD_RESTARTS = 2, MOST_YOUNG_RESTARTS = 64 };
+
+/* It ends, with what is left counted as skipped, once so many full GCs have interrupted it. */
+enum { MOST_FULL_GCS = 256 };
 
 /* A suspension that lasts longer is stuck, or belongs to a stopped process. Nothing moves during
  * it until the GC has finished marking. */
@@ -80,16 +84,16 @@ bool heap_walk_is_calm(struct heap_walk *walk, struct gc_counts *counts)
 static void list_regions(struct heap_walk *walk)
 {
     walk->has_damaged_regions = !regions_list(&walk->gc, &walk->regions);
+    walk->total = regions_bytes(walk->regions);
     walk->age = AGE_OLD;
     walk->next_region = 0;
 }
 
-/* Once an age has been restarted too often, what was walked of it is kept. */
 static enum heap_age forget(struct heap_walk *walk, enum heap_age moved)
 {
-    while (moved < AGE_COUNT && walk->restarts[moved]++ >= most_restarts[moved]) {
+    if (moved == AGE_OLD && walk->old_restarts++ >= MOST_OLD_RESTARTS) {
         walk->is_blurred = true;
-        moved++;
+        moved = AGE_GEN_1;
     }
     for (ptrdiff_t i = hmlen(walk->progress) - 1; i >= 0; i--)
         if (walk->progress[i].age >= moved)
@@ -106,26 +110,13 @@ static bool settle(struct heap_walk *walk)
         return false;
     enum heap_age moved = moved_by(walk, counts);
     /* While the old generations are walked, nothing younger has been, and no restart is used up. */
-    bool has_lost_work = false;
-    for (enum heap_age age = moved; age < AGE_COUNT; age++)
-        has_lost_work |= walk->walked[age] || walk->age >= age;
-    walk->forgotten = has_lost_work ? forget(walk, moved) : moved;
+    walk->young_restarts += moved != AGE_COUNT && walk->age != AGE_OLD;
+    walk->forgotten = forget(walk, moved);
     walk->counts = counts;
     walk->is_settled = true;
     walk->has_announced_youngest = false;
     list_regions(walk);
     return true;
-}
-
-static inline uint64_t word_at(const uint8_t *bytes, size_t word)
-{
-    uint64_t wide = 0;
-    uint32_t narrow = 0;
-    if (word == sizeof wide)
-        memcpy(&wide, bytes, sizeof wide);
-    else
-        memcpy(&narrow, bytes, sizeof narrow);
-    return wide | narrow;
 }
 
 /* Among bytes that are not known to be objects, only types that were met elsewhere are believed. */
@@ -215,7 +206,7 @@ static const struct region *next_region(struct heap_walk *walk, struct region_pr
     return NULL;
 }
 
-/* GCs come faster than the young generations can be read. */
+/* GCs come faster than what they move can be read. */
 static enum heap_step give_up(struct heap_walk *walk)
 {
     for (; walk->age < AGE_COUNT; walk->age++, walk->next_region = 0) {
@@ -231,7 +222,7 @@ static enum heap_step give_up(struct heap_walk *walk)
 enum heap_step heap_walk_next(struct heap_walk *walk)
 {
     if (!walk->is_settled) {
-        if (walk->restarts[AGE_GEN_0] >= most_restarts[AGE_GEN_0])
+        if (walk->young_restarts >= MOST_YOUNG_RESTARTS || walk->old_restarts >= MOST_FULL_GCS)
             return give_up(walk);
         return settle(walk) ? HEAP_FORGET : HEAP_WAIT;
     }
@@ -264,5 +255,5 @@ uint64_t heap_walk_skipped(const struct heap_walk *walk)
 double heap_walk_progress(const struct heap_walk *walk)
 {
     uint64_t walked = walk->walked[AGE_OLD] + walk->walked[AGE_GEN_1] + walk->walked[AGE_GEN_0];
-    return MIN((double)walked / (double)MAX(regions_bytes(walk->regions), 1), 1);
+    return MIN((double)walked / (double)MAX(walk->total, 1), 1);
 }

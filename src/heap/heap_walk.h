@@ -6,6 +6,8 @@
  * After a GC it tells its caller to forget the generations that were collected, and walks them
  * again, with whatever the older ones have gained. */
 #pragma once
+#include <string.h>
+
 #include "base/units.h"
 #include "heap/heap_types.h"
 #include "heap/regions.h"
@@ -34,6 +36,18 @@ struct heap_batch {
     size_t count;
 };
 
+/* A pointer among a batch's bytes. */
+static inline uint64_t word_at(const uint8_t *bytes, size_t word)
+{
+    uint64_t wide = 0;
+    uint32_t narrow = 0;
+    if (word == sizeof wide)
+        memcpy(&wide, bytes, sizeof wide);
+    else
+        memcpy(&narrow, bytes, sizeof narrow);
+    return wide | narrow;
+}
+
 struct heap_walk {
     struct gc_state gc;
     struct managed_threads *threads;
@@ -53,8 +67,8 @@ struct heap_walk {
     enum heap_age age;
     size_t next_region;
     bool is_settled, has_announced_youngest, must_list;
-    uint64_t waiting_since;
-    unsigned restarts[AGE_COUNT];
+    uint64_t total, waiting_since;
+    unsigned old_restarts, young_restarts;
     uint8_t *bytes;
     struct heap_object *objects;
 };

@@ -43,7 +43,7 @@ static void add(struct lister *lister, uint64_t start, uint64_t end, enum genera
     if (!start || start > end || start % memory_pointer_size(lister->memory))
         lister->is_whole = false;
     else if (start < end)
-        arrput(*lister->regions, ((struct region){{start, end}, generation}));
+        arrput(*lister->regions, ((struct region){{start, end}, generation, end}));
 }
 
 static void add_young_segment(struct lister *lister, const struct one_heap *heap, uint64_t start)
@@ -67,12 +67,16 @@ static void add_generation(struct lister *lister, const struct one_heap *heap,
         memory_read(lister->memory, segment, bytes, sizeof bytes);
         struct cursor in = cursor_over(bytes, sizeof bytes);
         uint64_t start = cursor_uint_at(in, layout->segment_start, word);
+        size_t known = arrlenu(*lister->regions);
         if (segment != heap->young_segment)
             add(lister, start, cursor_uint_at(in, layout->segment_end, word), generation);
         else if (lister->first_object == LAYOUT_NONE)
             add(lister, start, heap->young_end, generation);
         else
             add_young_segment(lister, heap, start);
+        if (arrlenu(*lister->regions) > known)
+            arrlast(*lister->regions).reserved_end =
+                cursor_uint_at(in, layout->segment_reserved_end, word);
         segment = cursor_uint_at(in, layout->segment_next, word);
     }
     lister->is_whole &= !segment;
@@ -166,4 +170,23 @@ uint64_t regions_bytes(const struct region *regions)
     ARRAY_EACH (region, regions)
         bytes += region->range.end - region->range.start;
     return bytes;
+}
+
+/* Regions all come from one range, which also holds the free ones. Segments lie anywhere. */
+struct address_range *regions_extent(const struct gc_state *gc, const struct region *regions)
+{
+    const struct clr_layout *layout = &gc->clr->layout;
+    struct memory *memory = gc->clr->memory;
+    uint64_t offsets = gc_state_variable(gc, layout->gc.variable_generation_offsets);
+    struct address_range whole = {memory_pointer(memory, layout->globals.gc_range[0]),
+                                  memory_pointer(memory, layout->globals.gc_range[1])};
+    struct address_range *ranges = NULL;
+    if (listed_offset(memory, offsets, GENERATION_FIRST_OBJECT) == LAYOUT_NONE)
+        arrput(ranges, whole);
+    else
+        whole.end = 0;
+    ARRAY_EACH (region, regions)
+        if (!range_holds(whole, region->range.start))
+            arrput(ranges, ((struct address_range){region->range.start, region->reserved_end}));
+    return ranges;
 }

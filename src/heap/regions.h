@@ -6,6 +6,7 @@
 struct region {
     struct address_range range;
     enum generation generation;
+    uint64_t reserved_end; /* how far it could grow */
 };
 
 /* Replaces the contents of a growing array with the regions that are not empty, by address. They
@@ -13,3 +14,6 @@ struct region {
 bool regions_list(const struct gc_state *gc, struct region **regions);
 
 uint64_t regions_bytes(const struct region *regions);
+
+/* A growing array of the addresses that the GC has taken for objects, used or not. */
+struct address_range *regions_extent(const struct gc_state *gc, const struct region *regions);

@@ -16,6 +16,9 @@ struct host_times host_times_for(pid_t pid);
 
 uint64_t host_tick_ns(void);
 
+/* What the machine, and each cgroup that holds this process, still has free: the least of them. */
+uint64_t host_memory_left(void);
+
 /* Whether this process holds over 32 MB, and more than the machine or its cgroup has left. */
 bool host_memory_is_short(void);
 

@@ -8,6 +8,7 @@
 #include "os/interrupt.h"
 #include "os/output.h"
 #include "os/self.h"
+#include "snapshot/heap_snapshot.h"
 #include "trigger/arming.h"
 #include "trigger/gate.h"
 #include "util/warn.h"
@@ -188,12 +189,27 @@ static void report_stop(struct recording *recording)
                          tables_add_string(&recording->tables, hit->detail)});
 }
 
+/* Sampling has ended by now, so a large heap costs no samples. */
+static bool write_heaps(struct recording *recording, struct error *err)
+{
+    AUTO(array_release) pid_t *pids = recorder_list_processes(&recording->supervisor.recorder);
+    AUTO(heap_set_deinit) struct heap_set heaps;
+    heap_set_take(&heaps, pids);
+    heap_set_send(&heaps, recording->written_ns, &recording->tables, &recording->writer.sink);
+    size_t size = take_pending(recording);
+    return !has_room(recording, size) ||
+           output_write(&recording->output, recording->pending_bytes, size, err);
+}
+
 static bool finish(struct recording *recording, const char *reason, struct error *err)
 {
     erase_progress(recording);
     report_stop(recording);
     supervisor_report_command(&recording->supervisor);
     if (!recording->has_dropped && !write_chunks(recording, true, err))
+        return fail_midway(recording, err);
+    if (recording->options->supervisor.adds_heap && !recording->has_dropped &&
+        !write_heaps(recording, err))
         return fail_midway(recording, err);
     if (recording->growth != GROWTH_ALLOWED)
         reason = reason_to_end(recording);

@@ -98,6 +98,14 @@ void recorder_deinit(struct recorder *recorder)
     perf_destroy(recorder->probes.perf);
 }
 
+pid_t *recorder_list_processes(const struct recorder *recorder)
+{
+    pid_t *pids = NULL;
+    ARRAY_EACH (process, recorder->processes)
+        arrput(pids, process->sampler->clr->target->pid);
+    return pids;
+}
+
 void recorder_note(struct recorder *recorder, pid_t pid, const char *text)
 {
     SINK_PUT(recorder->sink, RECORD_NOTE,

@@ -74,6 +74,9 @@ void recorder_flush(struct recorder *recorder, bool final);
 /* Just after a flush: empties the tables if they have grown past their cap. */
 void recorder_trim_tables(struct recorder *recorder);
 
+/* A growing array of the processes that are read from outside. */
+pid_t *recorder_list_processes(const struct recorder *recorder);
+
 void recorder_note(struct recorder *recorder, pid_t pid, const char *text);
 
 static inline uint64_t recorder_time(const struct recorder *recorder)

@@ -9,6 +9,7 @@
 #include "capture/finding_kinds.h"
 #include "report/call_totals.h"
 #include "report/coverage.h"
+#include "report/heap_text.h"
 #include "report/overview.h"
 #include "report/report.h"
 #include "report/text_events.h"
@@ -75,9 +76,14 @@ static void print_recording(const struct printer *printer)
 {
     const struct capture *capture = printer->capture;
     size_t threads = arrlenu(capture->threads), processes = arrlenu(capture->processes);
-    fprintf(printer->out, "Recorded %s of %zu thread%s", duration_format(capture->duration_ns).text,
-            threads, plural(threads));
-    if (capture->calls)
+    if (capture_is_of_heap(capture))
+        fputs("A summary of the heap", printer->out);
+    else
+        fprintf(printer->out, "Recorded %s of %zu thread%s",
+                duration_format(capture->duration_ns).text, threads, plural(threads));
+    if (capture_is_of_heap(capture))
+        fputs(".\n", printer->out);
+    else if (capture->calls)
         fprintf(printer->out, ": %zu call%s.\n", arrlenu(capture->calls),
                 plural(arrlenu(capture->calls)));
     else
@@ -479,6 +485,35 @@ static bool has_hang(const struct capture *capture)
     return false;
 }
 
+/* NULL if there is none. With several processes, it is that of the same one. */
+static const struct heap_summary *heap_to_compare(const struct capture *capture,
+                                                  const struct heap_summary *heap,
+                                                  const struct capture *baseline)
+{
+    const struct heap_summary *found = NULL;
+    ARRAY_EACH (each, baseline->heaps)
+        if (each->totals.pid == heap->totals.pid ||
+            (arrlenu(baseline->heaps) == 1 && arrlenu(capture->heaps) == 1))
+            found = each;
+    return found;
+}
+
+static void print_heaps(const struct printer *printer, const struct capture *baseline, size_t rows)
+{
+    const struct capture *capture = printer->capture;
+    ARRAY_EACH (heap, capture->heaps) {
+        fprintf(printer->out, "\nThe heap of process %u\n", heap->totals.pid);
+        heap_print(heap, &capture->tables, rows, printer->out);
+        const struct heap_summary *before =
+            baseline ? heap_to_compare(capture, heap, baseline) : NULL;
+        if (before)
+            heap_print_comparison(heap, &capture->tables, before, &baseline->tables, rows,
+                                  printer->out);
+        else if (baseline)
+            fputs("\nThe baseline has no summary of this heap to compare with.\n", printer->out);
+    }
+}
+
 void report_print_summary(const struct capture *capture, FILE *out)
 {
     AUTO(printer_deinit) struct printer printer;
@@ -492,6 +527,7 @@ void report_print_summary(const struct capture *capture, FILE *out)
         print_waits(&printer);
     text_print_entries(&printer.tree, printer.rows, out);
     text_print_counters(capture, true, out);
+    print_heaps(&printer, NULL, printer.rows);
 }
 
 void report_print_text(const struct capture *capture, const struct capture *baseline, FILE *out)
@@ -499,6 +535,10 @@ void report_print_text(const struct capture *capture, const struct capture *base
     AUTO(printer_deinit) struct printer printer;
     printer_init(&printer, capture, TEXT_ROWS, out);
     print_recording(&printer);
+    if (capture_is_of_heap(capture)) {
+        print_heaps(&printer, baseline, printer.rows);
+        return;
+    }
     if (capture->calls) {
         AUTO(array_release) struct call_total *totals = call_totals_of(capture);
         fputc('\n', out);
@@ -512,6 +552,7 @@ void report_print_text(const struct capture *capture, const struct capture *base
     print_waits(&printer);
     text_print_entries(&printer.tree, printer.rows, out);
     text_print_counters(capture, false, out);
+    print_heaps(&printer, baseline, printer.rows);
     print_folded_stacks(&printer, printer.overview.mode);
     if (!baseline)
         return;

@@ -13,6 +13,7 @@
 #include "os/process.h"
 #include "os/self.h"
 #include "report/report.h"
+#include "snapshot/heap_snapshot.h"
 #include "watch/excerpt.h"
 
 /* Its share of the 40 MB that the recorder may use beside the ring. */
@@ -23,6 +24,9 @@
 #define PAGE_DATA_BASE (8 * KILOBYTE)
 #define MOST_PAGE_DATA (4 * MEGABYTE)
 
+/* About the most that a summary of a heap takes in a file. */
+#define HEAP_SUMMARY_SIZE (256 * KILOBYTE)
+
 /* A report never reaches farther back than this many chunks. */
 enum { MOST_CHUNKS_SHOWN = 1 << 13 };
 
@@ -30,6 +34,7 @@ struct copy {
     struct output output;
     struct chunk_place *chunks;
     struct origin origin;
+    struct heap_set heaps;
     uint64_t start; /* the ring's position; 0 unless there is no room for all of the ring */
 };
 
@@ -37,6 +42,7 @@ static void copy_release(struct copy *copy)
 {
     output_release(&copy->output);
     arrfree(copy->chunks);
+    heap_set_deinit(&copy->heaps);
 }
 
 static uint64_t focus_of(const struct saver *saver)
@@ -101,7 +107,7 @@ static enum file_role role_of(const struct saver *saver)
 /* At the most, what a capture takes beside the ring's chunks. */
 static uint64_t framing_size(const struct saver *saver)
 {
-    uint64_t size = KILOBYTE;
+    uint64_t size = KILOBYTE + (saver->adds_heap ? arrlenu(saver->pids) * HEAP_SUMMARY_SIZE : 0);
     ARRAY_EACH (hit, saver->hits)
         size += 64 + strlen(hit->trigger->text) + strlen(hit->detail);
     return size;
@@ -207,6 +213,10 @@ static bool write_capture(const struct saver *saver, struct copy *copy, struct e
         SINK_PUT(&writer.sink, RECORD_NOTE,
                  .note = {.time_ns = saver->end_ns, .text = tables_add_string(&tables, text)});
     }
+    if (saver->adds_heap) {
+        heap_set_take(&copy->heaps, saver->pids);
+        heap_set_send(&copy->heaps, saver->end_ns, &tables, &writer.sink);
+    }
     put_ending(saver, saver->end_ns, NULL, &tables, &writer.sink);
     lens_writer_flush(&writer);
     if (!output_publish(&copy->output, err))
@@ -252,6 +262,9 @@ static bool write_report(const struct saver *saver, const struct copy *copy, str
         AUTO(heap_release) char *text = describe_shortening(saver, copy);
         SINK_PUT(&capture.sink, RECORD_NOTE, .note.text = tables_add_string(&capture.tables, text));
     }
+    if (saver->adds_heap)
+        heap_set_send(&copy->heaps, excerpt.end_ns - excerpt.origin.time_ns, &capture.tables,
+                      &capture.sink);
     put_ending(saver, excerpt.end_ns, &excerpt.origin, &capture.tables, &capture.sink);
     capture_finish(&capture);
     AUTO(array_release) uint8_t *packed = report_pack(&capture, NULL);
@@ -302,6 +315,7 @@ void saver_deinit(struct saver *saver)
 {
     free(saver->capture_path);
     free(saver->report_path);
+    arrfree(saver->pids);
     strings_release(&saver->in_use);
     strings_release(&saver->notices);
 }

@@ -17,6 +17,8 @@ struct saver {
     const struct trigger_hit *hits; /* a growing array */
     char *capture_path, *report_path;
     struct retention *retention;
+    bool adds_heap;
+    pid_t *pids;    /* a growing array: whose heaps */
     bool requested; /* by `save` or `stop` */
     char **in_use;  /* a growing array of paths that must not be deleted */
 
@@ -32,7 +34,7 @@ void saver_start(struct saver *saver);
 /* Does not wait. */
 bool saver_has_finished(struct saver *saver);
 
-/* Frees its paths and notices. */
+/* Frees its paths, pids and notices. */
 void saver_deinit(struct saver *saver);
 
 /* The least --max-disk in which a capture and its report can fit. */

@@ -220,6 +220,8 @@ static void start_saving(struct watcher *watcher)
         .capture_path = path,
         .report_path = path_with_extension(path, ".html"),
         .retention = &watcher->retention,
+        .adds_heap = watcher->options->supervisor.adds_heap,
+        .pids = recorder_list_processes(recorder),
         .requested = save->cause == SAVE_COMMAND || save->cause == SAVE_STOP,
         .in_use = hooks_files_in_use(&watcher->hooks),
     };

@@ -99,7 +99,6 @@ for (const runtime of [8, 10]) {
 
 test("requests that run on another's stack keep their own calls, and a failure shows", async (t) => {
   const desk = await startDesk(t, 10);
-  await desk.send("/waiting"); // The first request also builds the endpoints.
   const flow = await following(t, desk, "wait/1|release|fail");
   const waits = [1, 2].map((id) => desk.send(`/wait/${id}`));
   await until("both to wait", async () => (await desk.send("/waiting")) === "2");
@@ -122,11 +121,9 @@ test("--request works from a launch, and says why it shows nothing", async (t) =
   await send("/action/1");
   await send("/th%C3%A9");
   await send("/static/2");
-  const lines = [
-    /^ {2}async Http\.Request\(method: "GET", path: "\/static\/2"\) → 200 /m,
-    /^ {4}Desk\.Handlers\.Plain\(id: 2\) → 3 /m,
-  ];
-  await until("the request", () => lines.every((line) => line.test(flow.output.stdout)));
+  const tree =
+    /async Http\.Request\(method: "GET", path: "\/static\/2"\) → 200 .*\n +Desk\.Handlers\.Plain\(id: 2\) → 3/;
+  await until("the request", () => tree.test(flow.output.stdout));
   flow.child.stdin.end();
   const { stdout, stderr } = await flow.done;
   assert.doesNotMatch(stdout, /Action|Main/);

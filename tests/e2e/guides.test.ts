@@ -58,6 +58,10 @@ guide("It uses too much CPU", async ({ cwd, get, next }) => {
   assert.match(await next(), /baseline/i);
 });
 
+guide("Its memory grows", async ({ next }) => {
+  assert.match(await next(), /^Growth: +in [\d.]+ s, live objects [+-].*, native memory [+-]/m);
+});
+
 guide("A request is slow now and then", async ({ cwd, get, begin, finish, next }) => {
   const watch = begin();
   await until("the recorder", () => watch.output.stderr.includes("armed"));

@@ -83,17 +83,20 @@ static double own_memory(void)
     return (resident - of_files) * getpagesize();
 }
 
+uint64_t host_memory_left(void)
+{
+    char text[256];
+    uint64_t left = left_in_own_cgroup();
+    if (!read_start("/proc/meminfo", text, sizeof text))
+        return left;
+    return MIN(left, 1024 * (uint64_t)labelled_number(text, "MemAvailable:"));
+}
+
 bool host_memory_is_short(void)
 {
     enum { ALWAYS_ALLOWED = 32 << 20 };
     double own = own_memory();
-    if (own <= ALWAYS_ALLOWED)
-        return false;
-    if (own > (double)left_in_own_cgroup())
-        return true;
-    char text[256];
-    return read_start("/proc/meminfo", text, sizeof text) &&
-           own > 1024 * labelled_number(text, "MemAvailable:");
+    return own > ALWAYS_ALLOWED && own > (double)host_memory_left();
 }
 
 uint64_t host_memory_size(void)
