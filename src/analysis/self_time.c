@@ -14,6 +14,11 @@ static bool answers_for_callees(const struct method *method)
            strcmp(method->name, FRAME_BIND_CALL) == 0;
 }
 
+bool method_is_unnamed_jit(const struct method *method)
+{
+    return method->unnamed && strcmp(method->module, "libclrjit.so") == 0;
+}
+
 /* A heap array with the first unnamed method of each unnamed method's module. */
 static uint32_t *first_of_modules(const struct methods *methods)
 {
@@ -41,6 +46,8 @@ uint32_t *call_tree_charged_methods(const struct call_tree *tree)
         struct call_node node = call_tree_node(tree, id);
         answering[id] =
             answers_for_callees(&all[node.method]) ? node.method : answering[node.caller];
+        if (!answering[id] && method_is_unnamed_jit(&all[node.method]))
+            answering[id] = firsts[node.method];
         charged[id] = node.method;
         if (all[node.method].unnamed)
             charged[id] = answering[id] ? answering[id] : firsts[node.method];

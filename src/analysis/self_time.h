@@ -5,5 +5,8 @@
 
 /* A heap array with the method that is charged for the samples that end at each node. Compiling and
  * binding stay with the runtime's frame for them. Where nothing managed called unnamed code, one of
- * the module's unnamed methods stands for them all. */
+ * the module's unnamed methods stands for them all, and the JIT's also for the unnamed code that it
+ * calls. */
 uint32_t *call_tree_charged_methods(const struct call_tree *tree);
+
+bool method_is_unnamed_jit(const struct method *method);

@@ -256,7 +256,7 @@ static void print_hot_callers(const struct printer *printer)
 static void print_charged_method(const struct printer *printer, uint32_t id, const char *ending)
 {
     const struct method *method = &printer->methods.all[id];
-    if (method->unnamed && strcmp(method->module, "libclrjit.so") == 0)
+    if (method_is_unnamed_jit(method))
         fputs("[the JIT compiler, in the background]\n", printer->out);
     else if (method->unnamed)
         text_print(printer->out, "[unnamed code in %s]\n", method->module);
