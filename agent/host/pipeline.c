@@ -103,7 +103,11 @@ size_t pipeline_run(const struct clrlens_module *module, uint32_t token, uint64_
         COM_CALL(control, CONTROL_SET_CODEGEN_FLAGS, rewrite.codegen_flags);
     if (!rewrite.is_edited)
         return 0;
-    COM_CALL(runtime.info, INFO_APPLY_METADATA, module->id);
+    /* After this call on .NET 11, the module's precompiled async methods throw
+     * BadImageFormatException if they suspend for the first time. Edits add only references, and
+     * those work without it. */
+    if (runtime.major < FIRST_WITH_RUNTIME_ASYNC)
+        COM_CALL(runtime.info, INFO_APPLY_METADATA, module->id);
     if (COM_OK(control, CONTROL_SET_BODY, arrlenu(code.bytes), code.bytes) && arrlenu(code.map))
         COM_CALL(control, CONTROL_SET_MAP, arrlenu(code.map), code.map);
     return arrlenu(code.bytes) + arrlenu(code.map) * sizeof *code.map;

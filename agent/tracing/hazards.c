@@ -6,8 +6,6 @@
 #include "host/runtime.h"
 #include "host/runtime_async.h"
 
-enum { FIRST_WITH_RUNTIME_ASYNC = 11 };
-
 /* The starts of names in the core library. The runtime calls these in the middle of a cast, a
  * type's initialisation, a throw or a transition, where a probe or its clauses would call them
  * again. */
