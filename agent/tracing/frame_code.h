@@ -1,7 +1,7 @@
 /* The IL with which a traced method tells the probes of its frame and its values. */
 #pragma once
 #include "tracing/emitter.h"
-#include "tracing/weaver.h"
+#include "tracing/weaving.h"
 
 enum { NO_LOCAL = -1 };
 
