@@ -236,12 +236,12 @@ static inline struct writer *started_writer(uint64_t method)
 }
 
 /* True if it is the one that is charged. */
-static inline bool count_call(struct writer *writer, uint64_t method)
+static inline bool count_call(struct writer *writer, uint64_t method, uint32_t weight)
 {
     if (!unlikely(--writer->until_sample < 0))
         return false;
     draw_next_sample(writer);
-    gauges_charge_calls((uint32_t)method, SAMPLE_EVERY);
+    gauges_charge_calls((uint32_t)method, weight * SAMPLE_EVERY);
     return true;
 }
 
@@ -251,7 +251,7 @@ static __attribute__((noinline)) uint64_t begin(enum wire_record kind, uint64_t 
     if (unlikely(!is_live(method)))
         return 0;
     struct writer *writer = started_writer(method);
-    bool is_sampled = count_call(writer, method);
+    bool is_sampled = count_call(writer, method, 1);
     uint64_t frame = (uint64_t)writer->generation << 32 | ++writer->depth;
     if (unlikely(!has_room(writer, (ptrdiff_t)words))) {
         atomic_fetch_add_explicit(&writer->ring->dropped, kind == WIRE_ENTER, memory_order_relaxed);
@@ -290,15 +290,17 @@ uint64_t probe_resume(uint64_t method, uint64_t key)
     return begin(WIRE_RESUME, method, 3, key);
 }
 
-/* A call for another request costs under half of what a traced one does, but is charged as much. So
- * those requests lose at most half of the budget. */
+/* A call for another request costs less than a traced one, but is charged as two. So those requests
+ * lose under half of the budget. */
+enum { OTHERS_WEIGHT = 2 };
+
 uint64_t probe_admit(uint64_t method, const struct request_mark *mark)
 {
     if (unlikely(!is_live(method)))
         return NEVER_LIVE;
     struct writer *writer = started_writer(method);
     if (!mark || mark->value >> 32 != method >> 32) {
-        count_call(writer, method);
+        count_call(writer, method, OTHERS_WEIGHT);
         return NEVER_LIVE;
     }
     uint32_t key = (uint32_t)mark->value;

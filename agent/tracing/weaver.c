@@ -58,14 +58,31 @@ static void wrap(struct weaver *weaver, int64_t result)
     code->engine->add_clause(code->body, &unwind);
 }
 
+/* With --request most calls have no frame, and those jump over their other probes. */
+static struct clrlens_instruction *begin_framed(struct weaver *weaver)
+{
+    if (!weaver->weaving->follows_requests)
+        return NULL;
+    emit(&weaver->code, CLRLENS_LDLOC, weaver->frame);
+    return emit(&weaver->code, CLRLENS_BRFALSE, 0);
+}
+
+static void end_framed(struct weaver *weaver, struct clrlens_instruction *jump)
+{
+    if (jump)
+        jump->target = emit(&weaver->code, CLRLENS_NOP, 0);
+}
+
 static void emit_entry(struct weaver *weaver, const struct parameter *parameters, bool has_this)
 {
     emit_method_id(weaver);
     emit_probe(&weaver->code, probe_enter, BLOB(0, 1, ELEMENT_I8, ELEMENT_I8));
     emit(&weaver->code, CLRLENS_STLOC, weaver->frame);
+    struct clrlens_instruction *jump = begin_framed(weaver);
     emit_parameters(weaver, parameters, has_this, PASSES_IN);
     if (parameters && weaver->weaving->is_kickoff)
         emit_frame_probe(weaver, probe_has_arguments);
+    end_framed(weaver, jump);
 }
 
 const char *weave(const struct clrlens_engine *engine, const struct clrlens_method *method,
@@ -95,6 +112,7 @@ const char *weave(const struct clrlens_engine *engine, const struct clrlens_meth
     bool is_void = signature_peek(signature.result) == ELEMENT_VOID;
     int64_t result = is_void ? NO_LOCAL : emitter_local_like(code, signature.result);
     wrap(&weaver, result);
+    struct clrlens_instruction *jump = begin_framed(&weaver);
     emit_parameters(&weaver, parameters, signature.has_this, PASSES_OUT);
     if (!is_void && weaving->has_values && !weaving->is_kickoff)
         emit_value(&weaver, SLOT_RESULT, signature.result,
@@ -102,6 +120,7 @@ const char *weave(const struct clrlens_engine *engine, const struct clrlens_meth
     if (is_runtime_async)
         emit_completion(&weaver, false);
     emit_frame_probe(&weaver, probe_return);
+    end_framed(&weaver, jump);
     if (!is_void)
         emit(code, CLRLENS_LDLOC, result);
     emit(code, CLRLENS_RET, 0);
