@@ -214,6 +214,20 @@ async function costOfOthers(
   printRow(title, figure, "5%", mean(losses) <= 5);
 }
 
+if (wanted("flow --request, a call for another request")) {
+  await scoped(async (scope) => {
+    const { pid, send } = await startDesk(scope, 10);
+    const filter = ["--filter", "Function == Handlers.Step", "--budget", "none"];
+    const flow = await startFlow(scope, [pid, "--request", "POST", ...filter, "-o", "/dev/null"]);
+    await send("/checkout/1", "POST");
+    const times: number[] = [];
+    for (; times.length < 301; await sleep(5)) times.push(Number(await send("/spin/100000")));
+    await flow.stop();
+    const title = "flow --request, a call for another request";
+    console.log(`${title.padEnd(44)} ${median(times).toFixed(1)} ns`);
+  });
+}
+
 /** Threads that spin for work would hide the cost among their own. */
 const NO_SPINNING = { DOTNET_ThreadPool_UnfairSemaphoreSpinLimit: "0" };
 

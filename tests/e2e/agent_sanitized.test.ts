@@ -4,10 +4,13 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
+import { startDesk } from "./desk.ts";
 import {
   callsCommand,
   profiler,
+  readFlow,
   startCalls,
+  startFlow,
   traceCommands,
   TRACED,
   UNLIMITED,
@@ -106,4 +109,17 @@ describe("a fault in the agent's own code ends the process with a report", () =>
       assert.equal(status, FAULT_STATUS);
     });
   }
+});
+
+test("following requests commits no fault", async (t) => {
+  const desk = await startDesk(t, 10, { env: await sanitizedEnvironment("") });
+  await desk.send("/static/1");
+  const options = ["--json", "--request", "/static/2$", ...UNLIMITED];
+  const flow = await startFlow(t, [desk.pid, ...options]);
+  for (const path of ["/static/2", "/action/3", `/${"%E2%82%AC".repeat(600)}`])
+    await desk.send(path);
+  assert.equal(readFlow(await flow.stop()).named("Plain")[0].result, 3);
+  desk.child.stdin.end();
+  const { status, stderr } = await desk.done;
+  assert.deepEqual([status, stderr], [0, ""]);
 });

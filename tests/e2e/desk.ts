@@ -1,9 +1,11 @@
 // Runs tests/targets/Desk, a web service with small endpoints.
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
+import { ON_11 } from "./flowing.ts";
 import { published, startTarget } from "./harness.ts";
 
-export const deskCommand = (runtime) => [published(`desk-${runtime}/Desk`)];
+export const deskCommand = (runtime) =>
+  runtime === 11 ? [...ON_11, published("desk-10/Desk")] : [published(`desk-${runtime}/Desk`)];
 
 /** Its `send` keeps connections open, and gives the answer's text. */
 export function deskClient(t, ready) {

@@ -37,7 +37,7 @@ for (const program of ["tasks-fsharp/Tasks.FSharp", "tasks-visual-basic/Tasks.Vi
       [{ id: 3 }, 3, false],
     ]);
     assert.equal(named("Fail")[0].exception.message, "no");
-    for (const block of named("Block")) {
+    for (const block of named("Block").filter((call) => !call.async)) {
       const [task] = callees(block);
       assert.deepEqual([block, task, ...callees(task)].map(values), [
         [{ id: 1 }, 1, false],
@@ -45,7 +45,7 @@ for (const program of ["tasks-fsharp/Tasks.FSharp", "tasks-visual-basic/Tasks.Vi
         [{ id: 1 }, 1, false],
       ]);
     }
-    assert.equal(named("MoveNext").length, named("Block").length);
+    assert.deepEqual(named("MoveNext"), []);
     assert.ok(!calls.some((call) => call.unfinished || call.partial));
   });
 }

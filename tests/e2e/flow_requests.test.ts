@@ -16,7 +16,7 @@ import { CLRLENS, refuses, startTarget, until } from "./harness.ts";
 
 const ENDPOINTS = ["static", "lambda", "filtered", "wrapped", "action", "async", "async-action"];
 
-for (const runtime of [8, 10]) {
+for (const runtime of [8, 10, 11]) {
   test(`.NET ${runtime}: small handlers that have already served a request are traced`, async (t) => {
     const desk = await startDesk(t, runtime);
     const visitAll = async () => {
@@ -39,10 +39,18 @@ for (const runtime of [8, 10]) {
         ]),
       );
       assert.doesNotMatch(stderr, /could not|not traced/);
+      await desk.send("/collect"); // This frees the generated code that was replaced.
     }
     await visitAll();
   });
 }
+
+test(".NET 11: precompiled async methods of an edited module can still suspend", async (t) => {
+  const desk = await startDesk(t, 11);
+  const flow = await startFlow(t, [desk.pid, "--filter", "Function == Handlers.Step"]);
+  for (let i = 0; i < 40; i++) assert.equal(await desk.send("/async-action/6"), "7");
+  assert.equal((await flow.stop()).status, 0);
+});
 
 const following = (t, { pid }, regex) =>
   startFlow(t, [pid, "--json", "--request", regex, ...UNLIMITED]);
@@ -56,7 +64,7 @@ async function stopAfter(flow, count) {
 
 const CHECKOUT = "Http.Request(CheckOutAsync(Step LaterAsync) CheckOutAsync.lambda#0(Step))";
 
-for (const runtime of [8, 10]) {
+for (const runtime of [8, 10, 11]) {
   test(`.NET ${runtime}: --request follows its requests among others, on shared connections`, async (t) => {
     const desk = await startDesk(t, runtime);
     const session = connect(desk.http2Url);
@@ -99,6 +107,7 @@ for (const runtime of [8, 10]) {
 
 test("requests that run on another's stack keep their own calls, and a failure shows", async (t) => {
   const desk = await startDesk(t, 10);
+  await desk.send("/waiting"); // The first request also builds the endpoints.
   const flow = await following(t, desk, "wait/1|release|fail");
   const waits = [1, 2].map((id) => desk.send(`/wait/${id}`));
   await until("both to wait", async () => (await desk.send("/waiting")) === "2");
@@ -121,9 +130,11 @@ test("--request works from a launch, and says why it shows nothing", async (t) =
   await send("/action/1");
   await send("/th%C3%A9");
   await send("/static/2");
-  const tree =
-    /async Http\.Request\(method: "GET", path: "\/static\/2"\) → 200 .*\n +Desk\.Handlers\.Plain\(id: 2\) → 3/;
-  await until("the request", () => tree.test(flow.output.stdout));
+  const lines = [
+    /^ {2}async Http\.Request\(method: "GET", path: "\/static\/2"\) → 200 /m,
+    /^ {4}Desk\.Handlers\.Plain\(id: 2\) → 3 /m,
+  ];
+  await until("the request", () => lines.every((line) => line.test(flow.output.stdout)));
   flow.child.stdin.end();
   const { stdout, stderr } = await flow.done;
   assert.doesNotMatch(stdout, /Action|Main/);
@@ -132,6 +143,25 @@ test("--request works from a launch, and says why it shows nothing", async (t) =
   const other = await following(t, await startCalls(t, 10), "GET");
   assert.match((await other.stop()).stderr, /finds no ASP\.NET Core in process \d+\n/);
   await refuses(["flow", "Absent", "--request", "(a"], 2, /--request: .*regular expression/);
+});
+
+test("a method that other requests call very often is let go", async (t) => {
+  const desk = await startDesk(t, 10);
+  await desk.send("/spin/1");
+  const flow = await startFlow(t, [
+    desk.pid,
+    "--request",
+    "POST",
+    "--budget",
+    "1%",
+    "--filter",
+    "Function == Handlers.Step",
+  ]);
+  await until("its release", async () => {
+    await desk.send("/spin/1000000");
+    return /no longer traced.*Handlers\.Step/.test(flow.output.stderr);
+  });
+  assert.equal((await flow.stop()).stdout, "");
 });
 
 test("a long path and a slow expression hold no request up, and are counted", async (t) => {

@@ -1,5 +1,6 @@
 // A web service with every kind of endpoint, all of them small. Prints "ready URL HTTP2-URL", and
 // lives until its input ends.
+using System.Diagnostics;
 using Desk;
 using Microsoft.AspNetCore.Mvc;
 using Microsoft.AspNetCore.Server.Kestrel.Core;
@@ -20,6 +21,8 @@ app.MapGet("/async/{id}", Handlers.LaterAsync);
 app.MapGet("/filtered/{id}", Handlers.Filtered).AddEndpointFilter((context, next) => next(context));
 app.MapGet("/wrapped/{id}", Handlers.Wrapped).AddEndpointFilterFactory((_, next) => context => next(context));
 app.MapMethods("/checkout/{id}", ["GET", "POST"], Handlers.CheckOutAsync);
+app.MapGet("/spin/{count}", Handlers.Spin);
+app.MapGet("/collect", Handlers.Collect);
 app.MapGet("/fail", Handlers.Fail);
 app.MapGet("/wait/{id}", Handlers.WaitAsync);
 app.MapGet("/waiting", () => Handlers.Waiting);
@@ -61,6 +64,26 @@ namespace Desk
             Step(id);
             await LaterAsync(id, null);
             return await Task.Run(() => Step(id));
+        }
+
+        /// <summary>The time for one call of Step, in nanoseconds.</summary>
+        public static double Spin(int count)
+        {
+            long start = Stopwatch.GetTimestamp();
+            for (int i = 0; i < count; i++)
+            {
+                Step(i);
+            }
+            return Stopwatch.GetElapsedTime(start).TotalNanoseconds / count;
+        }
+
+        public static void Collect()
+        {
+            for (int i = 0; i < 4; i++)
+            {
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+            }
         }
 
         public static int Fail() => throw new InvalidOperationException("no stock");
