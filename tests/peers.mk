@@ -1,10 +1,10 @@
 # Microsoft's own tools, which the tests and benchmarks compare clrlens with.
-# `make -f tests/dotnet.mk peers` installs all three.
+# `make -f tests/dotnet.mk peers` installs all four.
 PEERS := build/peers
 PEER_VERSION := 10.0.750501
 
 .PHONY: peers
-peers: $(PEERS)/dotnet-trace $(PEERS)/dotnet-stack $(PEERS)/dotnet-dump
+peers: $(PEERS)/dotnet-trace $(PEERS)/dotnet-stack $(PEERS)/dotnet-dump $(PEERS)/dotnet-gcdump
 programs: $(PEERS)/dotnet-trace $(PEERS)/dotnet-coverage
 
 # It carries the CLR Instrumentation Engine.

@@ -2,7 +2,8 @@ import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { About } from "./about.tsx";
 import { closingDetails, Details } from "./details/details.tsx";
-import { Findings, Header, Notices, Toolbar, Triggers } from "./header.tsx";
+import { Findings, Header, isOfHeap, Notices, Toolbar, Triggers } from "./header.tsx";
+import { HeapView } from "./heap/heap.tsx";
 import type { Profile } from "./model/profile.ts";
 import { createFilter, select } from "./model/selection.ts";
 import { buildTree } from "./model/tree.ts";
@@ -91,6 +92,8 @@ export function App({ profile }: { profile: Profile }): VNode {
 
   const theme = view.theme === "auto" ? (prefersDark.matches ? "dark" : "light") : view.theme;
   useLayoutEffect(() => applyTheme(theme), [theme]);
+  const [showsHeap, setShowsHeap] = useState(isOfHeap(profile.capture));
+  const hasBoth = profile.capture.heaps.length > 0 && !isOfHeap(profile.capture);
   const about = useRef<HTMLDialogElement>(null);
   const showAbout = (): void => about.current?.showModal();
   useLayoutEffect(
@@ -103,24 +106,38 @@ export function App({ profile }: { profile: Profile }): VNode {
   const hasCalls = profile.calls.length > 0;
   return (
     <ReportContext.Provider value={{ profile, view, update, filter, selection, palette, marked }}>
-      <Header showAbout={showAbout} />
+      <Header showAbout={showAbout}>
+        {hasBoth && (
+          <button onClick={() => setShowsHeap(!showsHeap)}>
+            {showsHeap ? "Show the recording" : "Show the heap"}
+          </button>
+        )}
+      </Header>
       <Notices />
       <Triggers />
       <Findings />
-      <main>
-        <div class="work">
-          {hasCalls ? (
-            <Calls />
-          ) : (
-            <>
-              <Toolbar />
-              <Timeline />
-              <Views />
-            </>
-          )}
-        </div>
-        {!hasCalls && <Details />}
-      </main>
+      {showsHeap ? (
+        <main class="of-heap">
+          <div class="work">
+            <HeapView />
+          </div>
+        </main>
+      ) : (
+        <main>
+          <div class="work">
+            {hasCalls ? (
+              <Calls />
+            ) : (
+              <>
+                <Toolbar />
+                <Timeline />
+                <Views />
+              </>
+            )}
+          </div>
+          {!hasCalls && <Details />}
+        </main>
+      )}
       <About dialog={about} />
     </ReportContext.Provider>
   );

@@ -1,5 +1,5 @@
 // The top of the page: what was recorded and how, what is missing, the triggers and the findings.
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Capture, Finding, Mode } from "./model/data.ts";
 import { countOf, ENTRY_KINDS, TRIGGER } from "./model/entries.ts";
@@ -20,10 +20,12 @@ const FINDING_TITLES = new Map([
   ["pool-starvation", "Thread pool starved"],
   ["lock-contention", "Lock contention"],
   ["cpu-starved", "Waiting for a CPU"],
+  ["request-stall", "Requests stalled"],
   ["exception-storm", "Exception storm"],
   ["gc-heavy", "Heavy GC"],
   ["jit-heavy", "Heavy JIT"],
   ["busy-thread", "Busy thread"],
+  ["memory-growth", "Memory grows"],
 ]);
 const MOST_FINDINGS = 200;
 
@@ -39,18 +41,30 @@ const distinct = (texts: string[]): string => [...new Set(texts)].filter(Boolean
 export const captureTitle = ({ processes }: Capture): string =>
   distinct(processes.map(({ name }) => name)) || "Capture";
 
-export function Header({ showAbout }: { showAbout: () => void }): VNode {
+/** Whether `heap -o` wrote it, so that it has nothing else. */
+export const isOfHeap = ({ heaps, threads }: Capture): boolean =>
+  heaps.length > 0 && !threads.length;
+
+interface HeaderProps {
+  showAbout: () => void;
+  children: ComponentChildren;
+}
+
+export function Header({ showAbout, children }: HeaderProps): VNode {
   const { profile, palette, update } = useReport();
   const { processes, duration, interval, threads, startUtc } = profile.capture;
   const runtimes = distinct(processes.map(({ runtime }) => runtime));
   const samplers = distinct(processes.map(({ sampler }) => sampler));
-  const facts = [
-    processes.length === 1 ? `pid ${processes[0].pid}` : `${processes.length} processes`,
-    runtimes && `.NET ${runtimes}`,
+  const recording = [
     `${formatDuration(duration)} of ${counted(threads.length, "thread")}`,
     profile.calls.length
       ? "traced with flow"
       : `sampled every ${formatDuration(interval)}${samplers && ` with ${samplers}`}`,
+  ];
+  const facts = [
+    processes.length === 1 ? `pid ${processes[0].pid}` : `${processes.length} processes`,
+    runtimes && `.NET ${runtimes}`,
+    ...(isOfHeap(profile.capture) ? ["a summary of the heap"] : recording),
     startUtc > 0 && formatUtc(startUtc),
   ];
   const other = palette === PALETTES.dark ? "light" : "dark";
@@ -58,6 +72,7 @@ export function Header({ showAbout }: { showAbout: () => void }): VNode {
     <header class="top">
       <h1>{captureTitle(profile.capture)}</h1>
       <p>{facts.filter(Boolean).join("  ·  ")}</p>
+      {children}
       <button onClick={() => update({ theme: other })}>
         {other === "dark" ? "Dark" : "Light"} theme
       </button>

@@ -27,6 +27,8 @@ static const struct finding_traits kinds[FINDING_KIND_COUNT] = {
                            .needs_time = true, .needs_running_stacks = true},
     [FINDING_BUSY_THREAD] = 
         {"busy-thread", "busy threads", .needs_time = true, .needs_running_stacks = true},
+    [FINDING_MEMORY_GROWTH] = {"memory-growth", "growth of memory", .needs_runtime = true,
+                               .needs_time = true, .needs_history = true},
 };
 // clang-format on
 
@@ -49,7 +51,8 @@ static bool can_find(enum finding_kind kind, struct finding_means means)
     const struct finding_traits *traits = &kinds[kind];
     return (means.end || kind != FINDING_CRASH) && (means.runtime || !traits->needs_runtime) &&
            (means.time || !traits->needs_time) && (means.events || !traits->needs_events) &&
-           (means.heap || !traits->needs_heap) && (means.queries || !traits->needs_queries) &&
+           (means.history || !traits->needs_history) && (means.heap || !traits->needs_heap) &&
+           (means.queries || !traits->needs_queries) &&
            (means.running_stacks || !traits->needs_running_stacks);
 }
 

@@ -20,6 +20,7 @@ enum finding_kind {
     FINDING_REPEATED_QUERY, /* from events, and so not the diagnoser's */
     FINDING_JIT_HEAVY,
     FINDING_BUSY_THREAD,
+    FINDING_MEMORY_GROWTH,
     FINDING_KIND_COUNT,
 };
 
@@ -31,6 +32,7 @@ struct finding_traits {
     bool needs_time;    /* one instant, such as a dump, cannot show it */
     bool needs_running_stacks, needs_heap;
     bool needs_events;  /* it reads the runtime's events */
+    bool needs_history; /* it takes many seconds */
     bool needs_queries; /* it reads those of database commands */
 };
 
@@ -46,7 +48,7 @@ typedef uint32_t finding_kinds;
 /* What a look at a process has to go by. */
 struct finding_means {
     bool runtime, time, events, queries;
-    bool running_stacks, heap;
+    bool running_stacks, heap, history;
     bool end; /* the way in which the process ends */
 };
 

@@ -77,6 +77,17 @@ static void add_instantiations(struct lister *lister, uint64_t module)
     }
 }
 
+static uint64_t assembly_list(const struct clr *clr)
+{
+    return memory_pointer(clr->memory, clr->layout.globals.domain) +
+           clr->layout.type.domain_assemblies;
+}
+
+uint32_t count_assemblies(const struct clr *clr)
+{
+    return memory_u32(clr->memory, assembly_list(clr));
+}
+
 struct static_field *statics_list(struct names *names)
 {
     struct modules *modules = names_look_up(names);
@@ -84,10 +95,8 @@ struct static_field *statics_list(struct names *names)
     struct memory *memory = &modules->live.memory;
     struct lister lister = {modules, memory, NULL, MOST_TYPES};
     uint64_t word = memory_pointer_size(memory);
-    uint64_t list =
-        memory_pointer(memory, modules->clr->layout.globals.domain) + layout->domain_assemblies;
-    uint32_t left = MIN(memory_u32(memory, list), MOST_ASSEMBLIES);
-    uint64_t block = list + word;
+    uint32_t left = MIN(count_assemblies(modules->clr), MOST_ASSEMBLIES);
+    uint64_t block = assembly_list(modules->clr) + word;
     for (int seen = 0; block && seen < MOST_BLOCKS; seen++) {
         uint32_t size = memory_u32(memory, block + word);
         for (uint32_t i = 0; i < size && left; i++, left--) {

@@ -13,6 +13,9 @@ struct static_field {
  * .NET 8 also those of collectible ones. */
 struct static_field *statics_list(struct names *names);
 
+/* The most that were ever loaded at once. */
+uint32_t count_assemblies(const struct clr *clr);
+
 /* Appends "Shop.Cache.Map" to a growing text. */
 void static_field_name(struct names *names, const struct static_field *field, char **text);
 

@@ -42,7 +42,7 @@ struct stall {
     struct stall_key {
         uint32_t place, type, pool;
     } key;
-    uint32_t place;                            /* 0 if they wait in several */
+    struct tally *groups; /* a growing array: their chains, the most frequent first */
     const struct request_in_flight **requests; /* the oldest first */
     bool is_confirmed;
 };
@@ -61,9 +61,9 @@ static struct stall *find_stalls(const struct view *view)
         uint32_t place = places[request->await];
         struct stall_key key = {group->kind == AWAITED_POOL ? 0 : place, group->type, group->pool};
         if (hmgeti(stalls, key) < 0)
-            hmputs(stalls, ((struct stall){.key = key, .place = place}));
+            hmputs(stalls, ((struct stall){.key = key}));
         struct stall *stall = hmgetp(stalls, key);
-        stall->place = stall->place == place ? place : 0;
+        tally_add(&stall->groups, request->await);
         arrput(stall->requests, request);
         stall->is_confirmed |= request->has_stayed && request->age_ns >= STALL_AGE;
     }
@@ -150,11 +150,24 @@ static uint32_t append_pool(char **text, const struct view *view, const struct e
     return has_culprit ? *(const uint32_t *)interner_key(&uses, tallies->value) : 0;
 }
 
+/* That of most of them. Those that wait for a pool may do so anywhere, and then have none. */
+static uint32_t place_of(const struct view *view, const struct stall *stall)
+{
+    const struct await_group *groups = view->awaits->groups;
+    uint32_t place = telling_frame(view->tables, groups[stall->groups->value].stack);
+    size_t there = 0;
+    ARRAY_EACH (tally, stall->groups)
+        there +=
+            telling_frame(view->tables, groups[tally->value].stack) == place ? tally->count : 0;
+    return there * 4 >= arrlenu(stall->requests) * 3 ? place : 0;
+}
+
 static struct verdict stall_verdict(const struct view *view, const struct stall *stall)
 {
     const struct tables *tables = view->tables;
     const struct request_in_flight *oldest = stall->requests[0];
-    const struct await_group *group = &view->awaits->groups[oldest->await];
+    const struct await_group *group = &view->awaits->groups[stall->groups->value];
+    uint32_t place = place_of(view, stall);
     const char *cause = stall->key.place ? tables_frame_name(tables, stall->key.place)
                                          : tables_string(tables, group->detail);
     size_t count = arrlenu(stall->requests);
@@ -162,7 +175,7 @@ static struct verdict stall_verdict(const struct view *view, const struct stall 
     struct verdict verdict = {.kind = FINDING_REQUEST_STALL,
                               .subject = hash_bytes(cause, strlen(cause)) + group->kind +
                                          tables_frame(tables, stall->key.place).line * 16ULL,
-                              .known_age = oldest->age_ns - STALL_AGE};
+                              .known_age = oldest->age_ns - MIN(oldest->age_ns, STALL_AGE)};
     const char *bound = oldest->age_at_least ? "at least " : "";
     if (count == 1)
         text_append(&verdict.summary, "1 request, %s%s old, waits", bound,
@@ -170,9 +183,9 @@ static struct verdict stall_verdict(const struct view *view, const struct stall 
     else
         text_append(&verdict.summary, "%zu requests, the oldest %s%s old, wait", count, bound,
                     duration_format(oldest->age_ns).text);
-    if (stall->place) {
+    if (place) {
         text_append(&verdict.summary, " in ");
-        append_place(&verdict.summary, tables, stall->place);
+        append_place(&verdict.summary, tables, place);
     }
     text_append(&verdict.summary, " for ");
     append_string(&verdict.summary, tables, group->detail);
@@ -182,7 +195,7 @@ static struct verdict stall_verdict(const struct view *view, const struct stall 
     uint32_t holder = 0;
     if (group->kind == AWAITED_POOL)
         holder = append_pool(&verdict.evidence, view, &view->awaits->pools[group->pool]);
-    text_append(&verdict.method, "%s", tables_frame_name(tables, holder ? holder : stall->place));
+    text_append(&verdict.method, "%s", tables_frame_name(tables, holder ? holder : place));
     return verdict;
 }
 
@@ -233,8 +246,10 @@ void detect_request_stalls(struct view *view, struct verdict **verdicts)
     ARRAY_SORT(confirmed, by_size);
     for (size_t i = 0; i < MIN(arrlenu(confirmed), MOST_STALLS); i++)
         arrput(*verdicts, stall_verdict(view, &confirmed[i]));
-    for (ptrdiff_t i = 0; i < hmlen(stalls); i++)
+    for (ptrdiff_t i = 0; i < hmlen(stalls); i++) {
         arrfree(stalls[i].requests);
+        arrfree(stalls[i].groups);
+    }
     hmfree(stalls);
 }
 

@@ -66,6 +66,10 @@ bool verdict_explains(const struct verdict *cause, const struct verdict *effect)
     case FINDING_GC_HEAVY:
         return (cause->kind == FINDING_EXCEPTION_STORM || cause->kind == FINDING_JIT_HEAVY) &&
                verdicts_share_method(cause, effect);
+    case FINDING_MEMORY_GROWTH:
+        /* Work piles up behind these. */
+        return cause->kind == FINDING_POOL_STARVATION || cause->kind == FINDING_REQUEST_STALL ||
+               cause->kind == FINDING_FINALIZER_STUCK;
     case FINDING_BUSY_THREAD:
         return explains_busy_thread(cause, effect);
     default:

@@ -1,5 +1,6 @@
 /* Each judges one look at a process, and appends its verdicts to a growing array. */
 #pragma once
+#include "findings/growth.h"
 #include "findings/profile.h"
 
 /* Exceptions of one type from one place. */
@@ -19,6 +20,10 @@ struct detector_state {
     uint64_t stall_suspected_since;  /* every look since then has suspected one; or 0 */
     uint64_t hot_method, hot_cpu_ns; /* of the `hot` stretch: a hash of its name, and its time */
     struct throw_site *throw_sites;  /* a growing array, for the stretch and its open window */
+
+    struct growth_history growths[QUANTITY_COUNT];
+    uint64_t full_gc_seen_at; /* of the first that has not yet settled; or 0 */
+    uint32_t settled_full_gcs, unsettled_full_gcs;
 };
 
 /* These need a view that has a reader. */
@@ -36,6 +41,9 @@ void detect_exception_storm(struct view *view, struct detector_state *state,
 void detect_heavy_jit(struct view *view, struct detector_state *state, struct verdict **verdicts);
 void detect_busy_threads(struct view *view, struct detector_state *state,
                          struct verdict **verdicts);
+
+void detect_memory_growth(struct view *view, struct detector_state *state,
+                          struct verdict **verdicts);
 
 void throw_sites_release(struct throw_site **sites);
 

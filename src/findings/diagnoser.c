@@ -230,6 +230,7 @@ static struct verdict *detect(struct view *view, struct detector_state *state)
     detect_exception_storm(view, state, &verdicts);
     detect_heavy_jit(view, state, &verdicts);
     detect_busy_threads(view, state, &verdicts);
+    detect_memory_growth(view, state, &verdicts);
     return verdicts;
 }
 

@@ -46,6 +46,22 @@ struct view_cpus {
     bool was_ever_throttled;
 };
 
+/* What can leak. Those that bring others with them come first. */
+enum quantity {
+    QUANTITY_THREADS,
+    QUANTITY_ASSEMBLIES,
+    QUANTITY_DESCRIPTORS,
+    QUANTITY_MANAGED, /* bytes outside generation 0 */
+    QUANTITY_NATIVE,
+    QUANTITY_COUNT,
+};
+
+struct view_memory {
+    uint64_t time; /* of the latest reading; 0 if there was none */
+    uint64_t values[QUANTITY_COUNT];
+    uint32_t full_gcs;
+};
+
 struct view_throw {
     uint32_t tid;
     uint32_t type;  /* string */
@@ -90,6 +106,7 @@ struct view {
     struct view_thread *threads; /* a growing array, in no order */
     struct view_gc gc;
     struct view_cpus cpus;
+    struct view_memory memory;
     struct view_throws throws;
     const struct awaits *awaits; /* from an earlier look at the heap; NULL if there was none */
 };

@@ -79,6 +79,8 @@ int process_open_file(const struct process *process, const char *path);
 pid_t *process_list_all(void);
 pid_t *process_list_threads(const struct process *process);
 
+size_t process_count_descriptors(const struct process *process);
+
 bool process_in_other_pid_namespace(const struct process *process);
 
 /* The id by which one of its threads knows itself; 0 if it has ended. */

@@ -1,6 +1,7 @@
 /* The budget is a hundredth of a core. Routine looks take half of it, so that there is some left
- * when a trigger wants one at once. Between two walks of the heap, the requests that may be stalled
- * are read again where they lie, which costs far less. */
+ * when a trigger wants one at once. Both may run ahead of it a little, or a short recording would
+ * get only one look. Between two walks of the heap, the requests that may be stalled are read again
+ * where they lie, which costs far less. */
 #include "recorder/await_watch.h"
 
 #include <string.h>
@@ -13,7 +14,8 @@
 enum { BUDGET_SHARE = 100, ROUTINE_SHARE = 200 };
 
 #define MOST_DEBT (300 * MILLISECOND)
-#define SHORTEST_PERIOD SECOND
+#define ROUTINE_ADVANCE (200 * MILLISECOND)
+#define SHORTEST_PERIOD (1500 * MILLISECOND)
 #define CONFIRMATION_DELAY (100 * MILLISECOND)
 
 /* How much of a running thread's stack is searched, since its stack pointer is not known. */
@@ -134,10 +136,10 @@ static void plan_next(struct await_watch *watch)
     uint64_t now = clock_now(), rest = watch->cost_ns * ROUTINE_SHARE;
     enum await_suspicion suspicion = awaits_suspicion(&watch->awaits);
     bool confirms = !watch->is_repeating && suspicion == AWAITS_UNCONFIRMED;
-    if (watch->is_repeating)
-        watch->next_look += rest;
-    else
-        watch->next_look = now + MAX(SHORTEST_PERIOD, rest);
+    watch->earned_at = MAX(watch->earned_at, now) + rest;
+    uint64_t affordable = watch->earned_at - MIN(watch->earned_at, ROUTINE_ADVANCE * ROUTINE_SHARE);
+    watch->next_look =
+        MAX(watch->is_repeating ? watch->next_look : now + SHORTEST_PERIOD, affordable);
     watch->next_repeat = now + (confirms ? CONFIRMATION_DELAY : MAX(SHORTEST_PERIOD, 2 * rest));
     if (suspicion == AWAITS_CALM)
         await_look_release(&watch->look);

@@ -15,6 +15,7 @@ struct await_watch {
     bool is_looking, is_repeating, is_urgent;
     uint64_t cost_ns;          /* of the look in hand */
     uint64_t debt_ns, debt_at; /* CPU time that the budget has not yet made good */
+    uint64_t earned_at;        /* when the routine share will have covered all looks so far */
     uint64_t next_look, next_repeat;
 };
 

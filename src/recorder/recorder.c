@@ -294,6 +294,7 @@ static uint32_t kinds_sought(const struct recorder *recorder,
         .queries = recorder->wants && recorder->wants->sources[SOURCE_SQL],
         .running_stacks = !context->has_unseen_threads,
         .heap = !process->awaits.is_off && !*process->awaits.failure.message,
+        .history = recorder_time(recorder) > GROWTH_WINDOWS * SHORTEST_GROWTH_WINDOW,
         .end = recorder->wants != NULL};
     AUTO(array_release) char *names = finding_kinds_sought(means);
     return tables_add_string(recorder->tables, names);
@@ -327,6 +328,9 @@ static void diagnose(const struct recorder *recorder, struct recorded_process *p
         process->has_had_exception_events =
             feeds_tell_exceptions(recorder->feeds, process->view.view.pid);
     runtime_view_take(&process->view, process->sampler);
+    if (recorder->purpose == RECORDER_CAPTURE && process->view.view.reader)
+        memory_meter_poll(&process->memory_meter, &process->sampler->context.walker.managed,
+                          hmlenu(process->sampler->threads), &process->view.view.memory);
     process->view.view.awaits = process->awaits.awaits.time ? &process->awaits.awaits : NULL;
     diagnoser_look(&process->diagnoser, &process->view.view, recorder->sink);
     ARRAY_CLEAR(process->view.view.throws.latest);

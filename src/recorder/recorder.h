@@ -5,6 +5,7 @@
 #include "recorder/await_watch.h"
 #include "recorder/exits.h"
 #include "recorder/fallback.h"
+#include "recorder/memory_meter.h"
 #include "recorder/runtime_view.h"
 
 struct recorded_process {
@@ -12,6 +13,7 @@ struct recorded_process {
     struct runtime_view view;
     struct diagnoser diagnoser;
     struct await_watch awaits;
+    struct memory_meter memory_meter;
     uint64_t next_look;
     bool has_had_exception_events;
     char *name, *command;

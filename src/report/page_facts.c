@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "export/heap_json.h"
 #include "report/overview.h"
 #include "report/page_data.h"
 
@@ -108,6 +109,17 @@ static json_t *gc_pauses(const struct capture *capture)
     return series_set_finish(&set);
 }
 
+static json_t *heaps(const struct capture *capture)
+{
+    json_t *list = json_array();
+    ARRAY_EACH (heap, capture->heaps) {
+        json_t *fields = heap_to_json(heap, &capture->tables, SIZE_MAX);
+        json_object_set_new(fields, "pid", json_integer(heap->totals.pid));
+        json_array_append_new(list, fields);
+    }
+    return list;
+}
+
 json_t *page_facts_create(const struct capture *capture)
 {
     const struct tables *tables = &capture->tables;
@@ -132,6 +144,7 @@ json_t *page_facts_create(const struct capture *capture)
         {"findings", findings(capture)},
         {"counters", counters(capture)},
         {"gcPauses", gc_pauses(capture)},
+        {"heaps", heaps(capture)},
     };
     json_t *facts = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)

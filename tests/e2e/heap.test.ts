@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { dacHeap } from "./awaiting.ts";
+import { launchBrowser, openReport, tableRows } from "./browser.ts";
 import { inMemoryCgroup } from "./crashing.ts";
 import { dump } from "./dumping.ts";
 import { BUILDS, CLRLENS, clrlens, refuses, run, scratch, succeed } from "./harness.ts";
@@ -147,6 +148,18 @@ describe("heap", { concurrency: 2 }, () => {
     const report = await clrlens("report", after, "--text", "--baseline", before);
     assert.match(report, /^ +25000 {2}static Leaks\.Cache\.Map -> /m);
     assert.match(report, /^ +\+117 KB +\+5000 {2}Leaks\.Order$/m);
+
+    const html = join(scratch(t), "heap.html");
+    await clrlens("report", after, "--baseline", before, "-o", html);
+    const browser = await launchBrowser();
+    const page = await openReport(t, browser, html);
+    t.after(() => browser.close());
+    await page.locator('.treemap [title^="Leaks.Order:"]').click();
+    await page.getByRole("heading", { name: "What holds Leaks.Order", exact: true }).waitFor();
+    const paths = await page.getByRole("region", { name: "Paths" }).innerText();
+    assert.match(paths, /25,000 objects.*\s+static Leaks\.Cache\.Map\s+Dictionary<int, Order>/);
+    const row = (await tableRows(page)).find((cells) => cells.at(-1) === "Leaks.Order");
+    assert.deepEqual(row.slice(0, 3), ["+117 KB", "+5,000", "25,000"]);
   });
 
   test("record and watch add a summary to their captures", async (t) => {

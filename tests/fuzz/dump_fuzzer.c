@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(snapshot_deinit) struct snapshot snapshot;
     snapshot_init(&snapshot);
     struct error cause = {""};
-    if (dump_snapshot_take(fuzz_file("core", data, size), NULL, &snapshot, &cause))
+    if (dump_snapshot_take(fuzz_file("core", data, size), NULL, false, &snapshot, &cause))
         snapshot_print(&snapshot, (struct snapshot_style){0}, stdout);
     else
         REQUIRE(*cause.message);

@@ -21,7 +21,9 @@ describe("fuzzers", { concurrency: 2 }, () => {
       // Only long runs build on each other.
       const corpus = SECONDS ? join(ROOT, "build/fuzz/corpus", name) : scratch(t);
       for (const folder of [corpus, FOUND]) mkdirSync(folder, { recursive: true });
-      const length = SECONDS ? `-max_total_time=${SECONDS}` : "-runs=2000";
+      // Each input of the heap's fuzzer reads a whole heap.
+      const runs = name === "heap" ? 100 : 2000;
+      const length = SECONDS ? `-max_total_time=${SECONDS}` : `-runs=${runs}`;
       const options = [
         ...LIMITS,
         length,
@@ -37,8 +39,8 @@ describe("fuzzers", { concurrency: 2 }, () => {
         timeout: (SECONDS + 600) * 1000,
       });
       assert.equal(status, 0, stderr.replace(/^#\d+\t.*\n/gm, "").slice(0, 6000));
-      const [, runs, edges] = /^#(\d+)\s+DONE\s+cov: (\d+)/m.exec(stderr);
-      t.diagnostic(`${name}: ${runs} inputs, ${edges} edges`);
+      const [, inputs, edges] = /^#(\d+)\s+DONE\s+cov: (\d+)/m.exec(stderr);
+      t.diagnostic(`${name}: ${inputs} inputs, ${edges} edges`);
       assert.ok(edges > 40);
     });
   }

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inflateSync } from "node:zlib";
+import { startAwaits } from "../e2e/awaiting.ts";
 import { dump, startHungForDump } from "../e2e/dumping.ts";
 import { startCalls, startFlow, TRACED } from "../e2e/flowing.ts";
 import { CLRLENS, clrlens, published, ROOT, scratch, succeed, tool } from "../e2e/harness.ts";
@@ -88,6 +89,13 @@ export const SEEDS = {
     const target = await startHungForDump(t, "10.0.15", ["Deadlock"]);
     const files = [await dump(t, target, "normal"), await dump(t, target, "kernel")];
     return files.map((file) => read(file).subarray(0, 40_000));
+  },
+  async heap(t) {
+    const target = await startAwaits(t, "10.0.15", ["chains"]);
+    process.env.HEAP_FUZZER_DUMP = await dump(t, target, "withheap");
+    return Array.from({ length: 8 }, (_, i) =>
+      createHash("shake256", { outputLength: 256 }).update(`${i}`).digest(),
+    );
   },
   elf: () =>
     ["call_counter", "fault_injector"]

@@ -1,4 +1,5 @@
 // Reads what src/report/page_data.h describes. Times are milliseconds from the capture's start.
+import type { Heap } from "./heap.ts";
 
 export type Mode = "cpu" | "wall";
 
@@ -52,6 +53,7 @@ export interface Facts {
   counters: Series[];
   /** The values are the pauses' lengths. */
   gcPauses: Series[];
+  heaps: Heap[];
 }
 
 export interface Method {

@@ -208,6 +208,16 @@ pid_t *process_list_threads(const struct process *process)
     return list_ids(process->folder, "task");
 }
 
+/* From Linux 6.2 the folder's size is their number, which saves listing it. */
+size_t process_count_descriptors(const struct process *process)
+{
+    struct stat status;
+    if (fstatat(process->folder, "fd", &status, 0) == 0 && status.st_size)
+        return (size_t)status.st_size;
+    AUTO(array_release) pid_t *numbers = list_ids(process->folder, "fd");
+    return arrlenu(numbers);
+}
+
 /* The NSpid line lists a thread's ids from our namespace inwards. gVisor, and a kernel without PID
  * namespaces, have no such line. */
 static size_t read_ids(const struct process *process, pid_t tid, pid_t *innermost)

@@ -1,0 +1,13 @@
+/* Reads the quantities whose growth is a finding, about once a second. */
+#pragma once
+#include "clr/threads.h"
+#include "findings/view.h"
+
+/* Zero it to start. */
+struct memory_meter {
+    uint64_t next_reading;
+};
+
+/* Replaces `memory` if a reading is due, and the heap holds still for it. */
+void memory_meter_poll(struct memory_meter *meter, struct managed_threads *threads,
+                       size_t thread_count, struct view_memory *memory);
