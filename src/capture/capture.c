@@ -59,6 +59,18 @@ static void add_sample(struct capture *capture, struct sample sample)
     arrput(thread->samples, sample);
 }
 
+static void add_allocation(struct capture *capture, struct allocation allocation)
+{
+    const uint64_t most_in_all = UINT64_C(1) << 53;
+    if (!allocation.bytes || allocation.bytes > MOST_ALLOCATED_BYTES ||
+        capture->allocated_bytes > most_in_all || !extend(capture, allocation.time_ns, 0))
+        return;
+    allocation.objects = MIN(allocation.objects, allocation.bytes);
+    capture->allocated_bytes += allocation.bytes;
+    struct capture_thread *thread = thread_of(capture, allocation.pid, allocation.tid);
+    arrput(thread->allocations, allocation);
+}
+
 static void add_finding(struct capture *capture, struct finding finding)
 {
     uint32_t index = index_of(&capture->finding_ids, finding.pid, finding.id);
@@ -191,6 +203,9 @@ static void put(struct sink *sink, const struct record *record)
     case RECORD_HEAP_PATH:
         heap_summaries_add(&capture->heaps, record);
         break;
+    case RECORD_ALLOCATION:
+        add_allocation(capture, record->allocation);
+        break;
     case RECORD_AWAIT:
         arrput(capture->awaits, record->await);
         break;
@@ -261,6 +276,31 @@ static void finish_thread(struct capture *capture, struct capture_thread *thread
     }
 }
 
+static uint32_t add_type_frame(struct tables *tables, uint32_t type)
+{
+    AUTO(heap_release)
+    char *name = xasprintf("new %s", type ? tables_string(tables, type) : FRAME_UNKNOWN);
+    struct frame frame = {.name = tables_add_string(tables, name), .kind = FRAME_MANAGED};
+    return tables_add_frame(tables, &frame);
+}
+
+static void finish_allocations(struct capture *capture)
+{
+    if (!capture->allocated_bytes)
+        return;
+    struct tables *tables = &capture->tables;
+    AUTO(heap_release) uint32_t *frame_of_type = xcalloc(tables->strings.count, sizeof(uint32_t));
+    ARRAY_EACH (thread, capture->threads) {
+        ARRAY_SORT(thread->allocations, by_time);
+        ARRAY_EACH (allocation, thread->allocations) {
+            uint32_t *frame = &frame_of_type[allocation->type];
+            if (!*frame)
+                *frame = add_type_frame(tables, allocation->type);
+            allocation->typed_stack = tables_add_stack(tables, allocation->stack, *frame);
+        }
+    }
+}
+
 void capture_finish(struct capture *capture)
 {
     repeats_merge_requests(&capture->requests);
@@ -270,6 +310,7 @@ void capture_finish(struct capture *capture)
     ARRAY_SORT(capture->threads, by_pid_and_tid);
     ARRAY_EACH (thread, capture->threads)
         finish_thread(capture, thread);
+    finish_allocations(capture);
     ARRAY_SORT(capture->counters, by_time);
     ARRAY_SORT(capture->gc_pauses, by_time);
     ARRAY_SORT(capture->findings, by_time);
@@ -292,8 +333,10 @@ void capture_finish(struct capture *capture)
 
 void capture_deinit(struct capture *capture)
 {
-    ARRAY_EACH (thread, capture->threads)
+    ARRAY_EACH (thread, capture->threads) {
         arrfree(thread->samples);
+        arrfree(thread->allocations);
+    }
     ARRAY_EACH (finding, capture->findings)
         arrfree(finding->threads);
     arrfree(capture->processes);
@@ -331,6 +374,13 @@ const struct capture_thread *capture_thread(const struct capture *capture, uint3
 {
     struct thread_info key = {.pid = pid, .tid = tid};
     return ARRAY_FIND(capture->threads, &key, by_pid_and_tid);
+}
+
+const char *time_mode_name(enum time_mode mode)
+{
+    static const char *const names[] = {
+        [MODE_WALL] = "wall", [MODE_CPU] = "cpu", [MODE_ALLOC] = "alloc"};
+    return names[mode];
 }
 
 const struct request_await *capture_await(const struct capture *capture,

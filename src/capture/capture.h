@@ -8,6 +8,7 @@ struct capture_thread {
     struct sample *samples; /* in time order; count is never 0, state and wait are in range */
     uint64_t sample_count;  /* the sum of their counts */
     uint64_t cpu_ns;
+    struct allocation *allocations; /* in time order; bytes is never 0 */
 };
 
 struct capture {
@@ -15,6 +16,7 @@ struct capture {
     struct tables tables;
     struct capture_info info; /* interval_ns is never 0 */
     uint64_t duration_ns;     /* every record ends by then */
+    uint64_t allocated_bytes; /* of all threads */
     struct process_info *processes;
     struct capture_thread *threads; /* by pid, then tid; each has its process */
     struct counter *counters;       /* these and the following: in time order */
@@ -53,12 +55,24 @@ static inline bool capture_is_of_heap(const struct capture *capture)
     return capture->heaps && !capture->threads && !capture->duration_ns;
 }
 
-/* Wall mode counts every sample; CPU mode counts those of running threads. */
-enum time_mode { MODE_WALL, MODE_CPU };
+/* Wall mode counts every sample; CPU mode counts those of running threads. Allocation mode counts
+ * no sample, but the bytes of the allocations. */
+enum time_mode { MODE_WALL, MODE_CPU, MODE_ALLOC };
+
+/* "wall", "cpu" or "alloc". */
+const char *time_mode_name(enum time_mode mode);
 
 static inline uint32_t sample_weight(const struct sample *sample, enum time_mode mode)
 {
-    return mode == MODE_WALL || sample->state == STATE_RUNNING ? sample->count : 0;
+    bool is_running = sample->state == STATE_RUNNING;
+    return mode == MODE_WALL || (mode == MODE_CPU && is_running) ? sample->count : 0;
+}
+
+/* A growing array, or NULL if the mode does not count them. */
+static inline const struct allocation *counted_allocations(const struct capture_thread *thread,
+                                                           enum time_mode mode)
+{
+    return mode == MODE_ALLOC ? thread->allocations : NULL;
 }
 
 /* The chain of the request that fired a trigger; NULL if there is none. */

@@ -122,6 +122,12 @@ static const struct field record_fields[RECORD_TYPE_LIMIT][LENS_MOST_FIELDS] = {
         FIELD(U32, await.pid), FIELD(U64, await.time_ns), FIELD(U64, await.request),
         FIELD(STRING, await.waits_for), FIELD(STACK, await.stack),
     },
+    [RECORD_ALLOCATION] = {
+        FIELD(U32, allocation.pid), FIELD(U32, allocation.tid), FIELD(U64, allocation.time_ns),
+        FIELD(STRING, allocation.type), FIELD(STACK, allocation.stack),
+        FIELD(U64, allocation.bytes), FIELD(U64, allocation.objects),
+        FIELD(U32, allocation.samples), FIELD(U32, allocation.heap),
+    },
 };
 // clang-format on
 

@@ -31,6 +31,12 @@ const char *outgoing_kind_name(enum outgoing_kind kind)
     return kind == OUTGOING_HTTP ? "http" : "sql";
 }
 
+const char *allocation_heap_name(uint32_t heap)
+{
+    static const char *const names[] = {"small", "large", "pinned"};
+    return names[heap < COUNT_OF(names) ? heap : ALLOCATED_SMALL];
+}
+
 struct trace_text trace_id_format(struct trace_id trace)
 {
     struct trace_text digits = {""};

@@ -30,6 +30,7 @@ enum record_type {
     RECORD_HEAP,
     RECORD_HEAP_TYPE,
     RECORD_HEAP_PATH,
+    RECORD_ALLOCATION,
     RECORD_TYPE_LIMIT,
 };
 
@@ -138,6 +139,28 @@ struct exception {
 
 /* What the runtime's event has in place of the message of an exception that was given none. */
 #define NO_EXCEPTION_MESSAGE "NULL"
+
+enum allocation_heap { ALLOCATED_SMALL, ALLOCATED_LARGE, ALLOCATED_PINNED };
+
+/* "small", "large" or "pinned". */
+const char *allocation_heap_name(uint32_t heap);
+
+enum { BYTES_BETWEEN_ALLOCATION_SAMPLES = 100 << 10 }; /* on average */
+
+/* A record that claims more is damaged. */
+#define MOST_ALLOCATED_BYTES (UINT64_C(1) << 40)
+
+/* Sampled allocations of one thread, type and stack, within 100 ms of `time_ns`. */
+struct allocation {
+    uint64_t time_ns;
+    uint64_t bytes, objects; /* estimates of all that the samples stand for */
+    uint32_t pid, tid;
+    uint32_t type;  /* string */
+    uint32_t stack; /* stack */
+    uint32_t heap;  /* enum allocation_heap */
+    uint32_t samples;
+    uint32_t typed_stack; /* `stack` with "new TYPE" as its leaf; only a loaded capture has it */
+};
 
 /* A W3C trace id. Zeros stand for none. */
 struct trace_id {
@@ -308,6 +331,7 @@ struct record {
         struct firing trigger;
         struct call_record call;
         struct request_await await;
+        struct allocation allocation;
         struct heap_totals heap;
         struct heap_type_totals heap_type;
         struct heap_path heap_path;

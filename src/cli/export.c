@@ -16,13 +16,14 @@ static const struct format {
     void (*write)(const struct capture *capture, enum time_mode mode, FILE *out);
     bool binary;
     double (*least_size)(const struct capture *capture, enum time_mode mode);
+    bool counts_bytes;
 } formats[] = {
-    {"collapsed", export_collapsed, false, export_collapsed_size},
-    {"speedscope", export_speedscope, false, export_speedscope_size},
-    {"pprof", export_pprof, true, export_pprof_size},
-    {"chrome", export_chrome, false, export_chrome_size},
-    {"nettrace", export_nettrace, true, export_nettrace_size},
-    {"jsonl", export_jsonl, false, export_jsonl_size},
+    {"collapsed", export_collapsed, false, export_collapsed_size, true},
+    {"speedscope", export_speedscope, false, export_speedscope_size, true},
+    {"pprof", export_pprof, true, export_pprof_size, true},
+    {"chrome", export_chrome, false, export_chrome_size, false},
+    {"nettrace", export_nettrace, true, export_nettrace_size, false},
+    {"jsonl", export_jsonl, false, export_jsonl_size, true},
 };
 
 struct export_request {
@@ -53,9 +54,10 @@ static bool parse_format(const struct argument *argument, struct error *err)
 static bool parse_mode(const struct argument *argument, struct error *err)
 {
     enum time_mode *mode = argument->field;
-    *mode = strcasecmp(argument->text, "cpu") == 0 ? MODE_CPU : MODE_WALL;
-    return *mode == MODE_CPU || strcasecmp(argument->text, "wall") == 0 ||
-           error_set(err, "unknown mode '%s'; use --mode wall|cpu", argument->text);
+    for (*mode = MODE_WALL; *mode <= MODE_ALLOC; ++*mode)
+        if (strcasecmp(argument->text, time_mode_name(*mode)) == 0)
+            return true;
+    return error_set(err, "unknown mode '%s'; use --mode wall|cpu|alloc", argument->text);
 }
 
 #define FIELD(name) offsetof(struct export_request, name)
@@ -70,8 +72,11 @@ static const struct option_spec options[] = {
              "nettrace    for PerfView and Visual Studio\n"
              "jsonl       every record, one JSON object a line",
      .choices = FORMAT_NAMES},
-    {"mode", "wall|cpu", FIELD(mode), parse_mode,
-     .help = "every sample (the default), or those of running threads", .choices = "wall|cpu"},
+    {"mode", "MODE", FIELD(mode), parse_mode,
+     .help = "wall   every sample; the default\n"
+             "cpu    the samples of running threads\n"
+             "alloc  allocated bytes, if it was recorded with --event alloc",
+     .choices = "wall|cpu|alloc"},
     {"max-disk", "2GB", FIELD(max_disk), parse_max_disk,
      .help = "refuse an export that is larger; none for no limit"},
     {"output", "FILE", FIELD(output), .help = "where to write; the default is the standard output",
@@ -88,10 +93,23 @@ static bool parse_request(int argc, char **argv, struct export_request *request,
                               "--format collapsed");
     if (!request->format)
         return error_set(err, "choose a format with --format " FORMAT_NAMES);
+    if (request->mode == MODE_ALLOC && !request->format->counts_bytes)
+        return error_set(
+            err,
+            "%s lays samples out in time, and cannot weigh them in bytes; with --mode alloc, use "
+            "--format collapsed|speedscope|pprof|jsonl",
+            request->format->name);
     if (path_same_file(request->input, request->output))
         return error_set(err, "-o %s would replace the capture itself; choose another name",
                          request->output);
     return true;
+}
+
+static bool check_mode(const struct export_request *request, const struct capture *capture,
+                       struct error *err)
+{
+    return request->mode != MODE_ALLOC || capture->allocated_bytes ||
+           error_set(err, "%s holds no allocations; record with --event alloc", request->input);
 }
 
 static bool check_size(const struct export_request *request, const struct capture *capture,
@@ -129,7 +147,8 @@ static enum exit_status run(int argc, char **argv, struct error *err)
     AUTO(capture_deinit) struct capture capture;
     capture_init(&capture);
     AUTO(output_release) struct output out = {0};
-    if (!capture_file_load(request.input, &capture, err) || !output_open(&out, request.output, err))
+    if (!capture_file_load(request.input, &capture, err) || !check_mode(&request, &capture, err) ||
+        !output_open(&out, request.output, err))
         return EXIT_FAILED;
     if (request.format->binary && self_is_terminal(out.file))
         return usage_error(err, "%s is a binary format; write it to a file with -o FILE",
@@ -143,7 +162,7 @@ const struct command export_command = {
     .name = "export",
     .purpose = "convert a capture for another viewer, or for a script",
     .usage =
-        "Usage: clrlens export FILE --format FORMAT [--mode wall|cpu] [--max-disk SIZE] [-o FILE]\n"
+        "Usage: clrlens export FILE --format FORMAT [--mode MODE] [--max-disk SIZE] [-o FILE]\n"
         "\n"
         "Converts a .lens capture, or a .nettrace file that dotnet-trace wrote.\n",
     .options = options,

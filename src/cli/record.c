@@ -47,8 +47,8 @@ static const struct option_spec table[] = {
     {"for", "3s", FIELD(recording.hold_ns), parse_duration,
      .help = "how long a trigger's level must stay past its limit"},
     {"event", "SPEC", FIELD(recording.supervisor), parse_event,
-     .help = "record these events too: a provider, requests, sql, http or log;\n"
-             "none drops the default ones"},
+     .help = "record these events too: a provider, requests, sql, http, log\n"
+             "or alloc; none drops the default ones"},
     {"heap", NULL, FIELD(recording.supervisor.adds_heap),
      .help = "end with a summary of the heap, and of what holds it"},
     SELECTION_OPTIONS(FIELD(recording.supervisor.selection)),

@@ -88,6 +88,7 @@ struct event_feed *event_feed_start(const struct event_wants *wants,
     }
     /* An EventSource runs code of its own whenever a session starts or stops. */
     feed->channels[SESSION_RUNTIME].channel.renewable = can_be_renewed(target);
+    feed->channels[SESSION_ALLOC].channel.renewable = can_be_renewed(target);
     event_feed_pump(feed);
     return feed;
 }
@@ -137,6 +138,7 @@ static void read_channel(struct event_feed *feed, struct feed_channel *own, bool
     uint64_t overflowed_before = channel->overflowed_at;
     if (channel_read(channel, all) || channel->overflowed_at != overflowed_before)
         mark_gap(feed, own, channel->latest_ns);
+    allocation_events_send(&feed->readers.allocations, &feed->output);
     feed_note_overflow(own);
     if (was_live && channel->state == CHANNEL_WAITING) {
         feed->exiting |= channel->ended_cleanly;
@@ -186,7 +188,8 @@ static bool is_suspended(struct event_feed *feed)
 static void send_request(struct event_feed *feed, struct feed_channel *own)
 {
     AUTO(session_request_release)
-    struct session_request request = feed_session_request(feed->wants, own->session, &own->bridge);
+    struct session_request request =
+        feed_session_request(feed->wants, own->session, &own->bridge, feed->runtime_major);
     if (own->session == SESSION_METERS)
         feed->readers.counters.meter_period = bridge_meter_period(&own->bridge);
     if (own->session == SESSION_STATUS)

@@ -9,8 +9,8 @@ enum { MOST_SPECS = 24, MOST_COUNTERS = 24, LONGEST_COUNTER = 200 };
 
 const char *event_source_name(enum event_source source)
 {
-    static const char *const names[SOURCE_COUNT] = {"gc",     "exceptions", "counters", "requests",
-                                                    "status", "log",        "http",     "sql"};
+    static const char *const names[SOURCE_COUNT] = {
+        "gc", "exceptions", "counters", "requests", "status", "log", "http", "sql", "alloc"};
     return names[source];
 }
 

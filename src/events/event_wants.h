@@ -11,6 +11,7 @@ enum event_source {
     SOURCE_LOG,        /* RECORD_LOG */
     SOURCE_HTTP,       /* this and the next: RECORD_OUTGOING, and RECORD_REQUEST too */
     SOURCE_SQL,
+    SOURCE_ALLOC, /* RECORD_ALLOCATION */
     SOURCE_COUNT,
 };
 
@@ -36,5 +37,5 @@ bool event_wants_add_spec(struct event_wants *wants, const char *text, struct er
  * RECORD_COUNTER named PROVIDER/NAME in the target's letter case, one for each set of tags. */
 bool event_wants_add_counter(struct event_wants *wants, const char *text, struct error *err);
 
-/* "gc", "exceptions", "counters", "requests", "status", "log", "http" or "sql". */
+/* "gc", "exceptions", "counters", "requests", "status", "log", "http", "sql" or "alloc". */
 const char *event_source_name(enum event_source source);

@@ -31,8 +31,9 @@ void feed_note_overflow(struct feed_channel *own)
     if (overflowed_at <= own->overflow_noted_at + BETWEEN_OVERFLOW_NOTES)
         return;
     own->overflow_noted_at = overflowed_at;
-    output_note(own->channel.output,
-                "Some exceptions and GCs may be missing around here: the runtime's "
-                "buffers were full, and it does not count all that it drops while "
-                "threads come and go.");
+    AUTO(heap_release)
+    char *text = xasprintf("Some %s may be missing around here: the runtime's buffers were full, "
+                           "and it does not count all that it drops while threads come and go.",
+                           own->session == SESSION_ALLOC ? "allocations" : "exceptions and GCs");
+    output_note(own->channel.output, text);
 }

@@ -116,6 +116,7 @@ static struct source_health source_health(const struct feed_progress *feed,
         [SOURCE_LOG] = {SESSION_LOG, feed->readers->log_messages},
         [SOURCE_HTTP] = {SESSION_STATUS, feed->readers->outgoing.reported[OUTGOING_HTTP]},
         [SOURCE_SQL] = {SESSION_STATUS, feed->readers->outgoing.reported[OUTGOING_SQL]},
+        [SOURCE_ALLOC] = {SESSION_ALLOC, feed->readers->allocations.reported},
     };
     const char *name = event_source_name(source);
     uint64_t reported = sources[source].reported;

@@ -22,6 +22,7 @@ void feed_readers_deinit(struct feed_readers *readers)
     outgoing_events_deinit(&readers->outgoing);
     spec_events_deinit(&readers->specs);
     counter_events_deinit(&readers->counters);
+    allocation_events_deinit(&readers->allocations);
 }
 
 /* `await` throws again through this method, and the runtime flags that as a new throw. */
@@ -117,6 +118,9 @@ void feed_readers_add(struct feed_readers *readers, struct feed_channel *own,
         break;
     case SESSION_COUNTERS:
         counter_events_add(&readers->counters, output, event);
+        break;
+    case SESSION_ALLOC:
+        allocation_events_add(&readers->allocations, output, event);
         break;
     case SESSION_STATUS:
         if (!diagnostic_steps_add(&readers->steps, output, event)) {

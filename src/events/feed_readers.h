@@ -1,5 +1,6 @@
 /* Turns the events of a feed's sessions into records, by passing each to the reader of its kind. */
 #pragma once
+#include "events/allocation_events.h"
 #include "events/counter_events.h"
 #include "events/feed_channel.h"
 #include "events/gc_events.h"
@@ -14,6 +15,7 @@ struct feed_readers {
     struct outgoing_events outgoing;
     struct spec_events specs;
     struct counter_events counters;
+    struct allocation_events allocations;
     struct log_route log_route;
     uint64_t exceptions, log_messages; /* how many have been sent */
 };

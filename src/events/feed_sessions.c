@@ -1,6 +1,7 @@
 #include "events/feed_sessions.h"
 
 #include "base/alloc.h"
+#include "events/allocation_events.h"
 #include "events/counter_events.h"
 #include "events/request_events.h"
 #include "nettrace/runtime_events.h"
@@ -20,7 +21,7 @@ static const struct {
     [SESSION_RUNTIME] = {"runtime", 2, true},    [SESSION_SPECS] = {"events", 3, true},
     [SESSION_REQUESTS] = {"requests", 4, false}, [SESSION_COUNTERS] = {"counters", 0, false},
     [SESSION_STATUS] = {"status", 6, false},     [SESSION_LOG] = {"log", 2, true},
-    [SESSION_METERS] = {"meters", 0, false},
+    [SESSION_METERS] = {"meters", 0, false},     [SESSION_ALLOC] = {"alloc", 4, true},
 };
 
 const char *feed_session_name(enum feed_session session)
@@ -44,6 +45,7 @@ bool feed_session_is_wanted(const struct event_wants *wants, enum feed_session s
         [SESSION_SPECS] = wants->specs,
         [SESSION_REQUESTS] = requests,
         [SESSION_COUNTERS] = sources[SOURCE_COUNTERS] || wants->counters,
+        [SESSION_ALLOC] = sources[SOURCE_ALLOC],
         [SESSION_STATUS] = requests,
         [SESSION_LOG] = sources[SOURCE_LOG],
         [SESSION_METERS] = wants->counters,
@@ -111,7 +113,8 @@ static void add_counters(struct event_provider **providers, const struct event_w
 }
 
 struct session_request feed_session_request(const struct event_wants *wants,
-                                            enum feed_session session, struct bridge *bridge)
+                                            enum feed_session session, struct bridge *bridge,
+                                            unsigned runtime_major)
 {
     struct session_request request = {.buffer_mb = buffer_mb(wants, session),
                                       .uses_stacks = sessions[session].stacks};
@@ -125,6 +128,8 @@ struct session_request feed_session_request(const struct event_wants *wants,
                      (struct event_provider){PROVIDER_KESTREL, 0, LEVEL_INFORMATIONAL, NULL});
     else if (session == SESSION_COUNTERS)
         add_counters(&request.providers, wants, &request.names);
+    else if (session == SESSION_ALLOC)
+        add_provider(&request.providers, allocation_events_provider(runtime_major));
     else
         add_provider(&request.providers, bridge_arm(bridge, wants->counters));
     return request;

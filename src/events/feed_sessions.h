@@ -8,6 +8,7 @@ enum feed_session {
     SESSION_SPECS,
     SESSION_REQUESTS,
     SESSION_COUNTERS,
+    SESSION_ALLOC,
     SESSION_STATUS, /* this and those after it are of bridges, in the order of enum bridge_kind */
     SESSION_LOG,
     SESSION_METERS,
@@ -41,5 +42,6 @@ struct session_request {
 
 /* A session with a bridge arms it, and the request is valid until that is next armed. */
 struct session_request feed_session_request(const struct event_wants *wants,
-                                            enum feed_session session, struct bridge *bridge);
+                                            enum feed_session session, struct bridge *bridge,
+                                            unsigned runtime_major);
 void session_request_release(struct session_request *request);

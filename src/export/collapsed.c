@@ -1,4 +1,4 @@
-/* One line for each distinct stack: "root;...;leaf COUNT". */
+/* One line for each distinct stack: "root;...;leaf COUNT". It counts samples, or bytes. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -29,9 +29,13 @@ static uint64_t *count_by_node(const struct method_stacks *methods, const struct
                                enum time_mode mode)
 {
     uint64_t *counts = xcalloc(methods->nodes.count, sizeof *counts);
-    ARRAY_EACH (thread, capture->threads)
+    ARRAY_EACH (thread, capture->threads) {
         ARRAY_EACH (sample, thread->samples)
             counts[methods->node_of[sample->stack]] += sample_weight(sample, mode);
+        const struct allocation *allocations = counted_allocations(thread, mode);
+        ARRAY_EACH (allocation, allocations)
+            counts[methods->node_of[allocation->typed_stack]] += allocation->bytes;
+    }
     return counts;
 }
 

@@ -98,6 +98,15 @@ json_t *log_to_json(const struct tables *tables, const struct log_message *log)
                      tables_string(tables, log->message), "frames", frames_of(tables, log->stack));
 }
 
+json_t *allocation_to_json(const struct tables *tables, const struct allocation *allocation)
+{
+    return json_pack("{sI ss sI sI sI ss}", "tid", (json_int_t)allocation->tid, "name",
+                     tables_string(tables, allocation->type), "bytes",
+                     (json_int_t)allocation->bytes, "objects", (json_int_t)allocation->objects,
+                     "samples", (json_int_t)allocation->samples, "heap",
+                     allocation_heap_name(allocation->heap));
+}
+
 json_t *firing_to_json(const struct tables *tables, const struct firing *firing,
                        const struct request_await *await)
 {

@@ -16,3 +16,6 @@ json_t *firing_to_json(const struct tables *tables, const struct firing *firing,
 
 /* An event's payload; empty if a damaged file holds something other than an object. */
 json_t *event_payload(const struct tables *tables, const struct event *event);
+
+/* Without its frames. */
+json_t *allocation_to_json(const struct tables *tables, const struct allocation *allocation);

@@ -17,6 +17,7 @@ struct event_line {
     uint64_t time_ns;
     size_t order;
     char *text;
+    const struct allocation *allocation; /* in place of `text`, since there can be millions */
 };
 
 struct stack_text {
@@ -32,6 +33,7 @@ struct jsonl {
     struct call_json calls;
     char **frame_texts;         /* by frame id */
     struct stack_text *current; /* by thread */
+    struct stack_text allocating;
 };
 
 static const char *string(const struct jsonl *jsonl, uint32_t id)
@@ -54,11 +56,10 @@ static void write_opening(struct jsonl *jsonl, enum time_mode mode)
         jsonl, "capture", first.pid,
         json_pack("{so sI sI ss ss ss ss sI sb sb}", "start", utc_to_json(info->start_utc_ns),
                   "interval_ns", (json_int_t)info->interval_ns, "duration_ns",
-                  (json_int_t)capture->duration_ns, "mode", mode == MODE_CPU ? "cpu" : "wall",
-                  "sampler", string(jsonl, first.sampler), "recorder",
-                  string(jsonl, info->recorder), "host", string(jsonl, info->host), "cpu_count",
-                  (json_int_t)info->cpu_count, "cut", capture->damage.cut, "damaged",
-                  capture->damage.parts_skipped > 0));
+                  (json_int_t)capture->duration_ns, "mode", time_mode_name(mode), "sampler",
+                  string(jsonl, first.sampler), "recorder", string(jsonl, info->recorder), "host",
+                  string(jsonl, info->host), "cpu_count", (json_int_t)info->cpu_count, "cut",
+                  capture->damage.cut, "damaged", capture->damage.parts_skipped > 0));
     ARRAY_EACH (process, capture->processes)
         write_opening_line(jsonl, "process", process->pid,
                            json_pack("{ss ss ss ss}", "name", string(jsonl, process->name),
@@ -76,7 +77,7 @@ static void add_event(struct jsonl *jsonl, const char *type, uint32_t pid, uint6
                       json_t *fields)
 {
     struct event_line line = {time_ns, arrlenu(jsonl->events),
-                              json_line_text(type, pid, time_ns, fields)};
+                              json_line_text(type, pid, time_ns, fields), NULL};
     arrput(jsonl->events, line);
 }
 
@@ -115,6 +116,13 @@ static void collect_events(struct jsonl *jsonl)
     ARRAY_EACH (heap, capture->heaps)
         add_event(jsonl, "heap", heap->totals.pid, heap->totals.time_ns,
                   heap_to_json(heap, tables, SIZE_MAX));
+    ARRAY_EACH (thread, capture->threads) {
+        ARRAY_EACH (allocation, thread->allocations) {
+            struct event_line line = {allocation->time_ns, arrlenu(jsonl->events), NULL,
+                                      allocation};
+            arrput(jsonl->events, line);
+        }
+    }
     ARRAY_EACH (mark, capture->marks)
         add_event(jsonl, "mark", mark->pid, mark->time_ns,
                   json_pack("{ss}", "text", string(jsonl, mark->text)));
@@ -150,18 +158,6 @@ static void write_calls_before(struct jsonl *jsonl, uint64_t time_ns)
     }
 }
 
-static void write_events_before(struct jsonl *jsonl, uint64_t time_ns)
-{
-    for (; jsonl->events_written < arrlenu(jsonl->events); jsonl->events_written++) {
-        const struct event_line *event = &jsonl->events[jsonl->events_written];
-        if (event->time_ns >= time_ns)
-            break;
-        write_calls_before(jsonl, event->time_ns + 1);
-        fprintf(jsonl->out, "%s\n", event->text);
-    }
-    write_calls_before(jsonl, time_ns);
-}
-
 static void serialise_stack(struct jsonl *jsonl, struct stack_text *text, uint32_t stack)
 {
     const struct tables *tables = &jsonl->capture->tables;
@@ -178,6 +174,32 @@ static void serialise_stack(struct jsonl *jsonl, struct stack_text *text, uint32
         arrput(text->bytes, stack ? ',' : ']');
     } while (stack);
     bytes_append(&text->bytes, "}\n", 2);
+}
+
+static void write_allocation(struct jsonl *jsonl, const struct allocation *allocation)
+{
+    json_t *fields = allocation_to_json(&jsonl->capture->tables, allocation);
+    AUTO(heap_release)
+    char *text = json_line_text("alloc", allocation->pid, allocation->time_ns, fields);
+    fwrite(text, 1, strlen(text) - strlen("}"), jsonl->out);
+    fputs(",\"frames\":[", jsonl->out);
+    serialise_stack(jsonl, &jsonl->allocating, allocation->stack);
+    fwrite(jsonl->allocating.bytes, 1, arrlenu(jsonl->allocating.bytes), jsonl->out);
+}
+
+static void write_events_before(struct jsonl *jsonl, uint64_t time_ns)
+{
+    for (; jsonl->events_written < arrlenu(jsonl->events); jsonl->events_written++) {
+        const struct event_line *event = &jsonl->events[jsonl->events_written];
+        if (event->time_ns >= time_ns)
+            break;
+        write_calls_before(jsonl, event->time_ns + 1);
+        if (event->allocation)
+            write_allocation(jsonl, event->allocation);
+        else
+            fprintf(jsonl->out, "%s\n", event->text);
+    }
+    write_calls_before(jsonl, time_ns);
 }
 
 enum { LONGEST_SAMPLE_START = 256 };
@@ -216,6 +238,7 @@ static void jsonl_deinit(struct jsonl *jsonl)
         free(jsonl->frame_texts[frame]);
     for (size_t thread = 0; thread < arrlenu(jsonl->capture->threads); thread++)
         arrfree(jsonl->current[thread].bytes);
+    arrfree(jsonl->allocating.bytes);
     call_json_deinit(&jsonl->calls);
     arrfree(jsonl->events);
     free(jsonl->frame_texts);
@@ -285,6 +308,9 @@ double export_jsonl_size(const struct capture *capture, enum time_mode mode)
                 size +=
                     measure_run(run, capture->info.interval_ns) + stacks[run->stack] * run->count;
     /* Events spell out their stacks too. */
+    ARRAY_EACH (thread, capture->threads)
+        ARRAY_EACH (allocation, thread->allocations)
+            size += allocation->stack ? stacks[allocation->stack] : 0;
     ARRAY_EACH (exception, capture->exceptions)
         size += stacks[exception->stack];
     ARRAY_EACH (rethrow, capture->rethrows)

@@ -89,10 +89,10 @@ struct sample_key {
     uint32_t stack, state, wait;
 };
 
-static void write_sample(struct pprof *pprof, const struct thread_info *thread,
-                         const struct sample_key *key, uint64_t count, uint64_t interval_ns)
+/* Leaves the message open for more labels. */
+static void begin_sample(struct pprof *pprof, const struct thread_info *thread, uint32_t stack,
+                         uint64_t count, uint64_t amount)
 {
-    uint32_t stack = key->stack;
     do {
         struct stack_node node = tables_stack(pprof->tables, stack);
         bytes_append_uleb(&pprof->inner, node.frame + 1);
@@ -100,10 +100,16 @@ static void write_sample(struct pprof *pprof, const struct thread_info *thread,
     } while (stack);
     put_part(&pprof->message, SAMPLE_LOCATIONS, pprof->inner);
     put_number(&pprof->message, SAMPLE_VALUE, count);
-    put_number(&pprof->message, SAMPLE_VALUE, count * interval_ns);
+    put_number(&pprof->message, SAMPLE_VALUE, amount);
     put_label(pprof, "pid", LABEL_NUMBER, thread->pid);
     put_label(pprof, "tid", LABEL_NUMBER, thread->tid);
     put_label(pprof, "thread", LABEL_TEXT, thread->name);
+}
+
+static void write_sample(struct pprof *pprof, const struct thread_info *thread,
+                         const struct sample_key *key, uint64_t count, uint64_t interval_ns)
+{
+    begin_sample(pprof, thread, key->stack, count, count * interval_ns);
     put_label(pprof, "state", LABEL_TEXT, word(pprof, thread_state_name(key->state)));
     put_label(pprof, "wait", LABEL_TEXT, key->wait ? word(pprof, wait_reason_name(key->wait)) : 0);
     end_message(pprof, PROFILE_SAMPLE);
@@ -125,6 +131,50 @@ static void write_thread(struct pprof *pprof, const struct capture_thread *threa
         if (counts[index])
             write_sample(pprof, &thread->info, interner_key(&keys, index), counts[index],
                          interval_ns);
+}
+
+static void write_allocations(struct pprof *pprof, const struct capture_thread *thread)
+{
+    AUTO(interner_deinit) struct interner keys = {.key_size = 2 * sizeof(uint32_t)};
+    AUTO(array_release) struct allocation *sums = NULL;
+    ARRAY_EACH (allocation, thread->allocations) {
+        uint32_t index =
+            interner_add(&keys, (uint32_t[]){allocation->typed_stack, allocation->heap});
+        if (index == arrlenu(sums)) {
+            arrput(sums, *allocation);
+            continue;
+        }
+        sums[index].objects += allocation->objects;
+        sums[index].bytes += allocation->bytes;
+    }
+    ARRAY_EACH (sum, sums) {
+        begin_sample(pprof, &thread->info, sum->typed_stack, sum->objects, sum->bytes);
+        put_label(pprof, "type", LABEL_TEXT, sum->type);
+        put_label(pprof, "heap", LABEL_TEXT, word(pprof, allocation_heap_name(sum->heap)));
+        end_message(pprof, PROFILE_SAMPLE);
+    }
+}
+
+static void write_allocation_profile(struct pprof *pprof, const struct capture *capture)
+{
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+    put_number(&pprof->profile, PROFILE_PERIOD, BYTES_BETWEEN_ALLOCATION_SAMPLES);
+    ARRAY_EACH (thread, capture->threads)
+        write_allocations(pprof, thread);
+}
+
+static void write_time_profile(struct pprof *pprof, const struct capture *capture,
+                               enum time_mode mode)
+{
+    const char *time = mode == MODE_CPU ? "cpu" : "wall";
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
+    put_number(&pprof->profile, PROFILE_PERIOD, capture->info.interval_ns);
+    ARRAY_EACH (thread, capture->threads)
+        write_thread(pprof, thread, mode, capture->info.interval_ns);
 }
 
 static void write_mapping(struct pprof *pprof, uint64_t id, uint32_t module)
@@ -175,15 +225,12 @@ static void write_strings(struct pprof *pprof, const struct interner *strings)
 void export_pprof(const struct capture *capture, enum time_mode mode, FILE *out)
 {
     struct pprof pprof = {.tables = &capture->tables};
-    const char *time = mode == MODE_CPU ? "cpu" : "wall";
-    write_value_type(&pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-    write_value_type(&pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
-    write_value_type(&pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
-    put_number(&pprof.profile, PROFILE_PERIOD, capture->info.interval_ns);
+    if (mode == MODE_ALLOC)
+        write_allocation_profile(&pprof, capture);
+    else
+        write_time_profile(&pprof, capture, mode);
     put_number(&pprof.profile, PROFILE_TIME, capture->info.start_utc_ns);
     put_number(&pprof.profile, PROFILE_DURATION, capture->duration_ns);
-    ARRAY_EACH (thread, capture->threads)
-        write_thread(&pprof, thread, mode, capture->info.interval_ns);
     write_frames(&pprof, capture->processes ? capture->processes->name : 0);
     write_strings(&pprof, &capture->tables.strings);
     write_strings(&pprof, &pprof.words);
@@ -215,6 +262,12 @@ double export_pprof_size(const struct capture *capture, enum time_mode mode)
                 continue;
             use->counted_for = thread;
             size += use->depth;
+        }
+        const struct allocation *allocations = counted_allocations(thread, mode);
+        ARRAY_EACH (allocation, allocations) {
+            struct stack_use *use = &stacks[allocation->typed_stack];
+            size += use->counted_for == thread ? 0 : use->depth;
+            use->counted_for = thread;
         }
     }
     return size;

@@ -23,18 +23,26 @@ static void write_frames(const struct method_stacks *methods, FILE *out)
     }
 }
 
-/* The thread's samples in time order, with equal neighbours joined. */
+static void add_stretch(struct stretch **stretches, struct stretch next)
+{
+    if (*stretches && arrlast(*stretches).node == next.node)
+        arrlast(*stretches).count += next.count;
+    else if (next.count)
+        arrput(*stretches, next);
+}
+
+/* The thread's samples or allocations in time order, with equal neighbours joined. */
 static struct stretch *stretches_of(const struct method_stacks *methods,
                                     const struct capture_thread *thread, enum time_mode mode)
 {
     struct stretch *stretches = NULL;
-    ARRAY_EACH (sample, thread->samples) {
-        struct stretch next = {methods->node_of[sample->stack], sample_weight(sample, mode)};
-        if (stretches && arrlast(stretches).node == next.node)
-            arrlast(stretches).count += next.count;
-        else if (next.count)
-            arrput(stretches, next);
-    }
+    ARRAY_EACH (sample, thread->samples)
+        add_stretch(&stretches,
+                    (struct stretch){methods->node_of[sample->stack], sample_weight(sample, mode)});
+    const struct allocation *allocations = counted_allocations(thread, mode);
+    ARRAY_EACH (allocation, allocations)
+        add_stretch(&stretches,
+                    (struct stretch){methods->node_of[allocation->typed_stack], allocation->bytes});
     return stretches;
 }
 
@@ -67,14 +75,14 @@ static void write_samples(const struct method_stacks *methods, char *const *numb
     }
 }
 
-static uint64_t write_weights(const struct stretch *stretches, uint64_t interval_ns, FILE *out)
+static uint64_t write_weights(const struct stretch *stretches, uint64_t scale, FILE *out)
 {
-    uint64_t total_ns = 0;
+    uint64_t total = 0;
     ARRAY_EACH (stretch, stretches) {
-        fprintf(out, "%s%" PRIu64, stretch == stretches ? "" : ",", stretch->count * interval_ns);
-        total_ns += stretch->count * interval_ns;
+        fprintf(out, "%s%" PRIu64, stretch == stretches ? "" : ",", stretch->count * scale);
+        total += stretch->count * scale;
     }
-    return total_ns;
+    return total;
 }
 
 static uint64_t running_samples(const struct capture_thread *thread)
@@ -94,31 +102,33 @@ void export_speedscope(const struct capture *capture, enum time_mode mode, FILE 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
           "\"exporter\":\"clrlens@" CLRLENS_VERSION "\",\"name\":",
           out);
+    static const char *const measures[] = {
+        [MODE_WALL] = "wall time", [MODE_CPU] = "CPU time", [MODE_ALLOC] = "allocations"};
     uint32_t name = capture->processes ? capture->processes->name : 0;
-    json_print(out, json_sprintf("%s (%s time)", tables_string(&capture->tables, name),
-                                 mode == MODE_CPU ? "CPU" : "wall"));
+    json_print(out, json_sprintf("%s (%s)", tables_string(&capture->tables, name), measures[mode]));
     fputs(",\"shared\":{\"frames\":[", out);
     write_frames(&methods, out);
     fputs("]},\"profiles\":[", out);
 
     size_t written = 0, busiest = 0;
-    uint64_t most_running = 0;
+    uint64_t most_work = 0;
+    bool in_bytes = mode == MODE_ALLOC;
     ARRAY_EACH (thread, capture->threads) {
         AUTO(array_release) struct stretch *stretches = stretches_of(&methods, thread, mode);
         if (!stretches)
             continue;
         AUTO(heap_release) char *title = thread_title(capture, thread);
-        fprintf(out,
-                "%s\n{\"type\":\"sampled\",\"unit\":\"nanoseconds\",\"name\":", written ? "," : "");
+        fprintf(out, "%s\n{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", written ? "," : "",
+                in_bytes ? "bytes" : "nanoseconds");
         json_print(out, json_string(title));
         fputs(",\"samples\":[", out);
         write_samples(&methods, numbers, stretches, out);
         fputs("],\n\"weights\":[", out);
-        uint64_t total_ns = write_weights(stretches, capture->info.interval_ns, out);
-        fprintf(out, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total_ns);
-        uint64_t running = running_samples(thread);
-        if (running > most_running) {
-            most_running = running;
+        uint64_t total = write_weights(stretches, in_bytes ? 1 : capture->info.interval_ns, out);
+        fprintf(out, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
+        uint64_t work = in_bytes ? total : running_samples(thread);
+        if (work > most_work) {
+            most_work = work;
             busiest = written;
         }
         written++;

@@ -15,6 +15,7 @@
 #define KEYWORD_JIT UINT64_C(0x10)
 #define KEYWORD_EXCEPTION UINT64_C(0x8000)
 #define KEYWORD_PRECOMPILED UINT64_C(0x2000000000)
+#define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
 
 enum {
     RUNTIME_GC_START = 1, /* number:4 generation:4 reason:4 type:4 */
@@ -23,12 +24,14 @@ enum {
     RUNTIME_HEAP_STATS = 4,
     RUNTIME_RESTART_BEGIN = 7,
     RUNTIME_SUSPEND_END = 8,
-    RUNTIME_SUSPEND_BEGIN = 9,       /* reason:4 */
+    RUNTIME_SUSPEND_BEGIN = 9, /* reason:4 */
+    RUNTIME_ALLOCATION_TICK = 10,
     RUNTIME_EXCEPTION = 80,          /* type message */
     RUNTIME_METHOD_LOAD = 143,       /* method:8 module:8 start:8 size:4 token:4 flags:4 NAMES */
     RUNTIME_METHOD_UNLOAD = 144,     /* the same; NAMES is type, name and signature */
     RUNTIME_MODULE_LOAD = 152,       /* module:8 assembly:8 flags:4 0:4 path native-path */
     RUNTIME_PRECOMPILED_ENTRY = 159, /* method:8 NAMES start:8 */
+    RUNTIME_ALLOCATION_SAMPLED = 303,
 
     RUNDOWN_METHOD = 144, /* as the loads, for all that is loaded when a session stops */
     RUNDOWN_COMPLETE = 146,

@@ -12,6 +12,7 @@
 #include "report/heap_text.h"
 #include "report/overview.h"
 #include "report/report.h"
+#include "report/text_allocations.h"
 #include "report/text_events.h"
 #include "report/work_text.h"
 
@@ -525,6 +526,7 @@ void report_print_summary(const struct capture *capture, FILE *out)
         print_hot_methods(&printer);
     if (printer.overview.mode == MODE_WALL || has_hang(capture))
         print_waits(&printer);
+    text_print_allocations(&printer.tree, printer.rows, out);
     text_print_entries(&printer.tree, printer.rows, out);
     text_print_counters(capture, true, out);
     print_heaps(&printer, NULL, printer.rows);
@@ -550,6 +552,7 @@ void report_print_text(const struct capture *capture, const struct capture *base
     if (printer.overview.running_samples)
         print_hot_methods(&printer);
     print_waits(&printer);
+    text_print_allocations(&printer.tree, printer.rows, out);
     text_print_entries(&printer.tree, printer.rows, out);
     text_print_counters(capture, false, out);
     print_heaps(&printer, baseline, printer.rows);

@@ -28,6 +28,7 @@ enum group {
     LOGS,
     CALLS,
     BAD_CALLS,
+    ALLOCATIONS,
     NOT_THINNED
 };
 
@@ -45,6 +46,7 @@ struct loader {
     const struct tables *from;
     uint32_t *stacks; /* the ids in `tables` of those of `from`; 0 until they are needed */
     uint64_t counts[NOT_THINNED], seen[NOT_THINNED], quota;
+    uint64_t allocated_bytes, bytes_passed;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -67,6 +69,8 @@ static enum group group_of(const struct record *record)
         return record->outgoing.duration_ns >= SLOW || outgoing_has_failed(&record->outgoing)
                    ? BAD_CALLS
                    : CALLS;
+    case RECORD_ALLOCATION:
+        return ALLOCATIONS;
     case RECORD_LOG:
         return LOGS;
     default:
@@ -124,6 +128,25 @@ static bool is_kept(struct loader *loader, const struct record *record)
     return loader->seen[group]++ % howmany(loader->counts[group], loader->quota) == 0;
 }
 
+/* Keeps the allocation in which each step of the chunk's bytes ends, and gives it the whole step.
+ * The total stays, and so does each type's share of it on average. */
+static bool thin_allocation(struct loader *loader, struct allocation *allocation)
+{
+    if (loader->counts[ALLOCATIONS] <= loader->quota)
+        return true;
+    uint64_t step = MAX(loader->allocated_bytes / loader->quota, 1);
+    uint64_t bytes = MIN(allocation->bytes, MOST_ALLOCATED_BYTES);
+    uint64_t steps_before = loader->bytes_passed / step;
+    loader->bytes_passed += bytes;
+    uint64_t steps = loader->bytes_passed / step - steps_before;
+    if (!steps)
+        return false;
+    allocation->bytes = steps * step;
+    allocation->objects = (uint64_t)((double)MIN(allocation->objects, bytes) / (double)bytes *
+                                     (double)allocation->bytes);
+    return true;
+}
+
 static uint32_t copy_stack(struct loader *loader, uint32_t stack)
 {
     if (stack && !loader->stacks[stack])
@@ -160,7 +183,8 @@ static void load_record(struct sink *self, const struct record *given)
 {
     struct loader *loader = (struct loader *)self;
     struct record record = *given;
-    if (!is_kept(loader, given)) {
+    bool is_allocation = record.type == RECORD_ALLOCATION;
+    if (is_allocation ? !thin_allocation(loader, &record.allocation) : !is_kept(loader, given)) {
         loader->left_out++;
         return;
     }
@@ -175,8 +199,11 @@ static void load_record(struct sink *self, const struct record *given)
 
 static void count_record(struct sink *self, const struct record *record)
 {
+    struct loader *loader = (struct loader *)self;
     if (group_of(record) != NOT_THINNED)
-        ((struct loader *)self)->counts[group_of(record)]++;
+        loader->counts[group_of(record)]++;
+    if (record->type == RECORD_ALLOCATION)
+        loader->allocated_bytes += MIN(record->allocation.bytes, MOST_ALLOCATED_BYTES);
 }
 
 static void read_chunk(struct loader *loader, size_t index, struct tables *tables,
@@ -217,6 +244,7 @@ static void load_thinned(struct loader *loader, size_t index)
     tables_init(&own);
     memset(loader->counts, 0, sizeof loader->counts);
     memset(loader->seen, 0, sizeof loader->seen);
+    loader->allocated_bytes = loader->bytes_passed = 0;
     read_chunk(loader, index, &own, count_record);
     loader->quota = quota_of(loader->excerpt, index);
     bool thin = false;
