@@ -1,5 +1,6 @@
 /* Each judges one look at a process, and appends its verdicts to a growing array. */
 #pragma once
+#include "findings/allocators.h"
 #include "findings/growth.h"
 #include "findings/profile.h"
 
@@ -24,6 +25,7 @@ struct detector_state {
     struct growth_history growths[QUANTITY_COUNT];
     uint64_t full_gc_seen_at; /* of the first that has not yet settled; or 0 */
     uint32_t settled_full_gcs, unsettled_full_gcs;
+    struct allocators allocators; /* likewise, for the stretches of GCs */
 };
 
 /* These need a view that has a reader. */

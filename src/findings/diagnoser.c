@@ -32,12 +32,14 @@ void diagnoser_deinit(struct diagnoser *diagnoser)
     suspicions_release(&diagnoser->suspicions);
     suspicions_release(&diagnoser->ended);
     throw_sites_release(&diagnoser->state.throw_sites);
+    allocators_clear(&diagnoser->state.allocators);
     profile_deinit(&diagnoser->state.profile);
 }
 
 void diagnoser_forget_ids(struct diagnoser *diagnoser)
 {
     throw_sites_release(&diagnoser->state.throw_sites);
+    allocators_clear(&diagnoser->state.allocators);
     profile_forget_stacks(&diagnoser->state.profile);
 }
 

@@ -220,6 +220,12 @@ static struct verdict heavy_verdict(struct view *view, const struct detector_sta
         return verdict;
     }
     describe_gcs(&total, stretch == &state->heavy_gcs, &verdict);
+    /* What is allocated says nothing of who calls GC.Collect. */
+    enum gc_cause cause = costliest_kind(&total.gc).cause;
+    bool is_churn = stretch == &state->large_gcs || cause == GC_CAUSE_LARGE;
+    if ((is_churn || cause != GC_CAUSE_INDUCED) &&
+        allocators_explain(&state->allocators, view->tables, is_churn, &verdict))
+        return verdict;
     /* Under Server GC, the thread that asks for a GC blocks before the pause begins. If its wait is
      * classified in that gap, it is not known to be for the GC, and a long pause cools the thread.
      */
@@ -254,6 +260,7 @@ void detect_gc_trouble(struct view *view, struct detector_state *state, struct v
     struct stretch *heavy = &state->heavy_gcs, *large = &state->large_gcs;
     struct totals window = stretch_window(heavy, now);
     (void)stretch_window(large, now);
+    allocators_update(&state->allocators, view);
     /* A stall or a stop is one endless pause, which says nothing of how much is allocated. The
      * window stays open while a stall is only suspected: most such pauses turn out sound. */
     const struct view_thread *first = view_find_thread(view, view->pid);
@@ -267,6 +274,8 @@ void detect_gc_trouble(struct view *view, struct detector_state *state, struct v
         stretch_close_window(heavy, now, !is_stuck && is_heavy(&window));
         stretch_close_window(large, now, !is_stuck && window.gc.large);
         window = (struct totals){0};
+        if (view->time > MAX(heavy->last.time_ns, large->last.time_ns) + LONGEST_BREAK)
+            allocators_clear(&state->allocators);
     }
     bool may_churn = large->holds || window.gc.large ||
                      (view->gc.was_last_for_large && !large->has_closed_window);

@@ -108,7 +108,8 @@ struct view {
     struct view_cpus cpus;
     struct view_memory memory;
     struct view_throws throws;
-    const struct awaits *awaits; /* from an earlier look at the heap; NULL if there was none */
+    struct allocation *allocations; /* a growing array: some or all of those since the last look */
+    const struct awaits *awaits;    /* from an earlier look at the heap; NULL if there was none */
 };
 
 /* NULL if there is none. It searches them all. */

@@ -39,6 +39,10 @@ static void tap(struct sink *self, const struct record *record)
         ARRAY_EACH (process, recorder->processes)
             if ((uint32_t)process->view.view.pid == record->exception.pid)
                 runtime_view_add_throw(&process->view, &record->exception);
+    if (record->type == RECORD_ALLOCATION)
+        ARRAY_EACH (process, recorder->processes)
+            if ((uint32_t)process->view.view.pid == record->allocation.pid)
+                runtime_view_add_allocation(&process->view, &record->allocation);
     recorder->exits.tap.put(&recorder->exits.tap, record);
 }
 
@@ -333,7 +337,7 @@ static void diagnose(const struct recorder *recorder, struct recorded_process *p
                           hmlenu(process->sampler->threads), &process->view.view.memory);
     process->view.view.awaits = process->awaits.awaits.time ? &process->awaits.awaits : NULL;
     diagnoser_look(&process->diagnoser, &process->view.view, recorder->sink);
-    ARRAY_CLEAR(process->view.view.throws.latest);
+    runtime_view_clear_events(&process->view);
 }
 
 static void flush_process(struct recorder *recorder, struct recorded_process *process, bool final)
@@ -500,7 +504,7 @@ void recorder_trim_tables(struct recorder *recorder)
     ARRAY_EACH (process, recorder->processes) {
         sampler_move_stacks(process->sampler, &old);
         diagnoser_forget_ids(&process->diagnoser);
-        ARRAY_CLEAR(process->view.view.throws.latest);
+        runtime_view_clear_events(&process->view);
         await_watch_forget(&process->awaits);
     }
     ARRAY_EACH (feed, recorder->feeds)

@@ -107,6 +107,7 @@ void runtime_view_deinit(struct runtime_view *view)
 {
     arrfree(view->view.threads);
     arrfree(view->view.throws.latest);
+    arrfree(view->view.allocations);
     cpu_supply_deinit(&view->supply);
 }
 
@@ -173,6 +174,19 @@ void runtime_view_add_throw(struct runtime_view *view, const struct exception *e
     if (arrlenu(throws->latest) < MOST_KEPT)
         arrput(throws->latest,
                ((struct view_throw){exception->tid, exception->type, exception->stack}));
+}
+
+void runtime_view_add_allocation(struct runtime_view *view, const struct allocation *allocation)
+{
+    enum { MOST_KEPT = 8192 };
+    if (arrlenu(view->view.allocations) < MOST_KEPT)
+        arrput(view->view.allocations, *allocation);
+}
+
+void runtime_view_clear_events(struct runtime_view *view)
+{
+    ARRAY_CLEAR(view->view.throws.latest);
+    ARRAY_CLEAR(view->view.allocations);
 }
 
 static void send_note(const struct view *view, uint64_t time_ns, const char *text,

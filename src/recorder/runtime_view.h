@@ -25,8 +25,10 @@ void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender);
 /* Takes a whole look through a sampler, whose walker is the view's. */
 void runtime_view_take(struct runtime_view *view, struct sampler *sampler);
 
-/* For the next look. Its user clears `view.throws.latest` after each. */
+/* For the next look. Its user clears them after each. */
 void runtime_view_add_throw(struct runtime_view *view, const struct exception *exception);
+void runtime_view_add_allocation(struct runtime_view *view, const struct allocation *allocation);
+void runtime_view_clear_events(struct runtime_view *view);
 
 /* Sends a note of each thing that keeps findings or names from being read, once. */
 void runtime_view_tell_obstacles(struct runtime_view *view, uint64_t time_ns, struct sink *sink);
