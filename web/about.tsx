@@ -10,7 +10,7 @@ const KEYS = [
   ["0", "Show the whole capture"],
   ["1 to 7", "Choose a view"],
   ["F", "Go to the next finding"],
-  ["C", "Switch between CPU time and wall time"],
+  ["C", "Switch between CPU time, wall time and any allocations"],
   ["/", "Filter stacks by method, or search the events"],
   ["Tab, then arrows", "Move through the timeline, a graph or a table"],
   ["Enter", "Zoom in on the chosen box"],

@@ -54,6 +54,7 @@ function pageKeys(profile: Profile, update: Report["update"]): Record<string, ()
   const zoom = (factor: number) => (): void => update((view) => zoomed(profile, view, factor));
   const pan = (share: number) => (): void => update((view) => panned(profile, view, share));
   const findings = profile.capture.findings.length;
+  const { modes } = profile;
   return {
     ...Object.fromEntries(tabsOf(profile).map((tab, i) => [i + 1, () => update({ tab })])),
     "+": zoom(0.5),
@@ -64,7 +65,7 @@ function pageKeys(profile: Profile, update: Report["update"]): Record<string, ()
     a: pan(-0.25),
     d: pan(0.25),
     0: () => update(profile.whole),
-    c: () => update(({ mode }) => ({ mode: mode === "cpu" ? "wall" : "cpu" })),
+    c: () => update(({ mode }) => ({ mode: modes[(modes.indexOf(mode) + 1) % modes.length] })),
     f: () =>
       update((view) =>
         findings ? viewOfFinding(profile, view, (view.finding + 1) % findings) : view,

@@ -181,6 +181,12 @@ export function Findings(): VNode | null {
   );
 }
 
+const MODES: [Mode, string, string][] = [
+  ["cpu", "CPU time", "Count only threads that are running: why is it busy?"],
+  ["wall", "Wall time", "Count waiting too: why is it slow or stuck?"],
+  ["alloc", "Allocations", "Count allocated bytes: why are there so many GCs?"],
+];
+
 /** What is counted: which time, in which states, of which threads. The states are the legend too. */
 export function Toolbar(): VNode {
   const { profile, view, update } = useReport();
@@ -195,10 +201,7 @@ export function Toolbar(): VNode {
     <div class="toolbar">
       <Choice<Mode>
         label="Time to count"
-        options={[
-          ["cpu", "CPU time", "Count only threads that are running: why is it busy?"],
-          ["wall", "Wall time", "Count waiting too: why is it slow or stuck?"],
-        ]}
+        options={MODES.filter(([mode]) => profile.modes.includes(mode))}
         value={view.mode}
         choose={(mode) => update({ mode })}
       />

@@ -3,6 +3,7 @@
 #include "analysis/call_tree.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/units.h"
 
 /* The most runs that a page holds: about 3 MB of it, and 10 ms of work for each zoom. */
 enum { RUN_BUDGET = 1200000 };
@@ -194,6 +195,22 @@ static struct list list_totals(const struct capture_thread *thread, const uint32
     return totals;
 }
 
+static struct list list_allocations(struct page_tables *page, const struct capture_thread *thread,
+                                    uint32_t first_stack, uint64_t period_ns)
+{
+    AUTO(array_release) struct allocation *sums = page_allocations_sum(thread, period_ns);
+    struct list list = {.length = arrlenu(sums)};
+    uint64_t last = 0;
+    ARRAY_EACH (sum, sums) {
+        struct activity activity = {first_stack + sum->typed_stack, STATE_RUNNING, WAIT_UNKNOWN};
+        bytes_append_uleb(&list.bytes, sum->time_ns / MICROSECOND - last);
+        bytes_append_uleb(&list.bytes, interner_add(&page->activities, &activity));
+        bytes_append_uleb(&list.bytes, sum->bytes);
+        last = sum->time_ns / MICROSECOND;
+    }
+    return list;
+}
+
 static struct list add_capture(struct page_tables *page, const struct capture *capture,
                                bool with_timeline)
 {
@@ -205,6 +222,7 @@ static struct list add_capture(struct page_tables *page, const struct capture *c
     AUTO(array_release) uint32_t *activities = NULL;
     AUTO(array_release) uint64_t *counts = NULL;
     uint64_t limit = run_limit(capture);
+    uint64_t period_ns = with_timeline ? page_allocations_period(capture) : UINT64_MAX;
     ARRAY_EACH (thread, capture->threads) {
         find_activities(page, thread, first_stack, &activities);
         while (arrlenu(counts) < page->activities.count)
@@ -224,6 +242,9 @@ static struct list add_capture(struct page_tables *page, const struct capture *c
         bytes_append_uleb(&threads.bytes, stride);
         append_list(&threads.bytes, &runs);
         append_list(&threads.bytes, &totals);
+        AUTO(list_release)
+        struct list allocations = list_allocations(page, thread, first_stack, period_ns);
+        append_list(&threads.bytes, &allocations);
     }
     return threads;
 }

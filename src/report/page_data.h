@@ -24,7 +24,8 @@
  *   list      traced calls, in time order: id, parent, pid, tid, time and duration in ns, frame,
  *             outcome, whether async, and as JSON or empty: args, out, result, exception
  *
- * A thread is its pid, tid, name, CPU time in ns and stride, then a list of runs and one of totals.
+ * A thread is its pid, tid, name, CPU time in ns and stride, then a list of runs, one of totals and
+ * one of allocations: microseconds since the last, an activity whose leaf is the type, and bytes.
  * A run is a stretch of one activity: twice its id if the run follows the last one directly and is
  * one stride long, or else one more than that, the gap before it and its length, both in intervals.
  * With a stride above 1 the runs hold only one sample in so many, and the totals give the exact
@@ -38,6 +39,12 @@
 uint8_t *page_data_create(const struct capture *capture, const struct capture *baseline);
 
 json_t *page_facts_create(const struct capture *capture);
+
+/* A growing array, in time order, of a thread's bytes by period and typed stack. */
+struct allocation *page_allocations_sum(const struct capture_thread *thread, uint64_t period_ns);
+
+/* The shortest period with which a page can hold all the sums. */
+uint64_t page_allocations_period(const struct capture *capture);
 
 /* These append to a growing array. */
 void page_entries_append(const struct capture *capture, uint8_t **out);

@@ -126,7 +126,9 @@ export function Details(): VNode {
   return (
     <aside aria-label="Details">
       <header>
-        <h2>{chosen?.[0] ?? "Where the time went"}</h2>
+        <h2>
+          {chosen?.[0] ?? (view.mode === "alloc" ? "What was allocated" : "Where the time went")}
+        </h2>
         {chosen && (
           <button class="link" title="Close (Esc)" onClick={() => update(closingDetails)}>
             Close

@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import { countsInMode } from "../model/selection.ts";
 import { totalsBy } from "../model/tree.ts";
 import { MethodName } from "../ui/controls.tsx";
-import { formatChange, formatPercent, sourceOf, withoutFolder } from "../ui/format.ts";
-import { choosingMethod, type Report, timeOf, useReport } from "../ui/report.ts";
+import { formatPercent, sourceOf, withoutFolder } from "../ui/format.ts";
+import { amountOf, growthOf, choosingMethod, type Report, useReport } from "../ui/report.ts";
 import { Ranking } from "./ranking.tsx";
 
 /** The method's total by source line. A recursive sample goes to its innermost call's line. */
@@ -29,7 +29,7 @@ function timeByLine({ profile, selection, view }: Report, method: number): Map<s
 export function MethodDetails({ method }: { method: number }): VNode {
   const report = useReport();
   const { profile, selection, update } = report;
-  const { tree, nodes, baseline, sum, ticks } = selection;
+  const { tree, nodes, baseline, sum } = selection;
   const { name, module } = profile.methods[method];
   const total = selection.methods().total[method];
   const lines = [...timeByLine(report, method)];
@@ -40,10 +40,10 @@ export function MethodDetails({ method }: { method: number }): VNode {
     return (
       <div>
         <small>{label}</small>
-        <b>{formatPercent(samples, sum)}</b> {timeOf(report, samples)}
+        <b>{formatPercent(samples, sum)}</b> {amountOf(report, samples)}
         {baseline && (
           <div class={change > 0 ? "grew" : "shrank"}>
-            {formatChange(change, ticks) || "no change"}
+            {growthOf(report, change) || "no change"}
           </div>
         )}
       </div>
@@ -64,7 +64,7 @@ export function MethodDetails({ method }: { method: number }): VNode {
         values={values}
         entry={(id) => ({
           name: <MethodName method={profile.methods[id]} />,
-          figure: timeOf(report, values[id]),
+          figure: amountOf(report, values[id]),
           share: values[id] / total,
           choose: () => update(choosingMethod(id)),
         })}
@@ -90,7 +90,7 @@ export function MethodDetails({ method }: { method: number }): VNode {
         values={Float64Array.from(lines, ([, samples]) => samples)}
         entry={(i) => ({
           name: <span class="name">{lines[i][0]}</span>,
-          figure: timeOf(report, lines[i][1]),
+          figure: amountOf(report, lines[i][1]),
           share: lines[i][1] / (total || lines[i][1]),
         })}
       />

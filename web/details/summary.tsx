@@ -6,8 +6,9 @@ import { type Tally, usualActivity } from "../model/selection.ts";
 import { IDLE, RUNNABLE, RUNNING, STATES } from "../model/states.ts";
 import type { Tree } from "../model/tree.ts";
 import { MethodName, StateSwatch } from "../ui/controls.tsx";
-import { formatChange, formatPercent } from "../ui/format.ts";
-import { choosingMethod, timeOf, useReport } from "../ui/report.ts";
+import { formatPercent } from "../ui/format.ts";
+import { amountOf, growthOf, choosingMethod, useReport } from "../ui/report.ts";
+import { Allocations } from "./allocations.tsx";
 import { Ranking } from "./ranking.tsx";
 import { Stack } from "./stack.tsx";
 
@@ -59,7 +60,7 @@ function HotMethods(): VNode {
     own.reduce((sum, samples, method) => sum + (samples && samples - self[method]), 0) > all / 10;
   return (
     <>
-      {ranking(`Hottest methods, of ${timeOf(report, all)} on the CPU`, self)}
+      {ranking(`Hottest methods, of ${amountOf(report, all)} on the CPU`, self)}
       {callsMatter && ranking("Your methods, with the package and framework code they call", own)}
     </>
   );
@@ -87,7 +88,7 @@ function Waits(): VNode {
             <MethodName method={profile.methods[methodOf(key)]} />
           </>
         ),
-        figure: `${STATES[key % STATES.length].label} · ${timeOf(report, waits[key])}`,
+        figure: `${STATES[key % STATES.length].label} · ${amountOf(report, waits[key])}`,
         share: waits[key] / longest,
         choose: () => update({ ...choosingMethod(methodOf(key)), mode: "wall" }),
       })}
@@ -103,7 +104,8 @@ function chargedTo(profile: Profile, tree: Tree, tally: Tally, mode: Mode): Floa
 }
 
 function Changes({ baseline }: { baseline: Tally }): VNode {
-  const { profile, selection, view, update } = useReport();
+  const report = useReport();
+  const { profile, selection, view, update } = report;
   const before = chargedTo(profile, selection.tree, baseline, view.mode);
   const growth = chargedTo(profile, selection.tree, selection, view.mode).map((samples, method) => {
     const change = samples - before[method];
@@ -117,7 +119,7 @@ function Changes({ baseline }: { baseline: Tally }): VNode {
         values={growth.map((change) => change * sign)}
         entry={(method) => ({
           name: <MethodName method={profile.methods[method]} />,
-          figure: formatChange(growth[method], selection.ticks),
+          figure: growthOf(report, growth[method]),
           share: Math.abs(growth[method]) / largest,
           choose: () => update(choosingMethod(method)),
         })}
@@ -136,12 +138,15 @@ function Changes({ baseline }: { baseline: Tally }): VNode {
 export function Summary(): VNode {
   const { profile, selection, view } = useReport();
   const { lanes, baseline } = selection;
-  const usual = lanes.length === 1 ? usualActivity(profile, lanes[0].thread, view) : -1;
+  const usual =
+    lanes.length === 1 && view.mode !== "alloc"
+      ? usualActivity(profile, lanes[0].thread, view)
+      : -1;
   return (
     <>
       {baseline && <Changes baseline={baseline} />}
       {view.mode === "wall" && <Waits />}
-      <HotMethods />
+      {view.mode === "alloc" ? <Allocations /> : <HotMethods />}
       {view.mode === "cpu" && <Waits />}
       {usual >= 0 && (
         <>

@@ -1,7 +1,7 @@
 // Reads what src/report/page_data.h describes. Times are milliseconds from the capture's start.
 import type { Heap } from "./heap.ts";
 
-export type Mode = "cpu" | "wall";
+export type Mode = "cpu" | "wall" | "alloc";
 
 export interface Range {
   start: number;
@@ -105,6 +105,8 @@ export interface Thread {
   runs: Runs;
   /** Exact counts of samples, where the runs do not give them; otherwise empty. */
   totals: { activity: Uint32Array; count: Float64Array };
+  /** In time order. The leaf of each activity's stack stands for the allocated type. */
+  allocations: { time: number; activity: number; bytes: number }[];
 }
 
 /** A trigger, mark, request, exception, GC pause, event or log message. */
@@ -286,6 +288,15 @@ function readTotals(input: Reader): Thread["totals"] {
   return totals;
 }
 
+function readAllocations(input: Reader): Thread["allocations"] {
+  let now = 0;
+  return input.list(() => ({
+    time: (now += input.number()) / 1000,
+    activity: input.number(),
+    bytes: input.number(),
+  }));
+}
+
 function readThread(input: Reader): Thread {
   const head = {
     pid: input.number(),
@@ -294,7 +305,12 @@ function readThread(input: Reader): Thread {
     cpuTime: input.number() / 1e6,
     stride: input.number(),
   };
-  return { ...head, runs: readRuns(input, head.stride), totals: readTotals(input) };
+  return {
+    ...head,
+    runs: readRuns(input, head.stride),
+    totals: readTotals(input),
+    allocations: readAllocations(input),
+  };
 }
 
 function readEntries(input: Reader): Entry[] {

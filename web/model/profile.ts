@@ -1,5 +1,5 @@
 // The data, and what follows from it whatever the reader selects.
-import type { Data, Entry, Finding, Method, Range, Runs, Thread } from "./data.ts";
+import type { Data, Entry, Finding, Method, Mode, Range, Runs, Thread } from "./data.ts";
 import { ENTRY_KINDS, TRIGGER } from "./entries.ts";
 import { IDLE, STATES, stateOf, stateWords } from "./states.ts";
 
@@ -16,6 +16,8 @@ export interface Lane {
 
 export interface Profile extends Data {
   whole: Range;
+  /** Those that this capture has anything to count in. */
+  modes: Mode[];
   /** By activity: an index into STATES. */
   states: Uint8Array;
   /** The indexes into STATES that occur. */
@@ -79,9 +81,9 @@ export function framesOf({ stacks }: Profile, stack: number): number[] {
   return frames;
 }
 
-export function isIdle({ runs, totals }: Thread, states: Uint8Array): boolean {
+export function isIdle({ runs, totals, allocations }: Thread, states: Uint8Array): boolean {
   const idle = (activity: number): boolean => states[activity] === IDLE;
-  return runs.activity.every(idle) && totals.activity.every(idle);
+  return runs.activity.every(idle) && totals.activity.every(idle) && !allocations.length;
 }
 
 function findSites({ methods, stacks }: Data, leaves: Uint32Array): Uint32Array {
@@ -135,8 +137,10 @@ export function createProfile(data: Data): Profile {
     (last, lane) => Math.max(last, lane.thread.runs.end.at(-1) ?? 0),
     1,
   );
+  const hasAllocations = capture.threads.some((thread) => thread.allocations.length);
   return {
     ...data,
+    modes: hasAllocations ? ["cpu", "wall", "alloc"] : ["cpu", "wall"],
     whole: { start: 0, end: Math.max(capture.duration, lastTick * capture.interval) },
     states,
     statesSeen: [...STATES.keys()].filter((state) => states.includes(state)),

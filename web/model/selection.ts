@@ -1,11 +1,11 @@
 // Counts the samples that a view selects.
 import type { Mode, Range, Thread } from "./data.ts";
-import { isIdle, type Lane, type Profile, runsBetween } from "./profile.ts";
+import { firstWhere, isIdle, type Lane, type Profile, runsBetween } from "./profile.ts";
 import { RUNNING } from "./states.ts";
 import { methodTimes, nodeTimes, type Times, type Tree } from "./tree.ts";
 import type { View } from "./view.ts";
 
-/** The selected samples of one capture. */
+/** The selected samples of one capture. In allocation mode, it counts bytes. */
 export interface Tally {
   /** After the filters, in either mode. */
   byActivity: Float64Array;
@@ -98,6 +98,21 @@ export function countActivities(profile: Profile, threads: Thread[], range: Rang
   return counts;
 }
 
+/** Allocated bytes by activity. */
+function countBytes(profile: Profile, threads: Thread[], range: Range): Float64Array {
+  const counts = new Float64Array(profile.states.length);
+  const whole = isWhole(profile, range);
+  for (const { allocations } of threads) {
+    const indexAt = (time: number): number =>
+      firstWhere(allocations.length, (i) => allocations[i].time >= time);
+    const end = whole ? allocations.length : indexAt(range.end);
+    for (let i = indexAt(range.start); i < end; i++) {
+      counts[allocations[i].activity] += allocations[i].bytes;
+    }
+  }
+  return counts;
+}
+
 /** What a thread did most in a range, or -1 if it has no sample there. */
 export function usualActivity(profile: Profile, { runs }: Thread, range: Range): number {
   const [from, to] = ticksOf(profile, range);
@@ -162,8 +177,10 @@ export function select(profile: Profile, view: View, tree: Tree, filter: Filter)
   const ticks = isWhole(profile, view)
     ? (capture.duration || whole.end) / capture.interval
     : to - from;
+  const inBytes = view.mode === "alloc";
+  const measure = inBytes ? countBytes : countActivities;
   const count = (some: Thread[], range: Range, scale: number): Tally =>
-    tally(profile, tree, countActivities(profile, some, range), filter, view.mode, scale);
+    tally(profile, tree, measure(profile, some, range), filter, view.mode, scale);
   return {
     ...count(threads, view, 1),
     tree,
@@ -175,7 +192,7 @@ export function select(profile: Profile, view: View, tree: Tree, filter: Filter)
       count(
         baselineThreads(profile, view, lanes),
         whole,
-        (ticks * baseline.interval) / (baseline.duration || 1),
+        (ticks * (inBytes ? capture : baseline).interval) / (baseline.duration || 1),
       ),
   };
 }

@@ -104,6 +104,11 @@ export function unfiltered(profile: Profile, view: View): View {
 
 const MS_BEFORE_CRASH = 2000;
 
+function modeOfFinding({ modes }: Profile, kind: string): Mode {
+  if (kind === "gc-heavy" && modes.includes("alloc")) return "alloc";
+  return ["busy-thread", "jit-heavy", "exception-storm"].includes(kind) ? "cpu" : "wall";
+}
+
 export function viewOfFinding(profile: Profile, view: View, finding: number): View {
   const { kind, start, end } = profile.capture.findings[finding];
   const lead = kind === "crash" ? MS_BEFORE_CRASH : 0;
@@ -111,7 +116,7 @@ export function viewOfFinding(profile: Profile, view: View, finding: number): Vi
     ...unfiltered(profile, view),
     ...fitRange(profile, { start: start - lead, end }),
     threads: profile.findingLanes[finding].map((lane) => lane.id),
-    mode: ["busy-thread", "jit-heavy", "exception-storm"].includes(kind) ? "cpu" : "wall",
+    mode: modeOfFinding(profile, kind),
     finding,
   };
 }
@@ -171,7 +176,7 @@ export function fromFragment(profile: Profile, fragment: string): View {
     showIdle: flag("showIdle"),
     hiddenStates: ids("hiddenStates", STATES.length),
     text: fields.get("text") ?? "",
-    mode: choice("mode", ["cpu", "wall"]),
+    mode: choice("mode", profile.modes),
     fold: choice("fold", FOLDS),
     tab: choice("tab", tabsOf(profile)),
     focus: ids("focus", profile.leaves.length)[0] ?? 0,

@@ -4,7 +4,7 @@ import { useContext } from "preact/hooks";
 import type { Profile } from "../model/profile.ts";
 import type { Filter, Selection } from "../model/selection.ts";
 import { NONE, type View } from "../model/view.ts";
-import { formatDuration } from "./format.ts";
+import { formatBytes, formatChange, formatDuration } from "./format.ts";
 import type { Palette } from "./theme.ts";
 
 export interface Report {
@@ -24,6 +24,13 @@ export const useReport = (): Report => useContext(ReportContext) as Report;
 
 export const choosingMethod = (method: number): Partial<View> => ({ method, sampleLane: NONE });
 
-/** The thread time that so many samples stand for. */
-export const timeOf = ({ profile }: Report, samples: number): string =>
-  formatDuration(samples * profile.capture.interval);
+/** What a count stands for: thread time, or in allocation mode bytes. */
+export const amountOf = ({ profile, view }: Report, count: number): string =>
+  view.mode === "alloc" ? formatBytes(count) : formatDuration(count * profile.capture.interval);
+
+/** A difference from the baseline, for each second. Empty if it is next to nothing. */
+export function growthOf({ profile, view, selection: { ticks } }: Report, count: number): string {
+  if (view.mode !== "alloc") return formatChange(count, ticks);
+  const rate = (1000 * Math.abs(count)) / (ticks * profile.capture.interval);
+  return rate < 1 ? "" : `${count > 0 ? "+" : "−"}${formatBytes(rate)}/s`;
+}

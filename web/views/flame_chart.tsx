@@ -75,7 +75,10 @@ export function FlameChart(): VNode {
           }
         />
       ) : (
-        <p class="empty">This thread has no {view.mode} time that passes the filters here.</p>
+        <p class="empty">
+          This thread has no {view.mode === "wall" ? "wall" : "cpu"} time that passes the filters
+          here.
+        </p>
       )}
     </div>
   );

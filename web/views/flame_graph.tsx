@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Selection } from "../model/selection.ts";
 import { childrenOf } from "../model/tree.ts";
-import { formatChange, formatPercent } from "../ui/format.ts";
-import { timeOf, useReport } from "../ui/report.ts";
+import { formatPercent } from "../ui/format.ts";
+import { amountOf, growthOf, useReport } from "../ui/report.ts";
 import { mix } from "../ui/theme.ts";
 import { type Box, Boxes, codeColour } from "./boxes.tsx";
 
@@ -34,7 +34,7 @@ function layOut({ tree, nodes: { total } }: Selection, focus: number): Box[][] {
 export function FlameGraph(): VNode {
   const report = useReport();
   const { selection, view, update, palette } = report;
-  const { nodes, baseline, sum, ticks } = selection;
+  const { nodes, baseline, sum } = selection;
   const focus = nodes.total[view.focus] ? view.focus : 0;
   const rows = useMemo(() => layOut(selection, focus), [selection, focus]);
   const growth = ({ node }: Box): number => nodes.total[node] - (baseline?.nodes.total[node] ?? 0);
@@ -54,11 +54,11 @@ export function FlameGraph(): VNode {
         label="Flame graph"
         rows={rows}
         fill={(box) => (baseline ? growthColour(box) : codeColour(report, box))}
-        figure={(box) => (baseline ? formatChange(growth(box), ticks) : share(box))}
+        figure={(box) => (baseline ? growthOf(report, growth(box)) : share(box))}
         describe={(box) => [
-          `${share(box)}: ${timeOf(report, nodes.total[box.node])} in all, ${timeOf(report, nodes.self[box.node])} in itself`,
+          `${share(box)}: ${amountOf(report, nodes.total[box.node])} in all, ${amountOf(report, nodes.self[box.node])} in itself`,
           ...(baseline
-            ? [`Against the baseline: ${formatChange(growth(box), ticks) || "no change"}`]
+            ? [`Against the baseline: ${growthOf(report, growth(box)) || "no change"}`]
             : []),
         ]}
         zoomTo={({ node }) => update({ focus: node })}

@@ -4,8 +4,8 @@ import { useState } from "preact/hooks";
 import { rankOf } from "../model/profile.ts";
 import type { View } from "../model/view.ts";
 import { CODE_KINDS, MethodName, onKeys, Swatch } from "../ui/controls.tsx";
-import { formatChange, formatPercent } from "../ui/format.ts";
-import { choosingMethod, timeOf, useReport } from "../ui/report.ts";
+import { formatPercent } from "../ui/format.ts";
+import { amountOf, growthOf, choosingMethod, useReport } from "../ui/report.ts";
 import { Scroller } from "../ui/scroller.tsx";
 
 export const ROW_HEIGHT = 22;
@@ -87,7 +87,7 @@ function TimeCell({ samples }: { samples: number }): VNode {
   const share = formatPercent(samples, report.selection.sum);
   return (
     <div role="gridcell" class="time" style={{ "--share": share }}>
-      <span>{samples > 0 && timeOf(report, samples)}</span>
+      <span>{samples > 0 && amountOf(report, samples)}</span>
       <span>{samples > 0 && share}</span>
     </div>
   );
@@ -130,7 +130,7 @@ export function Table({ label, rows, changeOf, reveal = -1, toggle }: Props): VN
         <TimeCell samples={row.self} />
         {selection.baseline && (
           <div role="gridcell" class={`by-change ${row.change > 0 ? "grew" : "shrank"}`}>
-            {formatChange(row.change, selection.ticks)}
+            {growthOf(report, row.change)}
           </div>
         )}
         <div

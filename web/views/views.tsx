@@ -5,7 +5,7 @@ import type { Fold } from "../model/tree.ts";
 import { defaultView, tabsOf, unfiltered, type View } from "../model/view.ts";
 import { CopyButton, onKeys, Swatch } from "../ui/controls.tsx";
 import { counted, formatTime } from "../ui/format.ts";
-import { type Report, timeOf, useReport } from "../ui/report.ts";
+import { type Report, amountOf, useReport } from "../ui/report.ts";
 import { CallTree } from "./call_tree.tsx";
 import { EntryFilters, EntryTable } from "./entry_table.tsx";
 import { FlameChart } from "./flame_chart.tsx";
@@ -72,14 +72,15 @@ function Scope(): VNode {
   const { lanes, sum, estimated } = selection;
   const step = (view.end - view.start) / 20;
   const whole = isWhole(profile, view);
+  const inBytes = view.mode === "alloc";
+  const time = `of ${view.mode === "cpu" ? "CPU" : "wall"} time (${counted(sum, "sample")})`;
   const narrowed =
     !whole || view.threads.length || view.hiddenStates.length || view.text || view.threadText;
   return (
     <footer>
       <span role="status">
-        {estimated && "About "}
-        <b>{timeOf(report, sum)}</b> of {view.mode === "cpu" ? "CPU" : "wall"} time (
-        {counted(sum, "sample")}) in{" "}
+        {(estimated || inBytes) && "About "}
+        <b>{amountOf(report, sum)}</b> {inBytes ? "allocated" : time} in{" "}
         {lanes.length === 1 ? lanes[0].label : counted(lanes.length, "thread")}
         {!whole && `, from ${formatTime(view.start, step)} to ${formatTime(view.end, step)}`}
       </span>
@@ -100,6 +101,7 @@ function Scope(): VNode {
 function Nothing(): VNode {
   const { profile, view, selection, update } = useReport();
   if (!profile.capture.samples) return <p class="empty">This capture holds no samples.</p>;
+  if (view.mode === "alloc") return <p class="empty">No allocation passes the filters.</p>;
   const waited = selection.byActivity.some((samples) => samples);
   return (
     <p class="empty">
