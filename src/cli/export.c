@@ -14,16 +14,15 @@
 static const struct format {
     const char *name;
     void (*write)(const struct capture *capture, enum time_mode mode, FILE *out);
-    bool binary;
     double (*least_size)(const struct capture *capture, enum time_mode mode);
-    bool counts_bytes;
+    bool binary, counts_bytes;
 } formats[] = {
-    {"collapsed", export_collapsed, false, export_collapsed_size, true},
-    {"speedscope", export_speedscope, false, export_speedscope_size, true},
-    {"pprof", export_pprof, true, export_pprof_size, true},
-    {"chrome", export_chrome, false, export_chrome_size, false},
-    {"nettrace", export_nettrace, true, export_nettrace_size, false},
-    {"jsonl", export_jsonl, false, export_jsonl_size, true},
+    {"collapsed", export_collapsed, export_collapsed_size, false, true},
+    {"speedscope", export_speedscope, export_speedscope_size, false, true},
+    {"pprof", export_pprof, export_pprof_size, true, true},
+    {"chrome", export_chrome, export_chrome_size, false, false},
+    {"nettrace", export_nettrace, export_nettrace_size, true, false},
+    {"jsonl", export_jsonl, export_jsonl_size, false, true},
 };
 
 struct export_request {

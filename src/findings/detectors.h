@@ -21,11 +21,11 @@ struct detector_state {
     uint64_t stall_suspected_since;  /* every look since then has suspected one; or 0 */
     uint64_t hot_method, hot_cpu_ns; /* of the `hot` stretch: a hash of its name, and its time */
     struct throw_site *throw_sites;  /* a growing array, for the stretch and its open window */
+    struct allocators allocators;    /* likewise, for the stretches of GCs */
 
     struct growth_history growths[QUANTITY_COUNT];
     uint64_t full_gc_seen_at; /* of the first that has not yet settled; or 0 */
     uint32_t settled_full_gcs, unsettled_full_gcs;
-    struct allocators allocators; /* likewise, for the stretches of GCs */
 };
 
 /* These need a view that has a reader. */

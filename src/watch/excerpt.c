@@ -128,17 +128,25 @@ static bool is_kept(struct loader *loader, const struct record *record)
     return loader->seen[group]++ % howmany(loader->counts[group], loader->quota) == 0;
 }
 
-/* Keeps the allocation in which each step of the chunk's bytes ends, and gives it the whole step.
- * The total stays, and so does each type's share of it on average. */
+/* How many of the chosen bytes lie before this one. Each step has one, at a place that varies, or
+ * code that repeats with the step would be all or none of what is kept. */
+static uint64_t count_chosen(uint64_t bytes, uint64_t step)
+{
+    uint64_t steps = bytes / step;
+    return steps + ((steps * 0x9e3779b97f4a7c15 >> 16) % step < bytes % step);
+}
+
+/* Keeps one allocation for each step of the chunk's bytes, and gives it the whole step. The total
+ * stays, and so does each type's share of it on average. */
 static bool thin_allocation(struct loader *loader, struct allocation *allocation)
 {
     if (loader->counts[ALLOCATIONS] <= loader->quota)
         return true;
     uint64_t step = MAX(loader->allocated_bytes / loader->quota, 1);
     uint64_t bytes = MIN(allocation->bytes, MOST_ALLOCATED_BYTES);
-    uint64_t steps_before = loader->bytes_passed / step;
+    uint64_t steps_before = count_chosen(loader->bytes_passed, step);
     loader->bytes_passed += bytes;
-    uint64_t steps = loader->bytes_passed / step - steps_before;
+    uint64_t steps = count_chosen(loader->bytes_passed, step) - steps_before;
     if (!steps)
         return false;
     allocation->bytes = steps * step;

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { startAllocator } from "./allocating.ts";
 import { callsCommand, launchFlow, profiler, startCalls, TRACED, WAYS } from "./flowing.ts";
 import {
   CLRLENS,
@@ -16,6 +17,7 @@ import {
   startTarget,
 } from "./harness.ts";
 import { example, profilerOptions, runLogged, UNSIGNED } from "./hosting.ts";
+import { startRecording } from "./till.ts";
 import { startWatch } from "./watching.ts";
 
 const PINNED = JSON.parse(readFileSync(join(ROOT, "tests/interface.json"), "utf8"));
@@ -67,6 +69,12 @@ const OUTPUTS = {
   stacks: async (t) =>
     jsonLines(await clrlens("stacks", (await startScenario(t, 10, ["Deadlock"])).pid, "--json")),
   export: async () => byType((await stored("version-1")) + (await stored("version-1-flow"))),
+  async alloc(t) {
+    const target = await startAllocator(t, "10.0.15");
+    const recording = await startRecording(t, target.pid, ["alloc"]);
+    await target.call("mix 20");
+    return (await recording.finish()).of("alloc");
+  },
   async flow() {
     const trace = async (...args) =>
       (await launchFlow(["--json", ...TRACED, ...args], callsCommand(10, "OtherAwaits"))).stdout;

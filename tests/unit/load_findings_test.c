@@ -13,6 +13,7 @@ struct load {
     uint64_t throttled_ms, others_ms; /* the host has one CPU */
     uint64_t paused_ms, gcs, large_gcs;
     uint64_t throws;
+    bool is_induced;
 };
 
 static struct load running_in(struct stage *stage, const char *even, const char *odd)
@@ -55,8 +56,8 @@ static void add_process_time(struct stage *stage, const struct load *load)
     cpus->throttled_periods += load->throttled_ms != 0;
     struct gc_totals *gc = &view->gc.totals;
     gc->paused_ns += load->paused_ms * MILLISECOND;
-    gc->paused_by[load->large_gcs ? 2 : 0]
-                 [load->large_gcs ? GC_CAUSE_LARGE : GC_CAUSE_ALLOCATION] +=
+    enum gc_cause small_cause = load->is_induced ? GC_CAUSE_INDUCED : GC_CAUSE_ALLOCATION;
+    gc->paused_by[load->large_gcs ? 2 : 0][load->large_gcs ? GC_CAUSE_LARGE : small_cause] +=
         load->paused_ms * MILLISECOND;
     gc->count += load->gcs + load->large_gcs;
     gc->full += load->large_gcs;
@@ -252,6 +253,41 @@ TEST(full_gcs_for_large_objects_are_churn_if_they_keep_coming)
     assert_found(stage, "Churn on the large object heap causes");
 }
 
+static void allocate(struct stage *stage, const char *type, const char *method, uint64_t megabytes,
+                     enum allocation_heap heap)
+{
+    struct allocation allocation = {.bytes = megabytes * MEGABYTE, .tid = 2, .heap = heap};
+    allocation.type = tables_add_string(stage->view.tables, type);
+    allocation.stack = stack_in(stage, method);
+    arrput(stage->view.allocations, allocation);
+}
+
+TEST(heavy_gcs_are_put_down_to_what_their_cause_allocates)
+{
+    for (enum gc_cause cause = GC_CAUSE_ALLOCATION; cause <= GC_CAUSE_INDUCED; cause++) {
+        STAGE(stage);
+        struct load load = running_in(stage, "Shop.GetCart", "Shop.GetOrder");
+        load.stacks[0] = under(stage, stack_in(stage, "Shop.Tidy"), FRAME_GC, "");
+        load.paused_ms = STEP_MS / 2;
+        load.gcs = cause != GC_CAUSE_LARGE;
+        load.large_gcs = cause == GC_CAUSE_LARGE;
+        load.is_induced = cause == GC_CAUSE_INDUCED;
+        allocate(stage, "Shop.Line", "Shop.Parse", 3, ALLOCATED_SMALL);
+        allocate(stage, "System.Byte[]", "Shop.Render", 1, ALLOCATED_LARGE);
+        if (cause == GC_CAUSE_ALLOCATION) {
+            assert_after(stage, load, 1000, "gc-heavy Shop.Parse;");
+            assert_found(stage, "75% of the allocated bytes are Shop.Line, in Shop.Parse");
+        } else if (cause == GC_CAUSE_LARGE) {
+            assert_after(stage, load, 1000, "gc-heavy Shop.Render;");
+            assert_found(stage, "100% of the bytes of large objects are System.Byte[]");
+        } else {
+            assert_after(stage, load, 1000, "gc-heavy Shop.Tidy;");
+            assert_found(stage, "because of calls of GC.Collect");
+        }
+        arrfree(stage->view.allocations);
+    }
+}
+
 TEST(a_storm_is_a_hundred_throws_a_second)
 {
     STAGE(stage);
@@ -349,6 +385,7 @@ int main(void)
         cmocka_unit_test(one_long_gc_is_too_few),
         cmocka_unit_test(a_very_long_gc_is_called_that_and_is_no_churn),
         cmocka_unit_test(full_gcs_for_large_objects_are_churn_if_they_keep_coming),
+        cmocka_unit_test(heavy_gcs_are_put_down_to_what_their_cause_allocates),
         cmocka_unit_test(a_storm_is_a_hundred_throws_a_second),
         cmocka_unit_test(an_ordinary_start_is_slow_only_after_seconds_in_the_jit),
         cmocka_unit_test(code_that_the_program_keeps_generating_is_blamed_on_its_maker),

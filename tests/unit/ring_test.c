@@ -61,8 +61,20 @@ static void put_second(struct sink *sink, uint64_t second, uint64_t requests)
                              .tid = i == 777 ? CULPRIT : TID});
 }
 
-static struct excerpt load_excerpt(uint64_t seconds, uint64_t requests, uint64_t focus_ns,
-                                   struct capture *capture)
+/* A quarter of the records have three quarters of the bytes, and come with a fixed period. */
+static void put_allocations(struct sink *sink, uint64_t second, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        SINK_PUT(sink, RECORD_ALLOCATION,
+                 .allocation = {.time_ns = second * SECOND + i,
+                                .bytes = i % 4 ? 100003 : 900027,
+                                .pid = PID,
+                                .tid = TID,
+                                .heap = i % 4 ? ALLOCATED_SMALL : ALLOCATED_LARGE});
+}
+
+static struct excerpt load_excerpt(uint64_t seconds, uint64_t requests, uint64_t allocations,
+                                   uint64_t focus_ns, struct capture *capture)
 {
     AUTO(file_release) FILE *file = tmpfile();
     AUTO(tables_deinit) struct tables tables;
@@ -73,6 +85,7 @@ static struct excerpt load_excerpt(uint64_t seconds, uint64_t requests, uint64_t
     for (uint64_t second = 0; second < seconds; second++) {
         uint64_t offset = (uint64_t)ftell(file);
         put_second(&writer.sink, second, requests);
+        put_allocations(&writer.sink, second, allocations);
         lens_writer_flush(&writer);
         arrput(chunks,
                ((struct chunk_place){offset, (uint64_t)ftell(file) - offset, second * SECOND}));
@@ -94,16 +107,29 @@ static struct excerpt load_excerpt(uint64_t seconds, uint64_t requests, uint64_t
 TEST(a_report_shows_all_that_fits)
 {
     AUTO(capture_deinit) struct capture capture;
-    struct excerpt excerpt = load_excerpt(20, 100, 15 * SECOND, &capture);
+    struct excerpt excerpt = load_excerpt(20, 100, 0, 15 * SECOND, &capture);
     assert_true(!excerpt.left_out && !excerpt.origin.time_ns && excerpt.end_ns == 20 * SECOND);
     assert_int_equal(arrlenu(capture.requests), 20 * 101);
+}
+
+TEST(thinned_allocations_keep_their_total_and_their_shares)
+{
+    AUTO(capture_deinit) struct capture capture;
+    struct excerpt excerpt = load_excerpt(20, 0, 4000, 15 * SECOND, &capture);
+    assert_true(excerpt.left_out > 70000 && !excerpt.origin.time_ns);
+    uint64_t total = UINT64_C(20) * 1000 * 12 * 100003, large = 0;
+    assert_in_range(capture.allocated_bytes, total / 100 * 99, total);
+    const struct allocation *kept = capture_thread(&capture, PID, TID)->allocations;
+    ARRAY_EACH (allocation, kept)
+        large += allocation->heap == ALLOCATED_LARGE ? allocation->bytes : 0;
+    assert_in_range(large, total / 100 * 70, total / 100 * 80);
 }
 
 TEST(or_else_the_time_around_its_trigger_with_the_rare_events)
 {
     AUTO(capture_deinit) struct capture capture;
     uint64_t focus_ns = 390 * SECOND + 777;
-    struct excerpt excerpt = load_excerpt(400, 1000, focus_ns, &capture);
+    struct excerpt excerpt = load_excerpt(400, 1000, 0, focus_ns, &capture);
     uint64_t seconds = (excerpt.end_ns - excerpt.origin.time_ns) / SECOND, slow = 0, culprits = 0;
     assert_in_range(seconds, 30, 200);
     assert_int_equal(excerpt.end_ns, 400 * SECOND);
@@ -124,6 +150,7 @@ int main(void)
         cmocka_unit_test(a_ring_keeps_the_latest_whole_chunks),
         cmocka_unit_test(what_began_before_the_origin_is_trimmed),
         cmocka_unit_test(a_report_shows_all_that_fits),
+        cmocka_unit_test(thinned_allocations_keep_their_total_and_their_shares),
         cmocka_unit_test(or_else_the_time_around_its_trigger_with_the_rare_events),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

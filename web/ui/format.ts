@@ -51,7 +51,9 @@ export const counted = (count: number, noun: string): string =>
 
 /** A managed method's namespace with its dot, and the rest: `Shop.` and `Cart.Add`. */
 export function splitName({ name, managed }: Method): [string, string] {
-  const dots = [...name.matchAll(/(?<!\.)\.(?!lambda#)/g)];
+  // The arguments of an allocated type have namespaces too.
+  const head = name.startsWith("new ") ? name.split("<")[0] : name;
+  const dots = [...head.matchAll(/(?<!\.)\.(?!lambda#)/g)];
   const cut = managed && dots.length > 1 ? dots[dots.length - 2].index + 1 : 0;
   return [name.slice(0, cut), name.slice(cut)];
 }

@@ -5,7 +5,7 @@ import { rankOf } from "../model/profile.ts";
 import type { View } from "../model/view.ts";
 import { CODE_KINDS, MethodName, onKeys, Swatch } from "../ui/controls.tsx";
 import { formatPercent } from "../ui/format.ts";
-import { amountOf, growthOf, choosingMethod, useReport } from "../ui/report.ts";
+import { amountOf, choosingMethod, growthOf, useReport } from "../ui/report.ts";
 import { Scroller } from "../ui/scroller.tsx";
 
 export const ROW_HEIGHT = 22;
@@ -94,7 +94,8 @@ function TimeCell({ samples }: { samples: number }): VNode {
 }
 
 export function Table({ label, rows, changeOf, reveal = -1, toggle }: Props): VNode {
-  const { profile, selection, filter, marked, update } = useReport();
+  const report = useReport();
+  const { profile, selection, filter, marked, update } = report;
   const [pickedKey, setPickedKey] = useState<Row["key"]>(-1);
   const cursor = rows.findIndex((row) => row.key === pickedKey && row.method === marked);
   const current: Row | undefined = rows[cursor];
@@ -164,10 +165,10 @@ export function Table({ label, rows, changeOf, reveal = -1, toggle }: Props): VN
       onKeyDown={keys}
     >
       <div role="row" class="pinned">
-        <Heading sort="total" sorts={sorts} meaning="Time in the method and in all that it calls">
+        <Heading sort="total" sorts={sorts} meaning="In the method and in all that it calls">
           Total
         </Heading>
-        <Heading sort="self" sorts={sorts} meaning="Time in the method's own code">
+        <Heading sort="self" sorts={sorts} meaning="In the method's own code">
           Self
         </Heading>
         {selection.baseline && (

@@ -1,7 +1,7 @@
 // Allocates as each line of its input asks, and answers with JSON.
 //   mix MB     four types in a random order; gives the bytes that each took
+//   cycle MB   the same in a fixed order
 //   large      large arrays, on a thread of its own, until the process ends
-//   collect    likewise, small objects between calls of GC.Collect
 using System.Runtime.CompilerServices;
 using System.Text.Json;
 
@@ -22,7 +22,7 @@ static class Program
     static readonly (string Type, Action Make, int Repeats)[] Kinds =
     [
         ("Mill.Order", MakeOrder, 50),
-        ("Mill.Box<decimal>", MakeBox, 40),
+        ("Mill.Box<System.Decimal>", MakeBox, 40),
         ("System.String", MakeText, 8),
         ("System.Byte[]", MakeBuffer, 1),
     ];
@@ -44,13 +44,13 @@ static class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void MakeLarge() => Last = new long[100_000];
 
-    static Dictionary<string, long> Mix(long megabytes)
+    static Dictionary<string, long> Mix(long megabytes, bool inTurn)
     {
         var bytes = new long[Kinds.Length];
         var random = new Random(1);
-        for (long total = 0; total < megabytes << 20; )
+        for (long total = 0, turn = 0; total < megabytes << 20; turn++)
         {
-            int kind = random.Next(Kinds.Length);
+            int kind = inTurn ? (int)(turn % Kinds.Length) : random.Next(Kinds.Length);
             long before = GC.GetAllocatedBytesForCurrentThread();
             for (int i = 0; i < Kinds[kind].Repeats; i++)
                 Kinds[kind].Make();
@@ -61,23 +61,15 @@ static class Program
         return Kinds.Zip(bytes).ToDictionary(pair => pair.First.Type, pair => pair.Second);
     }
 
-    static void Collect()
+    static bool StartChurn()
     {
-        for (int i = 0; i < 1000; i++)
-            MakeOrder();
-        GC.Collect();
-    }
-
-    static bool Repeat(Action action)
-    {
-        new Thread(() =>
+        var thread = new Thread(() =>
         {
-            while (true)
-                action();
-        })
-        {
-            IsBackground = true,
-        }.Start();
+            for (; ; Thread.Sleep(5))
+                MakeLarge();
+        });
+        thread.IsBackground = true;
+        thread.Start();
         return true;
     }
 
@@ -86,12 +78,8 @@ static class Program
         Console.WriteLine("ready");
         while (Console.ReadLine()?.Split(' ') is { } words)
         {
-            object answer = words[0] switch
-            {
-                "large" => Repeat(MakeLarge),
-                "collect" => Repeat(Collect),
-                _ => Mix(long.Parse(words[1])),
-            };
+            object answer =
+                words[0] == "large" ? StartChurn() : Mix(long.Parse(words[1]), words[0] == "cycle");
             Console.WriteLine(JsonSerializer.Serialize(answer));
         }
     }
