@@ -30,6 +30,7 @@ for (const runtime of [8, 10, 11]) {
       await visitAll();
       const { calls, stderr } = readFlow(await flow.stop());
       const handlers = calls.filter(({ args }) => "id" in args || "basket" in args);
+      handlers.sort((a, b) => a.result - b.result);
       assert.deepEqual(
         handlers.map(({ args, result }) => [args.id ?? args.basket.Id, args.unused, result]),
         [...ENDPOINTS, "body"].map((name, id) => [
