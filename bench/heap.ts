@@ -55,7 +55,7 @@ for (const millions of [10, 100]) {
   if (!wanted(title)) continue;
   await scoped(async (scope) => {
     const { pid } = await startLeaks(scope, "10.0.15", [`cache=${millions * 500_000}`, "collect"]);
-    const before = memoryOf(pid, "VmRSS");
+    const before = memoryOf(pid, "RssAnon");
     const { memory } = await heapOf(pid);
     const gigabytes = memory.managed_bytes / 2 ** 30;
     const [counting, own] = await usageOf(scope, [CLRLENS, "heap", pid]);
@@ -71,8 +71,13 @@ for (const millions of [10, 100]) {
     const [rootRate, each] = [searching / gigabytes, graph / memory.objects];
     const roots = `roots: ${rootRate.toFixed(2)} s a GB, ${each.toFixed(1)} bytes an object`;
     printRow(title, roots, "2 s, 25 bytes", rootRate < 2 && each < 25);
-    const added = (memoryOf(pid, "VmRSS") - before) / 2 ** 20;
-    printRow(title, `the target gained ${added.toFixed(1)} MB`, "1 MB", added < 1);
+    const added = (memoryOf(pid, "RssAnon") - before) / 2 ** 20;
+    printRow(
+      title,
+      `the target gained ${added.toFixed(1)} MB, mapped files aside`,
+      "1 MB",
+      added < 1,
+    );
     if (millions > 10) return;
     const ours = await medianTime(5, [CLRLENS, "heap", pid]);
     printRatio(`${title}, dumpheap`, ours, await throughDump(scope, pid, "dumpheap -stat"));

@@ -14,6 +14,9 @@ enum { HEAVY_PERCENT = 25, FEWEST_GCS = 3 };
 /* Each is a full GC, whose cost is CPU time even where its pauses are short. */
 enum { FEWEST_LARGE_GCS = 4, LARGE_GCS_A_SECOND = 2 };
 
+/* A process that uses next to no CPU time for this long does not churn. */
+#define IDLENESS_SHOWS_WITHIN (100 * MILLISECOND)
+
 static void add_victims(const struct view *view, struct verdict *verdict, pid_t except)
 {
     ARRAY_EACH (thread, view->threads)
@@ -277,8 +280,10 @@ void detect_gc_trouble(struct view *view, struct detector_state *state, struct v
         if (view->time > MAX(heavy->last.time_ns, large->last.time_ns) + LONGEST_BREAK)
             allocators_clear(&state->allocators);
     }
+    bool is_idle = window.time_ns > IDLENESS_SHOWS_WITHIN &&
+                   !is_share_at_least(window.cpu_ns, window.time_ns, 2);
     bool may_churn = large->holds || window.gc.large ||
-                     (view->gc.was_last_for_large && !large->has_closed_window);
+                     (view->gc.was_last_for_large && !large->has_closed_window && !is_idle);
     if (is_proven_heavy(heavy))
         arrput(*verdicts, heavy_verdict(view, state, heavy));
     else if (is_proven_churn(large))

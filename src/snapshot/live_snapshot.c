@@ -25,7 +25,7 @@ enum { STACKS_WANTED = 3, CROWDED_WATCH = 100 };
 #define HEAP_PATIENCE (400 * MILLISECOND)
 
 /* Between two looks at requests or tasks that may be stuck. */
-#define SECOND_LOOK_DELAY (30 * MILLISECOND)
+#define SECOND_LOOK_DELAY (10 * MILLISECOND)
 #define AGELESS_LOOK_DELAY (250 * MILLISECOND)
 
 static void discard(struct sink *self, const struct record *record)

@@ -11,6 +11,7 @@ internal static class Garbage
         {
             Ballast.Add(Tuple.Create(new byte[36], i));
         }
+        GC.Collect();
         return "";
     }
 
