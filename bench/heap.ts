@@ -1,4 +1,4 @@
-// `heap` and the look for awaits, beside dotnet-gcdump and dotnet-dump. The largest heap takes 5 GB.
+// `heap` and the look for awaits, beside dotnet-gcdump and dotnet-dump. The largest heap takes 8 GB.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startAwaits } from "../tests/e2e/awaiting.ts";

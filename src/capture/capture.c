@@ -379,7 +379,7 @@ const struct capture_thread *capture_thread(const struct capture *capture, uint3
 const char *time_mode_name(enum time_mode mode)
 {
     static const char *const names[] = {
-        [MODE_WALL] = "wall", [MODE_CPU] = "cpu", [MODE_ALLOC] = "alloc"};
+        [MODE_WALL] = "wall", [MODE_CPU] = "cpu", [MODE_ALLOC] = "alloc", [MODE_HEAP] = "heap"};
     return names[mode];
 }
 

@@ -56,10 +56,10 @@ static inline bool capture_is_of_heap(const struct capture *capture)
 }
 
 /* Wall mode counts every sample; CPU mode counts those of running threads. Allocation mode counts
- * no sample, but the bytes of the allocations. */
-enum time_mode { MODE_WALL, MODE_CPU, MODE_ALLOC };
+ * no sample, but the bytes of the allocations, and heap mode those of the summaries of heaps. */
+enum time_mode { MODE_WALL, MODE_CPU, MODE_ALLOC, MODE_HEAP };
 
-/* "wall", "cpu" or "alloc". */
+/* "wall", "cpu", "alloc" or "heap". */
 const char *time_mode_name(enum time_mode mode);
 
 static inline uint32_t sample_weight(const struct sample *sample, enum time_mode mode)

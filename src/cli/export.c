@@ -53,10 +53,10 @@ static bool parse_format(const struct argument *argument, struct error *err)
 static bool parse_mode(const struct argument *argument, struct error *err)
 {
     enum time_mode *mode = argument->field;
-    for (*mode = MODE_WALL; *mode <= MODE_ALLOC; ++*mode)
+    for (*mode = MODE_WALL; *mode <= MODE_HEAP; ++*mode)
         if (strcasecmp(argument->text, time_mode_name(*mode)) == 0)
             return true;
-    return error_set(err, "unknown mode '%s'; use --mode wall|cpu|alloc", argument->text);
+    return error_set(err, "unknown mode '%s'; use --mode wall|cpu|alloc|heap", argument->text);
 }
 
 #define FIELD(name) offsetof(struct export_request, name)
@@ -74,8 +74,9 @@ static const struct option_spec options[] = {
     {"mode", "MODE", FIELD(mode), parse_mode,
      .help = "wall   every sample; the default\n"
              "cpu    the samples of running threads\n"
-             "alloc  allocated bytes, if it was recorded with --event alloc",
-     .choices = "wall|cpu|alloc"},
+             "alloc  allocated bytes, if it was recorded with --event alloc\n"
+             "heap   the summary of the heap, if it has one",
+     .choices = "wall|cpu|alloc|heap"},
     {"max-disk", "2GB", FIELD(max_disk), parse_max_disk,
      .help = "refuse an export that is larger; none for no limit"},
     {"output", "FILE", FIELD(output), .help = "where to write; the default is the standard output",
@@ -104,9 +105,18 @@ static bool parse_request(int argc, char **argv, struct export_request *request,
     return true;
 }
 
-static bool check_mode(const struct export_request *request, const struct capture *capture,
+static bool check_mode(struct export_request *request, const struct capture *capture,
                        struct error *err)
 {
+    if (capture_is_of_heap(capture) && request->mode == MODE_WALL)
+        request->mode = MODE_HEAP;
+    bool holds_heaps =
+        request->format->write == export_pprof || request->format->write == export_jsonl;
+    if (request->mode == MODE_HEAP && !holds_heaps)
+        return error_set(err, "%s cannot hold a summary of a heap; use --format pprof|jsonl",
+                         request->format->name);
+    if (request->mode == MODE_HEAP && !capture->heaps)
+        return error_set(err, "%s holds no summary of a heap; record with --heap", request->input);
     return request->mode != MODE_ALLOC || capture->allocated_bytes ||
            error_set(err, "%s holds no allocations; record with --event alloc", request->input);
 }

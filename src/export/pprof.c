@@ -165,6 +165,62 @@ static void write_allocation_profile(struct pprof *pprof, const struct capture *
         write_allocations(pprof, thread);
 }
 
+struct heap_row {
+    uint32_t pid, stack;
+    uint64_t count, bytes;
+};
+
+/* A type's paths are its stacks. What they leave over has the type alone, as a stack of its own. */
+static void add_heap_rows(const struct heap_summary *heap, const struct tables *from,
+                          struct tables *tables, struct heap_row **rows)
+{
+    uint32_t pid = heap->totals.pid;
+    bool is_live = heap->totals.flags & HEAP_HAS_ROOTS;
+    struct type_rest {
+        uint32_t key;
+        uint64_t count, bytes;
+    } *rests = NULL;
+    ARRAY_EACH (type, heap->types)
+        hmputs(rests, ((struct type_rest){type->name, is_live ? type->live_count : type->count,
+                                          is_live ? type->live_bytes : type->bytes}));
+    ARRAY_EACH (path, heap->paths) {
+        struct type_rest *rest = hmgetp_null(rests, heap_path_type(from, path));
+        if (!rest || path->count > rest->count || path->bytes > rest->bytes)
+            continue;
+        rest->count -= path->count;
+        rest->bytes -= path->bytes;
+        struct heap_row row = {pid, tables_copy_stack(tables, from, path->steps), path->count,
+                               path->bytes};
+        arrput(*rows, row);
+    }
+    for (ptrdiff_t i = 0; i < hmlen(rests); i++) {
+        if (!rests[i].count)
+            continue;
+        uint32_t frame = tables_add_label(tables, tables_string(from, rests[i].key));
+        struct heap_row row = {pid, tables_add_stack(tables, 0, frame), rests[i].count,
+                               rests[i].bytes};
+        arrput(*rows, row);
+    }
+    hmfree(rests);
+}
+
+/* `tables` become the profile's. They must be whole before its first word is added. */
+static void write_heap_profile(struct pprof *pprof, const struct capture *capture,
+                               struct tables *tables)
+{
+    AUTO(array_release) struct heap_row *rows = NULL;
+    ARRAY_EACH (heap, capture->heaps)
+        add_heap_rows(heap, &capture->tables, tables, &rows);
+    pprof->tables = tables;
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "inuse_objects", "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "inuse_space", "bytes");
+    ARRAY_EACH (row, rows) {
+        begin_sample(pprof, &(struct thread_info){.pid = row->pid}, row->stack, row->count,
+                     row->bytes);
+        end_message(pprof, PROFILE_SAMPLE);
+    }
+}
+
 static void write_time_profile(struct pprof *pprof, const struct capture *capture,
                                enum time_mode mode)
 {
@@ -225,14 +281,21 @@ static void write_strings(struct pprof *pprof, const struct interner *strings)
 void export_pprof(const struct capture *capture, enum time_mode mode, FILE *out)
 {
     struct pprof pprof = {.tables = &capture->tables};
-    if (mode == MODE_ALLOC)
+    uint32_t program = capture->processes ? capture->processes->name : 0;
+    AUTO(tables_deinit) struct tables heap_tables;
+    tables_init(&heap_tables);
+    if (mode == MODE_HEAP) {
+        program = tables_add_string(&heap_tables, tables_string(&capture->tables, program));
+        write_heap_profile(&pprof, capture, &heap_tables);
+    } else if (mode == MODE_ALLOC) {
         write_allocation_profile(&pprof, capture);
-    else
+    } else {
         write_time_profile(&pprof, capture, mode);
+    }
     put_number(&pprof.profile, PROFILE_TIME, capture->info.start_utc_ns);
     put_number(&pprof.profile, PROFILE_DURATION, capture->duration_ns);
-    write_frames(&pprof, capture->processes ? capture->processes->name : 0);
-    write_strings(&pprof, &capture->tables.strings);
+    write_frames(&pprof, program);
+    write_strings(&pprof, &pprof.tables->strings);
     write_strings(&pprof, &pprof.words);
     AUTO(array_release) uint8_t *packed = deflate_pack(DEFLATE_GZIP, 1, pprof.profile);
     fwrite(packed, 1, arrlenu(packed), out);

@@ -9,6 +9,7 @@ import { dump } from "./dumping.ts";
 import { BUILDS, CLRLENS, clrlens, refuses, run, scratch, succeed } from "./harness.ts";
 import { heapOf, startLeaks, typeOf, watchGrowth } from "./leaking.ts";
 import { startShapes } from "./shapes.ts";
+import { pprof } from "./viewers.ts";
 import { AT_ONCE, on, readEvents, startWatch } from "./watching.ts";
 
 const pathOf = (heap, name) => {
@@ -148,6 +149,15 @@ describe("heap", { concurrency: 2 }, () => {
     const report = await clrlens("report", after, "--text", "--baseline", before);
     assert.match(report, /^ +25000 {2}static Leaks\.Cache\.Map -> /m);
     assert.match(report, /^ +\+117 KB +\+5000 {2}Leaks\.Order$/m);
+
+    const profile = join(scratch(t), "heap.pprof");
+    await clrlens("export", after, "--format", "pprof", "-o", profile);
+    const traces = await pprof(profile, "-traces", "-sample_index=inuse_objects");
+    assert.match(
+      traces,
+      /25000 +Leaks\.Order\n +Dictionary<int, Order>\n +static Leaks\.Cache\.Map\n/,
+    );
+    await refuses(["export", after, "--format", "chrome"], 1, /cannot hold a summary of a heap/);
 
     const html = join(scratch(t), "heap.html");
     await clrlens("report", after, "--baseline", before, "-o", html);
