@@ -36,7 +36,8 @@ QUICK := cli damage docs export findings flow_calls flow_values format interface
          report_events run stacks watch_ring watch_secrets
 
 # These do not run again under the sanitizers. They test no C code, or repeat what other files do.
-PLAIN_ONLY := agent_sanitized docs guides service stress_crash stress_harm stress_incidents stress_soak
+PLAIN_ONLY := agent_sanitized docs guides incidents leaks service stress_crash stress_harm \
+              stress_incidents stress_soak
 
 e2e = $(patsubst %,tests/e2e/%.test.ts,$1)
 ALL_E2E := $(sort $(wildcard $(call e2e,$(ONLY)*)))
