@@ -81,7 +81,7 @@ async function serviceCost(scope: Scope): Promise<void> {
   const service = await startService(scope, { env });
   const kinds = Object.keys(REQUESTS);
   const count = 20 * kinds.length;
-  const { plain, added, megabytes } = await inTurns(scope, service.pid, 8, async () => {
+  const { plain, added, megabytes } = await inTurns(scope, service.pid, 24, async () => {
     for (let i = 0; i < count; i++) await service.visit(kinds[i % kinds.length]);
   });
   console.log(

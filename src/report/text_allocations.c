@@ -1,10 +1,13 @@
 #include "report/text_allocations.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+
+enum { LONGEST_WHOLE_NAME = 70 };
 
 /* What was allocated of one type, by one method, or both. */
 struct share {
@@ -49,9 +52,24 @@ static double percent(uint64_t part, uint64_t whole)
     return 100.0 * (double)part / (double)MAX(whole, 1);
 }
 
-static const char *type_name(const struct call_tree *tree, uint32_t type)
+/* A heap text. The arguments of a long generic type lose their namespaces. */
+static char *type_name(const struct call_tree *tree, uint32_t type)
 {
-    return type ? tables_string(&tree->capture->tables, type) : FRAME_UNKNOWN;
+    char *name = xstrdup(type ? tables_string(&tree->capture->tables, type) : FRAME_UNKNOWN);
+    char *end = strchr(name, '<');
+    if (!end || strlen(name) <= LONGEST_WHOLE_NAME)
+        return name;
+    char *word = end;
+    for (const char *at = end; *at; at++) {
+        if (*at == '.')
+            end = word;
+        else
+            *end++ = *at;
+        if (strchr("<>+ ", *at))
+            word = end;
+    }
+    *end = '\0';
+    return name;
 }
 
 static void print_remainder(const struct share *shares, size_t rows, FILE *out)
@@ -66,8 +84,9 @@ static void print_types(const struct call_tree *tree, const struct share *types,
     fputs("   share     bytes      objects  type\n", out);
     for (size_t i = 0; i < MIN(arrlenu(types), rows); i++) {
         const struct share *type = &types[i];
+        AUTO(heap_release) char *name = type_name(tree, type->type);
         text_print(out, "  %5.1f%%  %8s  %11" PRIu64 "  %s", percent(type->bytes, total),
-                   size_format(type->bytes).text, type->objects, type_name(tree, type->type));
+                   size_format(type->bytes).text, type->objects, name);
         if (percent(type->large_bytes, type->bytes) >= 1)
             fprintf(out, "  (%.0f%% on the large object heap)",
                     percent(type->large_bytes, type->bytes));
@@ -86,9 +105,10 @@ static void print_methods(const struct call_tree *tree, const struct share *meth
         while (pair->method != method->method)
             pair++;
         const char *name = tree->methods->all[method->method].name;
+        AUTO(heap_release) char *type = type_name(tree, pair->type);
         text_print(out, "  %5.1f%%  %8s  %s  (%.0f%% %s)\n", percent(method->bytes, total),
                    size_format(method->bytes).text, *name ? name : FRAME_UNKNOWN,
-                   percent(pair->bytes, method->bytes), type_name(tree, pair->type));
+                   percent(pair->bytes, method->bytes), type);
     }
     print_remainder(methods, rows, out);
 }
