@@ -106,6 +106,7 @@ void runtime_view_init(struct runtime_view *view, struct walker *walker)
 void runtime_view_deinit(struct runtime_view *view)
 {
     arrfree(view->view.threads);
+    strings_release(&view->names);
     arrfree(view->view.throws.latest);
     arrfree(view->view.allocations);
     cpu_supply_deinit(&view->supply);
@@ -114,6 +115,8 @@ void runtime_view_deinit(struct runtime_view *view)
 void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender)
 {
     ARRAY_CLEAR(view->view.threads);
+    strings_release(&view->names);
+    view->names = NULL;
     view->view.time = clock_now();
     view->view.gc = (struct view_gc){.is_paused = gc_suspender != 0};
     view->gc_suspender = gc_suspender;
@@ -149,9 +152,10 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
     uint64_t queued_ns = 0;
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
+        arrput(view->names, xstrdup(thread->name));
         *arraddnptr(view->view.threads, 1) = (struct view_thread){
             .tid = entry->key,
-            .name = thread->name,
+            .name = arrlast(view->names),
             .stack = sampled_thread_stack(thread),
             .stack_top = thread->stack_top,
             .is_blocked = thread->parked,

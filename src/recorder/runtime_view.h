@@ -10,6 +10,7 @@ struct runtime_view {
     struct sampler *sampler; /* NULL for a dump */
     uint32_t gc_suspender;   /* as managed_threads_suspender gives it */
     bool has_listed_threads; /* in this look */
+    char **names; /* of the threads: a look is read until the next, and they may change or end */
     struct cpu_supply supply;
 
     uint32_t overwritten_files_told;
