@@ -12,6 +12,10 @@ enum { BATCH_SIZE = 256 << 10, PAGE_SIZE = 4096, SMALLEST_OBJECT = 12 };
  * what it has. */
 enum { MOST_OLD_RESTARTS = 2, MOST_YOUNG_RESTARTS = 64 };
 
+/* Objects that were read late may refer to ones that were made during the walk. So it goes over
+ * what is new this many times, unless a GC comes first. */
+enum { CATCH_UPS = 2 };
+
 /* It ends, with what is left counted as skipped, once so many full GCs have interrupted it. */
 enum { MOST_FULL_GCS = 256 };
 
@@ -173,7 +177,7 @@ static bool read_batch(struct heap_walk *walk, const struct region *region,
     uint64_t left = region->range.end - progress.at, skipped = 0;
     size_t wanted = MIN(left, region->generation == GEN_LARGE ? PAGE_SIZE : BATCH_SIZE);
     size_t size = memory->read(memory, progress.at, walk->bytes, wanted);
-    if (heap_walk_moved(walk) <= walk->age)
+    if (heap_walk_moved(walk) <= (walk->catch_ups ? AGE_GEN_0 : walk->age))
         return false;
     walk->batch = (struct heap_batch){*region, progress.at, walk->bytes, size, walk->objects, 0};
     uint64_t done = parse(walk, &progress.is_lost, &skipped);
@@ -219,6 +223,29 @@ static enum heap_step give_up(struct heap_walk *walk)
     return HEAP_DONE;
 }
 
+static enum heap_step after_gc(struct heap_walk *walk)
+{
+    walk->is_settled = walk->catch_ups > 0;
+    walk->age = walk->catch_ups ? AGE_COUNT : walk->age;
+    return HEAP_WAIT;
+}
+
+/* The caller may have read more since the last batch, and the regions may have been torn. */
+static enum heap_step end_pass(struct heap_walk *walk)
+{
+    bool has_moved = heap_walk_moved(walk) != AGE_COUNT;
+    if (has_moved && !walk->catch_ups)
+        return after_gc(walk);
+    if (has_moved || walk->catch_ups == CATCH_UPS)
+        return HEAP_DONE;
+    walk->catch_ups++;
+    bool was_damaged = walk->has_damaged_regions;
+    list_regions(walk);
+    walk->has_damaged_regions = was_damaged;
+    walk->batch.count = 0;
+    return HEAP_OBJECTS;
+}
+
 enum heap_step heap_walk_next(struct heap_walk *walk)
 {
     if (!walk->is_settled) {
@@ -237,14 +264,10 @@ enum heap_step heap_walk_next(struct heap_walk *walk)
         walk->must_list = false;
         struct region_progress progress;
         const struct region *region = next_region(walk, &progress);
-        if (!region)
-            continue;
-        walk->is_settled = read_batch(walk, region, progress);
-        return walk->is_settled ? HEAP_OBJECTS : HEAP_WAIT;
+        if (region)
+            return read_batch(walk, region, progress) ? HEAP_OBJECTS : after_gc(walk);
     }
-    /* The caller may have read more since the last batch, and the regions may have been torn. */
-    walk->is_settled = heap_walk_moved(walk) == AGE_COUNT;
-    return walk->is_settled ? HEAP_DONE : HEAP_WAIT;
+    return end_pass(walk);
 }
 
 uint64_t heap_walk_skipped(const struct heap_walk *walk)

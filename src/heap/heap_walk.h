@@ -68,7 +68,7 @@ struct heap_walk {
     size_t next_region;
     bool is_settled, has_announced_youngest, must_list;
     uint64_t total, waiting_since;
-    unsigned old_restarts, young_restarts;
+    unsigned old_restarts, young_restarts, catch_ups;
     uint8_t *bytes;
     struct heap_object *objects;
 };

@@ -164,7 +164,7 @@ static void add_batch(struct graph *graph)
     }
 }
 
-/* The walk goes from old to young, so what it forgets is always at the end. */
+/* While the walk can forget, it goes from old to young, so what it forgets is at the end. */
 static void forget(struct graph *graph, enum heap_age age)
 {
     ARRAY_CLEAR(graph->block_ages);

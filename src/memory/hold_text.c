@@ -10,7 +10,7 @@
 #include "clr/types.h"
 
 enum { UNCHECKED, CONFIRMED, GONE };
-enum { PIECE_WORDS = 1 << 15 };
+enum { PIECE_WORDS = 1 << 15, MOST_SEARCH_READS = 1000 };
 
 #define GAP "..."
 
@@ -181,18 +181,67 @@ static bool link_holds(struct hold_reader *reader, const struct heap_hold *hold)
            (hold->field != FIELD_ELEMENT || array_holds(heap, holder_type, holder, object));
 }
 
-bool hold_is_confirmed(struct hold_reader *reader, uint32_t hold)
+static bool examples_hold(struct hold_reader *reader, uint32_t hold)
 {
-    if (!hold || !reader->graph->walk->gc.clr->target->is_live)
+    if (!hold)
         return true;
     if (!reader->checks)
         reader->checks = xcalloc(arrlenu(reader->holds), 1);
     const struct heap_hold *own = &reader->holds[hold];
     if (reader->checks[hold] == UNCHECKED) {
-        bool holds = hold_is_confirmed(reader, own->parent) && link_holds(reader, own);
+        bool holds = examples_hold(reader, own->parent) && link_holds(reader, own);
         reader->checks[hold] = holds ? CONFIRMED : GONE;
     }
     return reader->checks[hold] == CONFIRMED;
+}
+
+struct path_search {
+    struct heap heap;
+    const struct graph *graph;
+    const struct heap_hold **chain; /* a growing array, the innermost first */
+    unsigned reads_left;
+};
+
+/* Whether the rest of the path leads on from this object. A gap may be of no links at all. */
+static bool leads_on(struct path_search *search, size_t at, uint64_t object)
+{
+    if (!object || !search->reads_left)
+        return false;
+    search->reads_left--;
+    const struct heap_type *type = &search->graph->walk->types.all[search->chain[at]->type];
+    if (object_type(search->heap, object) != type->method_table)
+        return false;
+    if (!at)
+        return true;
+    struct memory *memory = search->heap.memory;
+    uint8_t field = search->chain[at - 1]->field;
+    if (field != FIELD_ELEMENT)
+        return field < FIELD_FAR &&
+               leads_on(search, at - 1, memory_pointer_at(memory, object, field));
+    uint64_t size = (uint64_t)type->element_size * array_length(search->heap, object);
+    AUTO(array_release)
+    uint64_t *words = memory_pointers(memory, array_elements(search->heap, object),
+                                      MIN(size, PIECE_WORDS * sizeof *words));
+    ARRAY_EACH (word, words)
+        if (leads_on(search, at - 1, *word))
+            return true;
+    return false;
+}
+
+/* A GC may have moved the examples since the walk. Then any objects will do that lie on the path.
+ */
+bool hold_is_confirmed(struct hold_reader *reader, uint32_t hold)
+{
+    const struct graph *graph = reader->graph;
+    const struct clr *clr = graph->walk->gc.clr;
+    if (!clr->target->is_live || examples_hold(reader, hold))
+        return true;
+    AUTO(array_release) const struct heap_hold **chain = NULL;
+    for (uint32_t at = hold; at; at = reader->holds[at].parent)
+        arrput(chain, &reader->holds[at]);
+    struct path_search search = {{clr->memory, reader->names}, graph, chain, MOST_SEARCH_READS};
+    uint64_t slot = graph->roots.all[reader->holds[hold].root].slot;
+    return chain && leads_on(&search, arrlenu(chain) - 1, memory_pointer(clr->memory, slot));
 }
 
 uint64_t hold_key(const struct graph *graph, const struct heap_hold *hold, const uint64_t *keys)

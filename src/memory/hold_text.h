@@ -17,7 +17,7 @@ void hold_reader_deinit(struct hold_reader *reader);
 /* A stack, as `struct heap_path` has it. `name` is the string of the held type. */
 uint32_t hold_steps(struct hold_reader *reader, uint32_t hold, uint32_t name);
 
-/* Whether an example of each link is still there. */
+/* Whether the path is still there. */
 bool hold_is_confirmed(struct hold_reader *reader, uint32_t hold);
 
 /* Equal for the same hold in two looks at one process. `keys` is by hold, and is filled in order.

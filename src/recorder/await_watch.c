@@ -1,7 +1,7 @@
-/* The budget is a hundredth of a core. Routine looks take half of it, so that there is some left
- * when a trigger wants one at once. Both may run ahead of it a little, or a short recording would
- * get only one look. Between two walks of the heap, the requests that may be stalled are read again
- * where they lie, which costs far less. */
+/* The budget is a hundredth of a core: half for routine looks, and half for those that a trigger
+ * wants at once. Both may run ahead of it a little, or a short recording would get only one look.
+ * Between two walks of the heap, the requests that may be stalled are read again where they lie,
+ * which costs far less. */
 #include "recorder/await_watch.h"
 
 #include <string.h>
@@ -11,10 +11,9 @@
 #include "findings/await_verdicts.h"
 #include "os/clock.h"
 
-enum { BUDGET_SHARE = 100, ROUTINE_SHARE = 200 };
+enum { SHARE = 200 };
 
-#define MOST_DEBT (300 * MILLISECOND)
-#define ROUTINE_ADVANCE (200 * MILLISECOND)
+#define ADVANCE (250 * MILLISECOND)
 #define SHORTEST_PERIOD (1500 * MILLISECOND)
 #define CONFIRMATION_DELAY (100 * MILLISECOND)
 
@@ -54,6 +53,7 @@ static bool repeat(struct await_watch *watch, const struct view *view)
 {
     watch->is_looking = watch->look && await_look_repeat(watch->look, busy_threads(view));
     watch->is_repeating = watch->is_looking;
+    watch->was_urgent = false;
     watch->cost_ns = 0;
     if (!watch->is_looking)
         await_look_release(&watch->look);
@@ -67,6 +67,7 @@ static void start(struct await_watch *watch, struct walker *walker, const struct
     watch->look = await_look_start(&walker->managed, walker->sites.names, walker->sites.tables,
                                    busy_threads(view), &watch->failure);
     watch->is_looking = watch->look != NULL;
+    watch->was_urgent = watch->is_urgent;
     watch->is_repeating = watch->is_urgent = false;
     watch->cost_ns = 0;
     watch->next_look = clock_now() + SHORTEST_PERIOD;
@@ -103,17 +104,16 @@ bool await_watch_finish(struct await_watch *watch, uint64_t deadline)
     return !watch->is_looking;
 }
 
-static bool has_budget(struct await_watch *watch)
+/* When the share that has been earned by then allows another look. */
+static uint64_t affordable_at(uint64_t earned_at)
 {
-    uint64_t now = clock_now();
-    watch->debt_ns -= MIN(watch->debt_ns, (now - watch->debt_at) / BUDGET_SHARE);
-    watch->debt_at = now;
-    return watch->debt_ns < MOST_DEBT;
+    return earned_at - MIN(earned_at, ADVANCE * SHARE);
 }
 
 bool await_watch_hurry(struct await_watch *watch)
 {
-    watch->is_urgent = !*watch->failure.message && has_budget(watch);
+    watch->is_urgent =
+        !*watch->failure.message && clock_now() >= affordable_at(watch->urgent_earned_at);
     return watch->is_urgent || watch->is_looking;
 }
 
@@ -133,15 +133,21 @@ static bool may_give_findings(const struct view *view)
 
 static void plan_next(struct await_watch *watch)
 {
-    uint64_t now = clock_now(), rest = watch->cost_ns * ROUTINE_SHARE;
+    uint64_t now = clock_now(), rest = watch->cost_ns * SHARE;
+    uint64_t *earned_at = watch->was_urgent ? &watch->urgent_earned_at : &watch->routine_earned_at;
+    *earned_at = MAX(*earned_at, now) + rest;
+    uint64_t soonest = watch->is_repeating ? watch->next_look : now + SHORTEST_PERIOD;
+    watch->next_look = MAX(soonest, affordable_at(watch->routine_earned_at));
+
+    /* Requests that are too young to be stalled get one more reading, once they would be old
+     * enough. */
     enum await_suspicion suspicion = awaits_suspicion(&watch->awaits);
-    bool confirms = !watch->is_repeating && suspicion == AWAITS_UNCONFIRMED;
-    watch->earned_at = MAX(watch->earned_at, now) + rest;
-    uint64_t affordable = watch->earned_at - MIN(watch->earned_at, ROUTINE_ADVANCE * ROUTINE_SHARE);
-    watch->next_look =
-        MAX(watch->is_repeating ? watch->next_look : now + SHORTEST_PERIOD, affordable);
-    watch->next_repeat = now + (confirms ? CONFIRMATION_DELAY : MAX(SHORTEST_PERIOD, 2 * rest));
-    if (suspicion == AWAITS_CALM)
+    bool has_young = !watch->is_repeating && arrlenu(watch->awaits.requests);
+    if (!watch->is_repeating && suspicion == AWAITS_UNCONFIRMED)
+        watch->next_repeat = now + CONFIRMATION_DELAY;
+    else
+        watch->next_repeat = now + MAX(STALL_AGE, watch->is_repeating ? 2 * rest : 0);
+    if (suspicion == AWAITS_CALM && !has_young)
         await_look_release(&watch->look);
 }
 
@@ -166,10 +172,7 @@ void await_watch_poll(struct await_watch *watch, struct walker *walker, const st
     if (!watch->is_looking)
         return;
     enum look_state state = work(watch, deadline);
-    uint64_t spent = clock_thread_cpu() - cpu_before;
-    has_budget(watch);
-    watch->debt_ns += spent;
-    watch->cost_ns += spent;
+    watch->cost_ns += clock_thread_cpu() - cpu_before;
     if (state == LOOK_DONE)
         plan_next(watch);
 }

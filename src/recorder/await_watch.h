@@ -12,10 +12,10 @@ struct await_watch {
     bool is_shown;                   /* the caller's: look even where no finding could come of it */
 
     struct await_look *look; /* kept after its end, while it is worth repeating */
-    bool is_looking, is_repeating, is_urgent;
-    uint64_t cost_ns;          /* of the look in hand */
-    uint64_t debt_ns, debt_at; /* CPU time that the budget has not yet made good */
-    uint64_t earned_at;        /* when the routine share will have covered all looks so far */
+    bool is_looking, is_repeating;
+    bool is_urgent, was_urgent;                   /* the next look, and the one in hand */
+    uint64_t cost_ns;                             /* of the look in hand */
+    uint64_t routine_earned_at, urgent_earned_at; /* when each share will have covered its looks */
     uint64_t next_look, next_repeat;
 };
 

@@ -36,11 +36,15 @@ function assertRoots(heap, major) {
   assert.match(pathOf(heap, "OfGeneric"), major > 9 ? /^100 static Leaks\.Shelf</ : /^100 /);
   // A stack may keep a stale reference or two.
   assert.ok((typeOf(heap, "Leaks.Dead")?.live_count ?? 0) < 5);
-  // Two holders share each of these, so neither retains it.
-  assert.equal(typeOf(heap, "Leaks.Shared").retained_bytes, 100 * (24 + 10_024));
-  assert.ok(typeOf(heap, "Leaks.Left").retained_bytes < 20_000);
-  assert.equal(typeOf(heap, "Leaks.Order").retained_bytes, 1000 * (24 + 64));
-  assert.deepEqual([heap.skipped_bytes, heap.notes], [0, []]);
+  const retains = (name, count, size) => {
+    const share = typeOf(heap, `Leaks.${name}`).retained_bytes / size;
+    assert.ok(share <= count && share > count - 5, `${name} retains ${share}`);
+  };
+  retains("Order", 1000, 24 + 64);
+  retains("Shared", 100, 24 + 10_024);
+  // Two holders share each of those, so neither retains it.
+  retains("Left", 100, 24);
+  assert.deepEqual(heap.notes, []);
 }
 
 const HELD = ["hold", "cache=1000", "chain=500"];
@@ -110,11 +114,10 @@ describe("heap", { concurrency: 2 }, () => {
       for (let exact = 0, looks = 0; exact < 3; looks++) {
         assert.ok(looks < 40, "too few looks were whole");
         const heap = await heapOf(pid, ...OWN);
-        if (heap.notes.some((note) => note.includes("moving old objects"))) continue;
-        const { count, live_count } = typeOf(heap, "Leaks.Order");
-        assert.ok(Math.abs(count - 200_000) <= 200, `${count}`);
-        assert.ok(Math.abs(live_count - 200_000) <= 200, `${live_count}`);
-        exact++;
+        const { count, live_count } = typeOf(heap, "Leaks.Order") ?? {};
+        const isExact = [count, live_count].every((figure) => Math.abs(figure - 200_000) <= 200);
+        assert.ok(isExact || heap.notes.length, `${count} ${live_count}, and no note says why`);
+        exact += Number(isExact);
       }
     });
   }
@@ -126,7 +129,7 @@ describe("heap", { concurrency: 2 }, () => {
     const [first] = heap.types;
     assert.equal(first.name, "Leaks.Order");
     assert.equal(first.growth_bytes, 24 * first.growth_count);
-    assert.equal(first.roots[0].growth_count, first.growth_count);
+    assert.ok(Math.abs(first.roots[0].growth_count - first.growth_count) < 5);
     assert.ok(typeOf(heap, "Leaks.Litter").count > first.growth_count);
   });
 

@@ -14,7 +14,7 @@ export const typeOf = (heap, wanted) => heap.types.find(({ name }) => name === w
 /** Calls `leak` again and again for as long as `heap --growth` runs. */
 export async function watchGrowth(pid, leak, ...options) {
   let isOver = false;
-  const heap = heapOf(pid, "--growth", "1s", ...options).finally(() => (isOver = true));
+  const heap = heapOf(pid, "--growth", "2s", ...options).finally(() => (isOver = true));
   while (!isOver) await Promise.all([leak(), sleep(50)]);
   return heap;
 }

@@ -64,8 +64,8 @@ describe("leaks", { concurrency: true }, () => {
     assert.ok(memory.native_growth_bytes > 256 << 10, JSON.stringify(memory));
 
     await service.fault("leaked-connections");
-    let left = 12;
-    const leak = () => (left-- > 0 ? service.visit("orders").then(() => sleep(100)) : undefined);
+    let left = 15;
+    const leak = () => (left-- > 0 ? service.visit("orders").then(() => sleep(200)) : undefined);
     const { types } = await watchGrowth(service.pid, leak, "--type", "Npgsql.*Connect(ion|or)$");
     assert.ok(types[0].growth_count > 0, JSON.stringify(types));
     assert.ok(types[0].roots.length > 0);

@@ -35,7 +35,7 @@ internal static class Deadlocks
 
     private static async Task PostAsync()
     {
-        await Task.Delay(50);
+        await Task.Yield();
         lock (Ledger)
         {
             Console.WriteLine("posted");
@@ -47,7 +47,7 @@ internal static class Deadlocks
 
     private static async Task<int> LoadAsync()
     {
-        await Task.Delay(50);
+        await Task.Delay(1).ConfigureAwait(ConfigureAwaitOptions.ForceYielding | ConfigureAwaitOptions.ContinueOnCapturedContext);
         return 1;
     }
 

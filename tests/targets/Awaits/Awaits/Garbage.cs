@@ -25,8 +25,8 @@ internal static class Garbage
                 var source = new TaskCompletionSource();
                 Task[] passing = [.. Enumerable.Range(0, 50).Select(i => i % 2 == 0 ? EvenAsync(source.Task) : OddAsync(source.Task))];
                 int generation = round % 5 == 0 ? 1 : 0;
-                GC.Collect(round % 100 == 0 ? 2 : generation, GCCollectionMode.Forced, blocking: true, compacting: true);
-                Thread.Sleep(2);
+                GC.Collect(round % 20 == 0 ? 2 : generation, GCCollectionMode.Forced, blocking: true, compacting: true);
+                Thread.Sleep(10);
                 source.SetResult();
                 Task.WaitAll(passing);
             }
