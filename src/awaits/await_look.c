@@ -151,6 +151,15 @@ static bool read_start(struct await_look *look, struct await_start start)
     return true;
 }
 
+static enum look_state wait_or_skip(struct await_look *look)
+{
+    if (!look->walk.is_out_of_patience)
+        return LOOK_WAITS;
+    look->skipped_chains += arrlenu(look->queue) - look->next;
+    look->next = arrlenu(look->queue);
+    return LOOK_GOES_ON;
+}
+
 /* Starts that a GC has moved are dropped. The walk will come to their new places. */
 static enum look_state read_queue(struct await_look *look)
 {
@@ -158,7 +167,7 @@ static enum look_state read_queue(struct await_look *look)
         if (!look->has_counts) {
             struct gc_counts counts;
             if (!heap_walk_is_calm(&look->walk, &counts))
-                return LOOK_WAITS;
+                return wait_or_skip(look);
             adopt_counts(look, counts);
             look->moved = heap_walk_moved(&look->walk);
         }

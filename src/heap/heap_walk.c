@@ -22,7 +22,8 @@ enum { MOST_FULL_GCS = 256 };
 /* A suspension that lasts longer is stuck, or belongs to a stopped process. Nothing moves during
  * it until the GC has finished marking. */
 #define LONGEST_SUSPENSION (250 * MILLISECOND)
-#define LONGEST_GC (10 * SECOND)
+
+#define USUAL_PATIENCE (30 * SECOND)
 
 struct region_progress {
     uint64_t key;
@@ -33,7 +34,7 @@ struct region_progress {
 
 bool heap_walk_init(struct heap_walk *walk, struct managed_threads *threads, struct error *err)
 {
-    *walk = (struct heap_walk){.threads = threads};
+    *walk = (struct heap_walk){.threads = threads, .patience_ns = USUAL_PATIENCE};
     if (!gc_state_open(&walk->gc, threads->clr))
         return error_set(err, "its GC has not started, or is of a kind that clrlens cannot read");
     if (threads->clr->target->is_live && !walk->gc.counts)
@@ -78,9 +79,11 @@ bool heap_walk_is_calm(struct heap_walk *walk, struct gc_counts *counts)
     walk->waiting_since = walk->waiting_since ? walk->waiting_since : now;
     uint64_t waited = now - walk->waiting_since;
     *counts = gc_state_counts(&walk->gc);
-    bool is_calm = !walk->gc.clr->target->is_live || waited > LONGEST_GC ||
+    bool is_calm = !walk->gc.clr->target->is_live ||
                    ((waited > LONGEST_SUSPENSION || !managed_threads_suspender(walk->threads)) &&
                     !gc_state_is_moving(&walk->gc));
+    walk->waited_ns += is_calm ? waited : 0;
+    walk->is_out_of_patience |= !is_calm && walk->waited_ns + waited > walk->patience_ns;
     walk->waiting_since = is_calm ? 0 : walk->waiting_since;
     return is_calm;
 }
@@ -213,6 +216,8 @@ static const struct region *next_region(struct heap_walk *walk, struct region_pr
 /* GCs come faster than what they move can be read. */
 static enum heap_step give_up(struct heap_walk *walk)
 {
+    if (!walk->regions)
+        list_regions(walk);
     for (; walk->age < AGE_COUNT; walk->age++, walk->next_region = 0) {
         struct region_progress progress;
         for (const struct region *region; (region = next_region(walk, &progress));) {
@@ -249,7 +254,8 @@ static enum heap_step end_pass(struct heap_walk *walk)
 enum heap_step heap_walk_next(struct heap_walk *walk)
 {
     if (!walk->is_settled) {
-        if (walk->young_restarts >= MOST_YOUNG_RESTARTS || walk->old_restarts >= MOST_FULL_GCS)
+        if (walk->is_out_of_patience || walk->young_restarts >= MOST_YOUNG_RESTARTS ||
+            walk->old_restarts >= MOST_FULL_GCS)
             return give_up(walk);
         return settle(walk) ? HEAP_FORGET : HEAP_WAIT;
     }

@@ -52,6 +52,8 @@ struct heap_walk {
     struct gc_state gc;
     struct managed_threads *threads;
     struct heap_types types;
+    uint64_t patience_ns; /* how long it waits for GCs in all; the caller may change it */
+    bool is_out_of_patience;
 
     struct heap_batch batch;     /* after HEAP_OBJECTS */
     enum heap_age forgotten;     /* after HEAP_FORGET: this age and the younger ones */
@@ -67,7 +69,7 @@ struct heap_walk {
     enum heap_age age;
     size_t next_region;
     bool is_settled, has_announced_youngest, must_list;
-    uint64_t total, waiting_since;
+    uint64_t total, waiting_since, waited_ns;
     unsigned old_restarts, young_restarts, catch_ups;
     uint8_t *bytes;
     struct heap_object *objects;

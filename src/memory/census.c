@@ -163,8 +163,9 @@ bool census_take(struct census *census, struct managed_threads *threads, struct 
         return true;
     census_deinit(census);
     if (target->is_live)
-        return error_set(err, target_is_alive(target) ? "no object could be read in it"
-                                                      : "the process has ended");
+        return error_set(err, target_is_alive(target)
+                                  ? "no object could be read, as when GCs never stop"
+                                  : "the process has ended");
     return error_set(err, "the dump does not hold it; take one with DOTNET_DbgMiniDumpType=2, or "
                           "with 'dotnet-dump collect'");
 }

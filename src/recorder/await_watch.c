@@ -15,6 +15,7 @@ enum { SHARE = 200 };
 
 #define ADVANCE (250 * MILLISECOND)
 #define SHORTEST_PERIOD (1500 * MILLISECOND)
+#define PATIENCE_OF_USER (500 * MILLISECOND)
 #define CONFIRMATION_DELAY (100 * MILLISECOND)
 
 /* How much of a running thread's stack is searched, since its stack pointer is not known. */
@@ -94,6 +95,8 @@ void await_watch_start(struct await_watch *watch, struct walker *walker, const s
 {
     if (!repeat(watch, view))
         start(watch, walker, view);
+    if (watch->look)
+        watch->look->walk.patience_ns = PATIENCE_OF_USER;
 }
 
 bool await_watch_finish(struct await_watch *watch, uint64_t deadline)

@@ -29,7 +29,8 @@ void await_watch_poll(struct await_watch *watch, struct walker *walker, const st
 /* Asks for a look that starts at once. False if the budget is spent, or the heap cannot be read. */
 bool await_watch_hurry(struct await_watch *watch);
 
-/* These two know no budget. The first starts a look, or repeats the last where that is possible.
- * The second is true once no look is in hand; unlike await_watch_poll, it sleeps through GCs. */
+/* These two are for a user who waits, and know no budget. The first starts a look, or repeats the
+ * last where that is possible. The second is true once no look is in hand; unlike await_watch_poll,
+ * it sleeps through GCs. */
 void await_watch_start(struct await_watch *watch, struct walker *walker, const struct view *view);
 bool await_watch_finish(struct await_watch *watch, uint64_t deadline);

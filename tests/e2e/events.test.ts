@@ -37,15 +37,18 @@ async function startTraced(t, runtime, env) {
 }
 
 function checkGcs(capture, theirs, before, after) {
-  const pauses = capture.of("gc");
+  // A GC that comes while the events are being switched on is seen only by polling.
+  const all = capture.of("gc");
+  const pauses = all.slice(all.findIndex(({ number }) => number));
   const exact = pauses.filter((pause) => pause.number);
   for (const [i, pause] of pauses.slice(1).entries()) {
     assert.ok(pause.time_ns >= pauses[i].time_ns + pauses[i].duration_ns, "a pause counted twice");
   }
   assert.deepEqual(pauses, exact);
   // DATAS pauses to change the number of heaps, which is no GC.
-  const collections = exact.filter((pause) => pause.reason !== "heap-count");
-  const expected = theirs.filter((gc) => gc.number > before.count && gc.number <= after.count);
+  const isBetween = ({ number }) => number > before.count && number <= after.count;
+  const collections = exact.filter((pause) => pause.reason !== "heap-count").filter(isBetween);
+  const expected = theirs.filter(isBetween);
   assert.equal(expected.length, after.count - before.count);
   const facts = ({ number, generation, blocking }, reason) =>
     `${number} gen${generation} ${blocking ? "blocking" : "background"} ${reason}`;
