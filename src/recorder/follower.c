@@ -86,6 +86,8 @@ static struct clr *try_candidate(struct follower *follower, struct candidate *ca
             candidate->next_try = now + MAX(2 * age, LONGEST_SCAN_PERIOD);
         return NULL;
     }
+    /* It may have begun this program since it was listed, and would then be taken up twice. */
+    note_program(candidate);
     candidate->settled = follower->name && !dotnet_process_matches(&facts, follower->name);
     if (candidate->settled)
         return NULL;
