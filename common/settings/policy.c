@@ -47,6 +47,12 @@ static bool check(json_t *policy, struct error *err)
            error_set(err, "it must be an object with \"version\": %d", POLICY_VERSION);
 }
 
+/* Jansson passes over a zero byte that follows a number, but an edit would end the text there. */
+static bool check_no_zero(const char *text, struct error *err)
+{
+    return !memchr(text, 0, arrlenu(text)) || error_set(err, "it holds a zero byte");
+}
+
 char *policy_read_text(const char *path, struct error *err)
 {
     char *text = (char *)whole_file(path, LARGEST, err);
@@ -66,7 +72,7 @@ json_t *policy_parse(const char *text, struct error *err)
     json_t *policy = json_loadb(strict, arrlenu(strict), JSON_REJECT_DUPLICATES, &cause);
     if (!policy)
         error_set(err, "it is not JSON in UTF-8: line %d: %s", cause.line, cause.text);
-    else if (!check(policy, err))
+    else if (!check_no_zero(text, err) || !check(policy, err))
         json_decrefp(&policy);
     return policy;
 }

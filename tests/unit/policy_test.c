@@ -69,6 +69,16 @@ TEST(an_edit_keeps_the_layout)
     }
 }
 
+TEST(a_zero_byte_after_a_number_is_refused)
+{
+    static const char bytes[] = "{\"version\": 1\0}";
+    AUTO(array_release) char *text = NULL;
+    text_add_part(&text, bytes, sizeof bytes - 1);
+    struct error err;
+    assert_null(policy_parse(text, &err));
+    assert_string_equal(err.message, "it holds a zero byte");
+}
+
 static size_t count_comments(const char *text)
 {
     size_t count = 0;
@@ -115,6 +125,7 @@ int main(void)
         cmocka_unit_test(comments_and_trailing_commas_are_skipped_but_not_inside_strings),
         cmocka_unit_test(other_faults_are_still_refused_with_their_line),
         cmocka_unit_test(an_edit_keeps_the_layout),
+        cmocka_unit_test(a_zero_byte_after_a_number_is_refused),
         cmocka_unit_test(any_edits_keep_every_comment_wherever_it_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
