@@ -7,7 +7,7 @@
 #include "os/clock.h"
 
 enum { MOST_CHAINS = 500000, MOST_REQUESTS = 100000, MOST_STEPS = 50000000 };
-enum { MOST_TRIES = 8, STARTS_PER_STEP = 64 };
+enum { MOST_TRIES = 8, STARTS_PER_STEP = 64, STARTS_PER_CHECK = 16 };
 
 struct await_look *await_look_start(struct managed_threads *managed, struct names *names,
                                     struct tables *tables, struct busy_thread *threads,
@@ -143,25 +143,38 @@ static bool read_request(struct await_look *look, struct await_start start)
     return true;
 }
 
-/* False if what was read does not hold, and has been taken back. */
+/* How much a look had found at some point. */
+struct found_mark {
+    size_t chains, requests, telling;
+};
+
+static struct found_mark mark_found(const struct await_look *look)
+{
+    return (struct found_mark){arrlenu(look->chains), arrlenu(look->requests),
+                               arrlenu(look->telling)};
+}
+
+static void take_back(struct await_look *look, struct found_mark mark)
+{
+    if (look->chains)
+        arrsetlen(look->chains, mark.chains);
+    if (look->requests)
+        arrsetlen(look->requests, mark.requests);
+    if (look->telling)
+        arrsetlen(look->telling, mark.telling);
+    cached_memory_forget(&look->reader.pages);
+}
+
+/* False if what was read does not fit together. */
 static bool read_start(struct await_look *look, struct await_start start)
 {
-    size_t chains = arrlenu(look->chains), requests = arrlenu(look->requests);
-    bool holds = true, is_telling = false;
+    size_t chains = arrlenu(look->chains);
+    bool is_telling = false;
     if (start.is_request)
         is_telling = read_request(look, start);
-    else
-        holds = chains < MOST_CHAINS &&
-                chains_follow(&look->chain_reader, start.address, &look->chains);
-    look->has_counts = gc_counts_equal(look->counts, gc_state_counts(&look->walk.gc));
-    if (!holds || !look->has_counts) {
-        if (look->chains)
-            arrsetlen(look->chains, chains);
-        if (look->requests)
-            arrsetlen(look->requests, requests);
-        cached_memory_forget(&look->reader.pages);
+    else if (chains >= MOST_CHAINS ||
+             !chains_follow(&look->chain_reader, start.address, &look->chains))
         return false;
-    }
     for (size_t i = chains; i < arrlenu(look->chains); i++) {
         look->chains[i].start_age = (uint8_t)start.age;
         is_telling |= look->chains[i].request || look->chains[i].blocked_tid;
@@ -169,6 +182,24 @@ static bool read_start(struct await_look *look, struct await_start start)
     if (is_telling)
         arrput(look->telling, start);
     return true;
+}
+
+/* Reads up to `most` of the queue, as far as they have not moved. Returns how many, or 0 if what
+ * was read does not hold, and has been taken back. */
+static size_t read_starts(struct await_look *look, size_t most)
+{
+    struct found_mark mark = mark_found(look);
+    const struct await_start *starts = look->queue + look->next;
+    size_t count = 0;
+    bool holds = true;
+    most = MIN(most, arrlenu(look->queue) - look->next);
+    while (holds && count < most && starts[count].age < look->moved)
+        holds = read_start(look, starts[count++]);
+    look->has_counts = gc_counts_equal(look->counts, gc_state_counts(&look->walk.gc));
+    if (holds && look->has_counts)
+        return count;
+    take_back(look, mark);
+    return 0;
 }
 
 static enum look_state wait_or_skip(struct await_look *look)
@@ -180,10 +211,11 @@ static enum look_state wait_or_skip(struct await_look *look)
     return LOOK_GOES_ON;
 }
 
-/* Starts that a GC has moved are dropped. The walk will come to their new places. */
+/* Starts that a GC has moved are dropped. The walk will come to their new places. A check for
+ * a GC costs as much as a start, so it covers more of them for as long as all goes well. */
 static enum look_state read_queue(struct await_look *look)
 {
-    for (int done = 0; done < STARTS_PER_STEP && look->next < arrlenu(look->queue); done++) {
+    for (size_t done = 0; done < STARTS_PER_STEP && look->next < arrlenu(look->queue);) {
         if (!look->has_counts) {
             struct gc_counts counts;
             if (!heap_walk_is_calm(&look->walk, &counts))
@@ -191,14 +223,16 @@ static enum look_state read_queue(struct await_look *look)
             adopt_counts(look, counts);
             look->moved = heap_walk_moved(&look->walk);
         }
-        struct await_start start = look->queue[look->next];
-        bool is_gone = start.age >= look->moved;
-        bool is_read = !is_gone && read_start(look, start);
-        if (!is_gone && !is_read && ++look->tries < MOST_TRIES)
+        bool is_gone = look->queue[look->next].age >= look->moved;
+        size_t group = MIN(look->streak + 1, STARTS_PER_CHECK);
+        size_t count = is_gone ? 0 : read_starts(look, group);
+        look->streak = count ? look->streak + count : 0;
+        done += group;
+        if (!is_gone && !count && (group > 1 || ++look->tries < MOST_TRIES))
             continue;
-        look->skipped_chains += !is_read && (!is_gone || look->is_walked);
+        look->skipped_chains += !count && (!is_gone || look->is_walked);
         look->tries = 0;
-        look->next++;
+        look->next += MAX(count, 1);
     }
     return LOOK_GOES_ON;
 }

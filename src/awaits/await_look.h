@@ -24,6 +24,7 @@ struct await_look {
 
     struct await_start *queue; /* still to be read, from `next` on */
     size_t next;
+    size_t streak; /* starts that were read since the last failure */
     unsigned tries;
     struct gc_counts counts; /* for which what is read holds */
     enum heap_age moved;     /* by the GCs between the walk's counts and those */

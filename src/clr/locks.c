@@ -17,15 +17,13 @@ static const struct lock_layout *layout_of(const struct managed_threads *threads
 
 /* While a thread waits in a Monitor, the runtime links a record on its stack from its Thread, for
  * debuggers. The record says whether that is Monitor.Wait or Monitor.Enter. */
-static struct monitor_wait read_blocking_item(struct managed_threads *threads, pid_t tid,
-                                              struct address_range stack)
+struct monitor_wait lock_monitor_wait(struct managed_threads *threads, pid_t tid,
+                                      struct memory *memory, struct address_range stack)
 {
     if (clr_uses_dac(threads->clr))
         return dac_monitor_wait(threads, tid, stack);
-    struct memory *memory = threads->clr->memory;
-    uint64_t thread =
-        threads->layout.blocking_item == LAYOUT_NONE ? 0 : managed_thread_address(threads, tid);
-    uint64_t address = thread ? memory_pointer(memory, thread + threads->layout.blocking_item) : 0;
+    uint32_t offset = threads->layout.blocking_item;
+    uint64_t address = offset == LAYOUT_NONE ? 0 : managed_thread_member(threads, tid, offset);
     uint8_t bytes[24];
     if (!range_holds(stack, address) || !memory_read(memory, address, bytes, sizeof bytes))
         return (struct monitor_wait){0};
@@ -34,24 +32,6 @@ static struct monitor_wait read_blocking_item(struct managed_threads *threads, p
         cursor_uint_at(item, layout_of(threads)->item_sync_block, memory_pointer_size(memory)),
         cursor_uint_at(item, layout_of(threads)->item_is_wait, 4) != 0,
         cursor_uint_at(item, layout_of(threads)->item_timeout, 4) == UINT32_MAX};
-}
-
-uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
-                              struct address_range stack)
-{
-    struct monitor_wait item = read_blocking_item(threads, tid, stack);
-    return item.is_wait ? 0 : item.sync_block;
-}
-
-bool lock_awaits_monitor_forever(struct managed_threads *threads, pid_t tid,
-                                 struct address_range stack)
-{
-    return read_blocking_item(threads, tid, stack).is_endless;
-}
-
-bool lock_awaits_pulse(struct managed_threads *threads, pid_t tid, struct address_range stack)
-{
-    return read_blocking_item(threads, tid, stack).is_wait;
 }
 
 static pid_t find_owner(struct managed_threads *threads, enum owner_form form, uint64_t owner)

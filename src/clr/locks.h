@@ -29,7 +29,7 @@ struct lock_clues {
     enum lock_kind kind;
     struct address_range frames; /* the part of the stack that tells which lock */
     uint64_t futex;              /* on which the thread sleeps, or its critical section; or 0 */
-    uint64_t sync_block;         /* of a Monitor, from lock_awaited_monitor */
+    uint64_t sync_block;         /* of a Monitor, from lock_monitor_wait */
 };
 
 struct lock {
@@ -43,17 +43,15 @@ struct lock {
     bool abandoned;              /* its owner ended without releasing it */
 };
 
-/* The sync block of the Monitor that a thread is trying to enter, or 0. `stack` is the part of the
- * thread's stack that is in use. */
-uint64_t lock_awaited_monitor(struct managed_threads *threads, pid_t tid,
-                              struct address_range stack);
+struct monitor_wait {
+    uint64_t sync_block; /* 0 if the thread is in no Monitor */
+    bool is_wait;        /* in Monitor.Wait and not yet pulsed; otherwise it is trying to enter */
+    bool is_endless;
+};
 
-/* Whether it has no timeout for that. */
-bool lock_awaits_monitor_forever(struct managed_threads *threads, pid_t tid,
-                                 struct address_range stack);
-
-/* Whether a thread is in Monitor.Wait, and has not been pulsed. */
-bool lock_awaits_pulse(struct managed_threads *threads, pid_t tid, struct address_range stack);
+/* `stack` is the part of the thread's stack that is in use, and `memory` may be a copy of it. */
+struct monitor_wait lock_monitor_wait(struct managed_threads *threads, pid_t tid,
+                                      struct memory *memory, struct address_range stack);
 
 /* Reads the lock for which a thread waits. False if it cannot be told for certain. `threads` must
  * have been listed lately. */

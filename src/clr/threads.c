@@ -7,6 +7,8 @@
 
 enum { MOST_THREADS = 1 << 17, THREAD_SIZE = 2048 };
 
+#define LONGEST_UNLISTED (5 * SECOND)
+
 struct store_holder {
     uint64_t thread, os_id;
 };
@@ -199,6 +201,7 @@ static void list_by_layout(struct managed_threads *threads)
             linked_thread(threads, cursor_uint_at(in, layout->link, memory_pointer_size(memory)));
     }
     threads->whole = !address && seen.count == count;
+    threads->listed_count = count;
 }
 
 /* The DAC's work is done in another process. */
@@ -211,6 +214,7 @@ void managed_threads_list(struct managed_threads *threads)
 {
     enum { LISTING_SHARE = 100 };
     uint64_t before = listing_clock(threads);
+    threads->listed_at = clock_now();
     ARRAY_CLEAR(threads->all);
     ARRAY_CLEAR(threads->keys);
     hmfree(threads->join_events);
@@ -226,10 +230,23 @@ void managed_threads_list(struct managed_threads *threads)
     threads->next_listing = clock_now() + (listing_clock(threads) - before) * LISTING_SHARE;
 }
 
+/* A native thread joins the list when it first runs managed code, which shows in the count. */
+bool managed_threads_are_current(struct managed_threads *threads, uint64_t time)
+{
+    uint64_t count_address = threads->store + threads->layout.store_count;
+    return !clr_uses_dac(threads->clr) && threads->whole && threads->listed_at > time &&
+           clock_now() < threads->listed_at + LONGEST_UNLISTED &&
+           memory_u32(memory_of(threads), count_address) == threads->listed_count;
+}
+
+static const struct managed_thread *find_listed(const struct managed_threads *threads, pid_t tid)
+{
+    return ARRAY_FIND(threads->all, &(struct managed_thread){.tid = tid}, by_tid);
+}
+
 static uint64_t listed_address(struct managed_threads *threads, pid_t tid)
 {
-    const struct managed_thread *found =
-        ARRAY_FIND(threads->all, &(struct managed_thread){.tid = tid}, by_tid);
+    const struct managed_thread *found = find_listed(threads, tid);
     if (!found)
         return 0;
     if (clr_uses_dac(threads->clr))
@@ -245,6 +262,23 @@ uint64_t managed_thread_address(struct managed_threads *threads, pid_t tid)
         return address;
     managed_threads_list(threads);
     return listed_address(threads, tid);
+}
+
+uint64_t managed_thread_member(struct managed_threads *threads, pid_t tid, uint32_t offset)
+{
+    /* One read usually gives both the member and the id that shows whose it is. */
+    const struct managed_thread *found = find_listed(threads, tid);
+    struct memory *memory = memory_of(threads);
+    uint8_t bytes[THREAD_SIZE];
+    size_t word = memory_pointer_size(memory), size = MAX(offset, threads->layout.os_id) + word;
+    if (found && size <= sizeof bytes && memory_read(memory, found->address, bytes, size)) {
+        struct cursor in = cursor_over(bytes, size);
+        uint32_t os_id = (uint32_t)cursor_uint_at(in, threads->layout.os_id, 4);
+        if (managed_thread_by_os_id(threads, os_id) == tid)
+            return cursor_uint_at(in, offset, word);
+    }
+    uint64_t address = managed_thread_address(threads, tid);
+    return address ? memory_pointer(memory, address + offset) : 0;
 }
 
 static pid_t find_key(const struct managed_threads *threads, uint64_t key)

@@ -19,6 +19,8 @@ struct managed_threads {
     uint64_t store;             /* 0 if it could not be found */
     struct managed_thread *all; /* by tid, as last listed */
     bool whole;                 /* that listing met every thread that the store counts */
+    uint32_t listed_count;      /* by the store, at that listing */
+    uint64_t listed_at;
     struct thread_key *keys;
     struct tid_pair *outer_tids; /* for a target in another PID namespace */
     bool other_namespace;
@@ -40,8 +42,14 @@ bool managed_threads_readable(struct managed_threads *threads);
 /* Lists them afresh. */
 void managed_threads_list(struct managed_threads *threads);
 
+/* Whether the last listing still holds, given that no thread has started or ended after `time`. */
+bool managed_threads_are_current(struct managed_threads *threads, uint64_t time);
+
 /* The address of a thread's Thread, or 0. Lists them afresh if need be, though not too often. */
 uint64_t managed_thread_address(struct managed_threads *threads, pid_t tid);
+
+/* The pointer at `offset` in that Thread, or 0. */
+uint64_t managed_thread_member(struct managed_threads *threads, pid_t tid, uint32_t offset);
 
 /* These search the last listing, and return 0 if there is no such thread. */
 pid_t managed_thread_by_id(const struct managed_threads *threads, uint32_t managed_id);

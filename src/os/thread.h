@@ -20,6 +20,9 @@ void thread_files_trim(struct thread_files *files);
 /* Each of these fails if the thread has ended. */
 bool thread_read_times(struct thread_files *files, struct thread_times *times);
 
+/* How often it has given up a CPU because it could not go on; 0 if that is not known. */
+uint64_t thread_count_waits(struct thread_files *files);
+
 #define THREAD_HAS_NO_CPU UINT32_MAX
 
 struct thread_status {

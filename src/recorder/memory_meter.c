@@ -4,13 +4,27 @@
 #include "clr/statics.h"
 #include "heap/regions.h"
 #include "os/clock.h"
-#include "os/resident.h"
 #include "target/live.h"
 
 /* A reading takes longer for a larger heap, and gets at most one part in this of a core. */
 enum { READING_SHARE = 1000 };
 
-static bool read_memory(struct managed_threads *threads, struct view_memory *memory)
+/* Finding the heap's pages is most of a reading's cost, so it waits for a change of the total. */
+static uint64_t native_bytes(struct memory_meter *meter, const struct gc_state *gc,
+                             const struct region *regions)
+{
+    const struct process *process = live_target_process(gc->clr->target);
+    struct resident_memory *resident = &meter->resident;
+    uint64_t anonymous = resident_memory_of(process, NULL).anonymous;
+    if (MAX(anonymous, resident->anonymous) - MIN(anonymous, resident->anonymous) >= MEGABYTE) {
+        AUTO(array_release) struct address_range *ranges = regions_extent(gc, regions);
+        *resident = resident_memory_of(process, ranges);
+    }
+    return resident->anonymous - MIN(resident->anonymous, resident->within);
+}
+
+static bool read_memory(struct memory_meter *meter, struct managed_threads *threads,
+                        struct view_memory *memory)
 {
     struct clr *clr = threads->clr;
     struct gc_state gc;
@@ -21,15 +35,13 @@ static bool read_memory(struct managed_threads *threads, struct view_memory *mem
     if (managed_threads_suspender(threads) || !regions_list(&gc, &regions) ||
         !gc_counts_equal(counts, gc_state_counts(&gc)))
         return false;
-    const struct process *process = live_target_process(clr->target);
-    AUTO(array_release) struct address_range *ranges = regions_extent(&gc, regions);
-    struct resident_memory resident = resident_memory_of(process, ranges);
     *memory = (struct view_memory){.time = clock_now(), .full_gcs = counts.of[GEN_2]};
     ARRAY_EACH (region, regions)
         if (region->generation != GEN_0)
             memory->values[QUANTITY_MANAGED] += region->range.end - region->range.start;
-    memory->values[QUANTITY_NATIVE] = resident.anonymous - MIN(resident.anonymous, resident.within);
-    memory->values[QUANTITY_DESCRIPTORS] = process_count_descriptors(process);
+    memory->values[QUANTITY_NATIVE] = native_bytes(meter, &gc, regions);
+    memory->values[QUANTITY_DESCRIPTORS] =
+        process_count_descriptors(live_target_process(clr->target));
     memory->values[QUANTITY_ASSEMBLIES] = count_assemblies(clr);
     return true;
 }
@@ -41,7 +53,7 @@ void memory_meter_poll(struct memory_meter *meter, struct managed_threads *threa
     if (now < meter->next_reading)
         return;
     uint64_t cpu_before = clock_thread_cpu();
-    bool is_read = read_memory(threads, memory);
+    bool is_read = read_memory(meter, threads, memory);
     memory->values[QUANTITY_THREADS] = thread_count;
     uint64_t rest = (clock_thread_cpu() - cpu_before) * READING_SHARE * (1 + meter->others);
     meter->next_reading = now + MAX(is_read ? SECOND : 0, rest);

@@ -20,10 +20,13 @@ static struct heap heap_of(struct view *view)
 static struct managed_threads *listed_threads(struct view *view)
 {
     struct runtime_view *owner = owner_of(view);
-    if (!owner->has_listed_threads)
-        managed_threads_list(&owner->walker->managed);
+    struct managed_threads *managed = &owner->walker->managed;
+    const struct sampler *sampler = owner->sampler;
+    if (!owner->has_listed_threads &&
+        !(sampler && managed_threads_are_current(managed, sampler->threads_changed_at)))
+        managed_threads_list(managed);
     owner->has_listed_threads = true;
-    return &owner->walker->managed;
+    return managed;
 }
 
 static bool read_lock(struct view *view, const struct view_thread *thread, struct lock *lock)
@@ -35,11 +38,16 @@ static bool read_lock(struct view *view, const struct view_thread *thread, struc
         lock->frames = clues.frames;
         return true;
     }
-    if (!lock_read(heap_of(view), listed_threads(view), thread->tid, clues, lock))
-        return false;
-    if (clues.kind == LOCK_MONITOR)
+    struct managed_threads *managed = listed_threads(view);
+    bool is_read = lock_read(heap_of(view), managed, thread->tid, clues, lock);
+    /* An earlier listing may have come before a new thread had its id. */
+    if (is_read && lock->abandoned && managed->listed_at < view->time) {
+        managed_threads_list(managed);
+        is_read = lock_read(heap_of(view), managed, thread->tid, clues, lock);
+    }
+    if (is_read && clues.kind == LOCK_MONITOR)
         *monitor = *lock;
-    return true;
+    return is_read;
 }
 
 static bool has_reader(struct view *view, const struct lock *lock, pid_t tid)

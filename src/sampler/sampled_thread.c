@@ -8,7 +8,6 @@
 #include "clr/thread_names.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
-#include "target/live.h"
 #include "unwind/frame_search.h"
 
 enum { RESTLESS_SWITCHES = 4, SLOTS_BETWEEN_KERNEL_STOPS = 24 };
@@ -16,6 +15,9 @@ enum { RESTLESS_SWITCHES = 4, SLOTS_BETWEEN_KERNEL_STOPS = 24 };
 
 /* The CPU time of a thread that runs is normally brought up to date well within this. */
 #define LONGEST_WAKING (100 * MILLISECOND)
+
+#define WAIT_COUNT_PERIOD (80 * MILLISECOND)
+#define FREQUENT_WAITS_PERIOD (5 * MILLISECOND)
 
 #define SPARED_SPAN SECOND
 #define LONGEST_REFUSAL (50 * MILLISECOND) /* of CPU time */
@@ -126,6 +128,12 @@ static bool chose_to_wait(const struct sampled_thread *thread)
     return !thread->wait.imposed && thread->call.number >= 0;
 }
 
+static void note_own_wait(const struct thread_context *context, struct sampled_thread *thread)
+{
+    thread->waited_slot = context->slot;
+    thread->recent_at_wait = thread->recent_count;
+}
+
 /* For a parked thread that has just been walked. */
 static void note_wait(struct thread_context *context, struct sampled_thread *thread, uint32_t stack)
 {
@@ -133,10 +141,8 @@ static void note_wait(struct thread_context *context, struct sampled_thread *thr
                                  text_starts_with(thread->status.name, ".NET "), &thread->call);
     thread->accounting.blocked.stack = stack;
     thread->accounting.blocked.wait = thread->wait.reason;
-    if (!chose_to_wait(thread))
-        return;
-    thread->waited_slot = context->slot;
-    thread->recent_at_wait = thread->recent_count;
+    if (chose_to_wait(thread))
+        note_own_wait(context, thread);
 }
 
 /* For a thread that /proc/TID/syscall calls blocked. It says that of one in our tracer's stop, and
@@ -147,20 +153,19 @@ static bool held_by_us(struct sampled_thread *thread)
            (thread->status.state == 'R' || (thread->traced && thread->status.state == 't'));
 }
 
-/* Parks the thread if it is blocked, and holds still while its stack is read. */
-static void look(struct thread_context *context, struct sampled_thread *thread)
+/* Parks the thread if it is blocked, and holds still while its stack is read. `call` was read after
+ * its times. */
+static void park(struct thread_context *context, struct sampled_thread *thread,
+                 const struct thread_call *call)
 {
-    struct thread_call call;
-    if (!thread_read_call(&thread->files, &call) || !call.blocked)
-        return;
     struct clr *clr = context->walker.sites.clr;
-    if (held_by_us(thread) || (clr_uses_dac(clr) && !dac_is_available(clr->dac)))
+    if (!call->blocked || held_by_us(thread) || (clr_uses_dac(clr) && !dac_is_available(clr->dac)))
         return;
     thread->released = false;
-    bool known = same_place(&call.registers, &thread->known_wait);
+    bool known = same_place(&call->registers, &thread->known_wait);
     struct thread_copy live = {.tid = thread->files.tid,
                                .time = STILL_THERE,
-                               .registers = known ? thread->known_wait : call.registers};
+                               .registers = known ? thread->known_wait : call->registers};
     struct walk walk =
         known ? walker_walk_exactly(&context->walker, &live) : walk_thread(context, thread, &live);
     struct thread_times after;
@@ -169,12 +174,19 @@ static void look(struct thread_context *context, struct sampled_thread *thread)
     accounting_add_time(&thread->accounting, after.cpu_ns - thread->times.cpu_ns, 0);
     thread->times.cpu_ns = after.cpu_ns;
     thread->parked = true;
-    thread->call = call;
+    thread->call = *call;
     thread->accounting.blocked.state = STATE_BLOCKED;
     note_wait(context, thread, walk.stack);
     /* A frame of varying size may need the other registers. */
     thread->needs_registers = !walk.complete && !known && !clr_uses_dac(clr) &&
                               arrlenu(context->walker.frames) < WALK_MOST_FRAMES;
+}
+
+static void look(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct thread_call call;
+    if (thread_read_call(&thread->files, &call))
+        park(context, thread, &call);
 }
 
 /* For a parked thread that needs registers, and cannot be stopped. */
@@ -220,31 +232,32 @@ uint32_t unplaced_stack(struct thread_context *context)
     return tables_add_stack(tables, 0, tables_add_label(tables, FRAME_UNKNOWN));
 }
 
-struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
-                                             bool newborn)
+struct sampled_thread *sampled_thread_create(struct thread_context *context,
+                                             struct first_reading *reading, bool newborn)
 {
-    const struct process *process = live_target_process(context->walker.sites.clr->target);
+    struct thread_files *files = &reading->files;
+    if (!reading->is_alive) {
+        thread_files_close(files);
+        return NULL;
+    }
     struct sampled_thread *thread = xcalloc(1, sizeof *thread);
     *thread = (struct sampled_thread){
-        .files = thread_files_of(process, tid),
+        .files = *files,
+        .status = reading->status,
+        .times = reading->times,
         .accounting = {.interval_ns = context->interval_ns,
                        .unknown_stack = unplaced_stack(context),
                        .next_slot = context->slot,
-                       .run = {.pid = (uint32_t)process->pid, .tid = (uint32_t)tid},
+                       .run = {.pid = (uint32_t)files->process->pid, .tid = (uint32_t)files->tid},
                        .sink = context->sink},
         .ran_slot = context->slot,
         .waited_slot = context->slot,
         .newborn = newborn,
     };
-    if (!thread_read_times(&thread->files, &thread->times)) {
-        sampled_thread_destroy(thread);
-        return NULL;
-    }
     if (newborn)
         accounting_add_time(&thread->accounting, thread->times.cpu_ns, thread->times.queued_ns);
-    thread_read_status(&thread->files, &thread->status);
     update_name(context, thread);
-    look(context, thread);
+    park(context, thread, &reading->call);
     note_stop(thread);
     /* A thread is often named just after it starts. */
     thread->status_stale = newborn;
@@ -291,6 +304,25 @@ static void poll_still_thread(struct thread_context *context, struct sampled_thr
         get_registers(context, thread);
 }
 
+/* Brief waits can escape every look, above all where CPUs are short. The kernel counts them, though
+ * together with our stops and the runtime's suspensions. */
+static void count_unseen_waits(const struct thread_context *context, struct sampled_thread *thread)
+{
+    struct switch_count before = thread->counted;
+    uint64_t span = (context->slot - MAX(before.slot, thread->waited_slot)) * context->interval_ns;
+    if (span < WAIT_COUNT_PERIOD)
+        return;
+    thread->counted = (struct switch_count){.slot = context->slot, .slices = thread->times.slices};
+    uint64_t many = span / FREQUENT_WAITS_PERIOD;
+    bool was_held = thread->wait.reason == WAIT_GC || thread->call.number < 0;
+    if (was_held || thread->times.slices < before.slices + before.stops + many)
+        return;
+    thread->counted.waits = thread_count_waits(&thread->files);
+    if (before.waits && before.slot >= thread->waited_slot &&
+        thread->counted.waits >= before.waits + before.stops + many)
+        note_own_wait(context, thread);
+}
+
 bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread)
 {
     struct accounting *accounting = &thread->accounting;
@@ -319,7 +351,8 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
         thread->waited_slot = chose_to_wait(thread) ? context->slot : thread->waited_slot;
     }
     thread->parked = false;
-    if (thread->newborn)
+    count_unseen_waits(context, thread);
+    if (thread->newborn && thread_age_ns(&thread->status) < SECOND)
         sampled_thread_read_status(context, thread);
 
     if (!accounting_spend(accounting, end) && !needs_tracer(thread))
@@ -445,6 +478,7 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     if (result->error)
         return;
     thread->cpu_at_refusal = 0;
+    thread->counted.stops++;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;
     if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
         note_wait(context, thread, stack);

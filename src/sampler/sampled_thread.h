@@ -4,6 +4,7 @@
 #include "os/thread.h"
 #include "os/tracer.h"
 #include "sampler/accounting.h"
+#include "sampler/first_readings.h"
 #include "unwind/waits.h"
 
 /* How threads that are not blocked get copied. All processes of a recording share them. */
@@ -23,6 +24,13 @@ struct thread_context {
     struct sink *sink;
     uint64_t slot;           /* the current interval */
     bool has_unseen_threads; /* one has run for some time that neither probe may copy */
+};
+
+/* For a thread that has not been seen to wait for a while: the kernel's counts at some interval. */
+struct switch_count {
+    uint64_t slot, slices;
+    uint64_t waits; /* 0 if they were not read */
+    uint64_t stops; /* ours, since then */
 };
 
 struct sampled_thread {
@@ -64,15 +72,16 @@ struct sampled_thread {
     uint64_t recent_count;
     /* When it was last seen to wait of its own accord, or else was first seen. */
     uint64_t waited_slot, recent_at_wait;
+    struct switch_count counted;
     uint64_t allocation_mark; /* as a snapshot last read it */
 };
 
 /* The stack of CPU time for which there is no copy. */
 uint32_t unplaced_stack(struct thread_context *context);
 
-/* Takes a first look. NULL if the thread has ended. */
-struct sampled_thread *sampled_thread_create(struct thread_context *context, pid_t tid,
-                                             bool newborn);
+/* Takes a first look, and the reading's files. NULL if the thread has ended. */
+struct sampled_thread *sampled_thread_create(struct thread_context *context,
+                                             struct first_reading *reading, bool newborn);
 void sampled_thread_destroy(struct sampled_thread *thread);
 
 /* Does the current interval's work. Next to free for a thread that is still parked. False if the

@@ -67,12 +67,12 @@ static void cool(struct sampler *sampler, struct sampled_thread *thread)
     arrput(sampler->cold, thread);
 }
 
-static void add_thread(struct sampler *sampler, pid_t tid, bool newborn)
+static void add_thread(struct sampler *sampler, struct first_reading *reading, bool newborn)
 {
-    struct sampled_thread *thread = sampled_thread_create(&sampler->context, tid, newborn);
+    struct sampled_thread *thread = sampled_thread_create(&sampler->context, reading, newborn);
     if (!thread)
         return;
-    hmput(sampler->threads, tid, thread);
+    hmput(sampler->threads, thread->files.tid, thread);
     brief_threads_return_copies(&sampler->brief, &thread->accounting);
     sampler->cpu_explained += thread->times.cpu_ns;
     if (thread->parked && !newborn && !thread->traced)
@@ -90,6 +90,7 @@ static bool poll_thread(struct sampler *sampler, struct sampled_thread *thread)
         return true;
     }
     send_ended_thread(sampler, thread);
+    sampler->threads_changed_at = clock_now();
     (void)hmdel(sampler->threads, thread->files.tid);
     sampled_thread_destroy(thread);
     return false;
@@ -145,11 +146,18 @@ static bool search_cold_threads(struct sampler *sampler, uint64_t cpu_total)
 static void add_new_threads(struct sampler *sampler, bool newborn)
 {
     sampler->threads_when_listed = process_meter_threads(&sampler->meter);
-    AUTO(array_release)
-    pid_t *tids = process_list_threads(live_target_process(sampler->clr->target));
+    const struct process *process = live_target_process(sampler->clr->target);
+    AUTO(array_release) pid_t *tids = process_list_threads(process);
+    AUTO(array_release) pid_t *new_tids = NULL;
     ARRAY_EACH (tid, tids)
         if (hmgeti(sampler->threads, *tid) < 0)
-            add_thread(sampler, *tid, newborn);
+            arrput(new_tids, *tid);
+    if (new_tids)
+        sampler->threads_changed_at = clock_now();
+    struct first_readings readings;
+    first_readings_start(&readings, process, new_tids);
+    for (struct first_reading *reading; (reading = first_readings_take(&readings));)
+        add_thread(sampler, reading, newborn);
 }
 
 /* The process's time in the kernel that no live thread explains is that of threads that ended. */

@@ -49,6 +49,7 @@ struct sampler {
     uint64_t cpu_explained;       /* the live threads' times as last read, and those that ended */
     uint64_t next_search;         /* the cold threads are left alone until then */
     uint64_t threads_when_listed; /* by process_meter_threads */
+    uint64_t threads_changed_at;  /* when one was last found to be new, or to have ended */
 };
 
 /* Takes a first look at every thread. Owns `clr` from here on. */

@@ -180,6 +180,12 @@ static bool reads_as(struct walker *walker, pid_t tid, struct lock_clues clues, 
            lock_read(walker_heap(walker), &walker->managed, tid, clues, lock);
 }
 
+static struct monitor_wait monitor_wait_of(struct walker *walker, pid_t tid,
+                                           struct address_range frames)
+{
+    return lock_monitor_wait(&walker->managed, tid, &walker->view.memory, frames);
+}
+
 /* Up to .NET 9, Join, Sleep and Monitor.Wait enter the runtime through unnamed functions. Once the
  * JIT has inlined the method itself, no frame tells them apart. */
 static void classify_inlined_wait(struct walker *walker, pid_t tid, size_t first_managed,
@@ -189,7 +195,7 @@ static void classify_inlined_wait(struct walker *walker, pid_t tid, size_t first
     struct lock_clues join = {.kind = LOCK_JOIN, .frames = wait->lock.frames};
     join.frames.start = walker->frames[first_managed - MIN(first_managed, JOIN_FRAMES)].sp;
     struct lock lock;
-    if (lock_awaits_pulse(&walker->managed, tid, wait->lock.frames)) {
+    if (monitor_wait_of(walker, tid, wait->lock.frames).is_wait) {
         wait->reason = WAIT_SIGNAL;
     } else if (reads_as(walker, tid, join, &lock)) {
         wait->reason = WAIT_THREAD;
@@ -260,15 +266,14 @@ static struct wait classify(struct wait_rules *rules, struct walker *walker, pid
         struct lock_clues native = {
             .frames = {walker->frames[0].sp, walker->frames[facts.first_managed].sp},
             .futex = wait.lock.futex};
-        native.sync_block = lock_awaited_monitor(&walker->managed, tid, native.frames);
-        if (native.sync_block) {
+        struct monitor_wait monitor = monitor_wait_of(walker, tid, native.frames);
+        if (monitor.sync_block && !monitor.is_wait) {
+            native.sync_block = monitor.sync_block;
             native.kind = LOCK_MONITOR;
-            bool is_endless = call->purpose == CALL_WAIT &&
-                              lock_awaits_monitor_forever(&walker->managed, tid, native.frames);
             return (struct wait){.reason = WAIT_LOCK,
                                  .lock = native,
                                  .pool_worker = wait.pool_worker,
-                                 .is_endless = is_endless};
+                                 .is_endless = call->purpose == CALL_WAIT && monitor.is_endless};
         }
         if (unexplained && !managed_thread_asked_to_wait(&walker->managed, tid)) {
             classify_imposed_wait(walker, tid, is_in_mutex, &wait);

@@ -1,7 +1,7 @@
 // The margins are wide, since a test's recording is short. bench/truth.ts measures the errors.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { limitCpu } from "./cpu_limits.ts";
+import { crowdCpu, limitCpu } from "./cpu_limits.ts";
 import { assertNear, readCapture } from "./samples.ts";
 import { WAYS, countOf, recordShares, startShares } from "./shares.ts";
 
@@ -22,6 +22,15 @@ for (const [way, prefix] of Object.entries(WAYS)) {
     assert.ok(brief.shown > 10 && brief.shown < brief.real + 20, JSON.stringify(brief));
     const capture = await readCapture(found.file);
     assert.notDeepEqual(capture.samplesOf("[short-lived threads]"), []);
+    assert.doesNotMatch(JSON.stringify(capture.of("finding")), /not seen to wait/);
+  });
+
+  test(`${way}: on one CPU, a thread whose waits escape every look is not busy`, async (t) => {
+    const target = await startShares(t);
+    await crowdCpu(t, target.pid, 0);
+    const options = { workloads: ["brief"], seconds: 3, intervalMs: 4 };
+    const capture = await readCapture((await recordShares(t, target, prefix, options)).file);
+    assert.notDeepEqual(capture.samplesOf("brief"), []);
     assert.doesNotMatch(JSON.stringify(capture.of("finding")), /not seen to wait/);
   });
 

@@ -43,6 +43,8 @@ struct resident_memory resident_memory_of(const struct process *process,
 {
     struct resident_memory memory = {process_resident_bytes(process),
                                      status_bytes(process, "RssAnon"), 0};
+    if (!ranges)
+        return memory;
     AUTO(fd_release) int pagemap = openat(process->folder, "pagemap", O_RDONLY | O_CLOEXEC);
     AUTO(array_release) char *maps = process_read_file(process, "maps");
     char *rest = maps;

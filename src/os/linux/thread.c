@@ -55,6 +55,15 @@ bool thread_read_times(struct thread_files *files, struct thread_times *times)
     return true;
 }
 
+uint64_t thread_count_waits(struct thread_files *files)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    AUTO(heap_release) char *path = xasprintf("task/%d/status", files->tid);
+    AUTO(array_release) char *status = process_read_file(files->process, path);
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
 static uint64_t clock_ticks_to_ns(uint64_t ticks)
 {
     return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));

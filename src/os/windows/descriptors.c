@@ -4,3 +4,8 @@
 void descriptors_raise_limit(void)
 {
 }
+
+void descriptors_reserve(size_t count)
+{
+    (void)count;
+}

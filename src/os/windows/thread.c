@@ -55,6 +55,13 @@ bool thread_read_times(struct thread_files *files, struct thread_times *times)
     return true;
 }
 
+/* Windows counts a thread's switches, but not by their cause. */
+uint64_t thread_count_waits(struct thread_files *files)
+{
+    (void)files;
+    return 0;
+}
+
 /* GetThreadDescription came with Windows 10, version 1607. */
 static void read_name(HANDLE thread, char *name, size_t capacity)
 {
