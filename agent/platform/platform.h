@@ -88,6 +88,9 @@ void platform_heap_trim(void);
  * the memory has this size and can never shrink, since an access beyond its end would be fatal. */
 void *platform_shared_map(int memory, size_t size, void *place);
 
+/* Maps in some pages of it, where the system can, so that the first writes to them do not fault. */
+void platform_shared_prepare(void *start, size_t size);
+
 /* Lets go of shared memory so that no late write faults. Either private zeros take its place in one
  * step, or it is unmapped if `await_writers` says that no write can come any more. */
 void platform_shared_detach(void *place, size_t size, bool (*await_writers)(void));

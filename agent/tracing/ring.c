@@ -11,6 +11,9 @@
 
 enum { MOST_TRIES = 5000 };
 
+/* What a thread can write before the reader has given any chunk back. */
+enum { FIRST_BURST_SIZE = 12 << 20 };
+
 struct live_ring live;
 
 /* Threads that write to the ring as they end, and so outside any probe. */
@@ -25,9 +28,10 @@ uint32_t ring_open(int memory)
     static void *places[2];
     static uint32_t generation;
     void **place = &places[(generation + 1) % 2];
-    void *ring = platform_shared_map(memory, sizeof(struct flow_ring), *place);
+    struct flow_ring *ring = platform_shared_map(memory, sizeof(struct flow_ring), *place);
     if (!ring)
         return 0;
+    platform_shared_prepare(ring->chunks, FIRST_BURST_SIZE);
     LOCK(&catalog_lock);
     live.ring = *place = ring;
     catalog_is_open = true;

@@ -275,6 +275,15 @@ void *platform_shared_map(int memory, size_t size, void *place)
     return mapped;
 }
 
+/* In small steps, since each holds up any thread that maps memory. It needs Linux 5.14. */
+void platform_shared_prepare(void *start, size_t size)
+{
+    enum { POPULATE_WRITE = 23, STEP = 256 << 10 };
+    for (size_t done = 0; done < size; done += STEP)
+        if (madvise((uint8_t *)start + done, MIN(size - done, STEP), POPULATE_WRITE) != 0)
+            return;
+}
+
 void platform_shared_detach(void *place, size_t size, bool (*await_writers)(void))
 {
     (void)await_writers;

@@ -278,6 +278,12 @@ void *platform_shared_map(int memory, size_t size, void *place)
 }
 
 /* Windows cannot replace a view in one step. */
+void platform_shared_prepare(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+}
+
 void platform_shared_detach(void *place, size_t size, bool (*await_writers)(void))
 {
     (void)size;
