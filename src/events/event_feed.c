@@ -15,7 +15,8 @@
 #include "os/session_guard.h"
 #include "os/stream.h"
 
-#define QUIET_PUMP_PERIOD (20 * MILLISECOND)
+/* One pump between two ticks is enough, even where those are 50 ms and some jitter apart. */
+#define QUIET_PUMP_PERIOD (30 * MILLISECOND)
 #define BUSY_PUMP_PERIOD (3 * MILLISECOND)
 #define BUSY_SPAN (15 * MILLISECOND)
 

@@ -264,8 +264,11 @@ static struct verdict contention_verdict(struct view *view, const struct detecto
                 lock->abandoned ? ", whose owner ended without releasing it." : ".");
 
     AUTO(array_release) struct tally *places = NULL;
+    uint32_t place = 0;
     for (const struct waiter *waiter = queue.first; waiter < queue.first + queue.count; waiter++) {
-        tally_add(&places, place_of(view, waiter->thread));
+        if (waiter == queue.first || waiter->thread->stack != waiter[-1].thread->stack)
+            place = place_of(view, waiter->thread);
+        tally_add(&places, place);
         arrput(verdict.victims, (uint32_t)waiter->thread->tid);
         /* Stacks are read before locks. An owner that was seen waiting has only just taken it. */
         if (waiter->thread == owner)

@@ -1,5 +1,7 @@
 #include "recorder/runtime_view.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "clr/thread_names.h"
 #include "clr/thread_pool.h"
@@ -125,7 +127,7 @@ void runtime_view_init(struct runtime_view *view, struct walker *walker)
 void runtime_view_deinit(struct runtime_view *view)
 {
     arrfree(view->view.threads);
-    strings_release(&view->names);
+    arrfree(view->names);
     arrfree(view->view.throws.latest);
     arrfree(view->view.allocations);
     arrfree(view->hung_windows);
@@ -135,8 +137,7 @@ void runtime_view_deinit(struct runtime_view *view)
 void runtime_view_begin(struct runtime_view *view, uint32_t gc_suspender)
 {
     ARRAY_CLEAR(view->view.threads);
-    strings_release(&view->names);
-    view->names = NULL;
+    ARRAY_CLEAR(view->names);
     view->view.time = clock_now();
     view->view.gc = (struct view_gc){.is_paused = gc_suspender != 0};
     view->gc_suspender = gc_suspender;
@@ -188,10 +189,10 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
     uint64_t queued_ns = 0;
     SAMPLER_EACH (entry, sampler) {
         const struct sampled_thread *thread = entry->value;
-        arrput(view->names, xstrdup(thread->name));
+        size_t name_size = strlen(thread->name) + 1;
+        memcpy(arraddnptr(view->names, name_size), thread->name, name_size);
         *arraddnptr(view->view.threads, 1) = (struct view_thread){
             .tid = entry->key,
-            .name = arrlast(view->names),
             .stack = sampled_thread_stack(thread),
             .stack_top = thread->stack_top,
             .is_blocked = thread->parked,
@@ -201,6 +202,11 @@ void runtime_view_take(struct runtime_view *view, struct sampler *sampler)
             .activity = activity_of(&sampler->context, thread),
         };
         queued_ns += thread->times.queued_ns;
+    }
+    const char *name = view->names;
+    ARRAY_EACH (thread, view->view.threads) {
+        thread->name = name;
+        name += strlen(name) + 1;
     }
     if (PROCESSES_ARE_WINDOWS)
         add_hung_windows(view);

@@ -12,7 +12,8 @@ struct runtime_view {
     uint32_t gc_suspender;    /* as managed_threads_suspender gives it */
     bool has_listed_threads;  /* in this look */
     struct lock last_monitor; /* likewise; a thousand threads may wait for the same */
-    char **names; /* of the threads: a look is read until the next, and they may change or end */
+    /* The threads' names, end to end: a look is read until the next, and they may change or end. */
+    char *names;
     struct cpu_supply supply;
     struct hung_window *hung_windows; /* a growing array, as last listed */
     uint64_t next_window_listing;

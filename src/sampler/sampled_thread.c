@@ -16,6 +16,9 @@ enum { RESTLESS_SWITCHES = 4, SLOTS_BETWEEN_KERNEL_STOPS = 24 };
 /* The CPU time of a thread that runs is normally brought up to date well within this. */
 #define LONGEST_WAKING (100 * MILLISECOND)
 
+/* Waits are counted before a thread has enough stacks, or has run long enough, to be called busy.
+ */
+enum { STACKS_TO_COUNT_WAITS = 3 };
 #define WAIT_COUNT_PERIOD (80 * MILLISECOND)
 #define FREQUENT_WAITS_PERIOD (5 * MILLISECOND)
 
@@ -315,7 +318,8 @@ static void count_unseen_waits(const struct thread_context *context, struct samp
     thread->counted = (struct switch_count){.slot = context->slot, .slices = thread->times.slices};
     uint64_t many = span / FREQUENT_WAITS_PERIOD;
     bool was_held = thread->wait.reason == WAIT_GC || thread->call.number < 0;
-    if (was_held || thread->times.slices < before.slices + before.stops + many)
+    if (was_held || thread->recent_count < thread->recent_at_wait + STACKS_TO_COUNT_WAITS ||
+        thread->times.slices < before.slices + before.stops + many)
         return;
     thread->counted.waits = thread_count_waits(&thread->files);
     if (before.waits && before.slot >= thread->waited_slot &&

@@ -9,11 +9,12 @@ enum {
     SEARCH_SHARE = 25, /* searching cold threads gets at most one part in this of a core */
     RESTLESS_SLOTS = 4,
     /* Reading the process's clock visits every thread. It is put off by this much for each. */
-    CLOCK_DELAY_NS = 40000,
+    CLOCK_DELAY_NS = 50000,
 };
 
 #define SHORTEST_UNPOLLED (8 * MILLISECOND)
 #define LONGEST_UNPOLLED (40 * MILLISECOND)
+#define LONGEST_CLOCK_DELAY (50 * MILLISECOND)
 #define KERNEL_TIME_PERIOD (250 * MILLISECOND)
 
 static void send_name(struct sampler *sampler, struct sampled_thread *thread)
@@ -290,7 +291,8 @@ bool sampler_tick(struct sampler *sampler, uint64_t slot)
     }
     if (sampler->context.probes->is_thrifty)
         sampler->clock_due =
-            slot + MIN(hmlenu(sampler->threads) * CLOCK_DELAY_NS, LONGEST_UNPOLLED) / interval_ns;
+            slot +
+            MIN(hmlenu(sampler->threads) * CLOCK_DELAY_NS, LONGEST_CLOCK_DELAY) / interval_ns;
     /* Read first: the threads' own times, read later, can then only overshoot it. */
     uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
     if (!cpu_total)

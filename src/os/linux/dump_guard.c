@@ -1,5 +1,6 @@
 #include "os/dump_guard.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -25,7 +26,8 @@ struct dump_guard {
 
     int lease; /* the descriptor that holds it, or -1 */
     bool lease_tried;
-    pid_t paused; /* the createdump that we trace, or 0 */
+    uint64_t lease_denied_until; /* we lack the right, so asking again for each stop is waste */
+    pid_t paused;                /* the createdump that we trace, or 0 */
     int paused_signal;
 };
 
@@ -54,7 +56,7 @@ static bool same_file(int left, int right)
 }
 
 /* The path is resolved each time, since a deployment may replace the file. */
-static int take_lease(const struct dump_guards *guards, const struct dump_guard *guard)
+static int take_lease(const struct dump_guards *guards, struct dump_guard *guard)
 {
     AUTO(fd_release) int found = process_resolve_path(&guard->process, guard->program);
     struct stat status;
@@ -67,9 +69,12 @@ static int take_lease(const struct dump_guards *guards, const struct dump_guard 
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", found);
     int file = open(link, O_RDONLY | O_NONBLOCK);
-    if (file >= 0 && fcntl(file, F_SETLEASE, F_WRLCK) != 0)
-        fd_release(&file);
-    return file;
+    if (file >= 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0)
+        return file;
+    if (errno == EACCES)
+        guard->lease_denied_until = clock_now() + LONGEST_UNUSED;
+    fd_release(&file);
+    return -1;
 }
 
 /* Whether a stop may begin. */
@@ -86,7 +91,7 @@ bool dump_guards_enter(struct dump_guards *guards, pid_t pid)
     if (!guard)
         guard = add_guard(guards, pid);
     guard->used_at = clock_now();
-    if (guard->program && !guard->lease_tried)
+    if (guard->program && !guard->lease_tried && guard->used_at >= guard->lease_denied_until)
         guard->lease = take_lease(guards, guard);
     guard->lease_tried = true;
     if (!way_is_clear(guard))
