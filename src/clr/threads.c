@@ -44,6 +44,9 @@ static uint64_t next_thread(struct managed_threads *threads, uint64_t link_addre
 static bool is_live_thread(struct managed_threads *threads, uint64_t id_in_target)
 {
     struct target *target = threads->clr->target;
+    /* A live Linux process can be asked for one thread, which is quicker than listing them. */
+    if (target->is_live && !target->is_windows && !threads->other_namespace)
+        return target_inner_tid(target, (pid_t)id_in_target) != 0;
     AUTO(array_release) pid_t *tids = target_list_threads(target);
     ARRAY_EACH (tid, tids)
         if ((uint64_t)(threads->other_namespace ? target_inner_tid(target, *tid) : *tid) ==

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "os/descriptors.h"
-#include "os/host.h"
 #include "os/worker.h"
 
 enum { FEWEST_TO_SHARE = 128, FILES_PER_THREAD = 3 };
@@ -41,10 +40,10 @@ void first_readings_start(struct first_readings *readings, const struct process 
     for (size_t i = 0; i < count; i++)
         readings->all[i].files = thread_files_of(process, tids[i]);
     /* On Windows, all threads are read through one table, which has no lock. */
-    if (PROCESSES_ARE_WINDOWS || count < FEWEST_TO_SHARE || host_cpu_count() < 2)
+    if (PROCESSES_ARE_WINDOWS || count < FEWEST_TO_SHARE)
         return;
     descriptors_reserve(FILES_PER_THREAD * count);
-    readings->worker = worker_start(read_ahead, readings);
+    readings->worker = worker_start_on_other_cpu(read_ahead, readings);
 }
 
 struct first_reading *first_readings_take(struct first_readings *readings)

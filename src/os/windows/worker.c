@@ -28,6 +28,11 @@ struct worker *worker_start(void (*work)(void *context), void *context)
     return NULL;
 }
 
+struct worker *worker_start_on_other_cpu(void (*work)(void *context), void *context)
+{
+    return worker_start(work, context);
+}
+
 bool worker_has_finished(struct worker **worker)
 {
     if (!*worker)
