@@ -16,10 +16,11 @@ import {
   stacksOf,
   startScenario,
   startTarget,
+  succeed,
   until,
 } from "./harness.ts";
 import { allBlocked, diagnose, isOwnTrouble, kinds, stalled, startOn } from "./hangs.ts";
-import { assertNear, readCapture, record, sum, tidOf } from "./samples.ts";
+import { assertNear, readCapture, record, sum, threadFile, tidOf } from "./samples.ts";
 
 const SHORT_GCS = { DOTNET_GCHeapHardLimit: "4000000" }; // 64 MB
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
@@ -230,6 +231,34 @@ test("near misses: a wait with a timeout, an abandoned lock, a pool with nothing
   );
   const pool = await startScenario(t, 10, ["Starvation", 4]);
   assert.deepEqual(await diagnose(pool.pid), []);
+});
+
+test("hundreds of waiters are all read, also on one CPU and with few descriptors", async (t) => {
+  const { pid } = await startHung(t, 10, ["Contention", 400]);
+  const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(threadFile(pid, pid, "status"))[1];
+  for (const prefix of [[], ["taskset", "-c", cpu], ["prlimit", "--nofile=100:100"]]) {
+    const text = await succeed([...prefix, CLRLENS, "stacks", pid]);
+    assert.match(text, /^lock-contention: 400 threads wait .* held by thread \d+ "owner"/m);
+    assert.match(text, /^400 threads: .* and 396 more: blocked on a lock$/m);
+  }
+});
+
+test("record follows owners that start and end while it runs", async (t) => {
+  const target = await startHung(t, 10, ["ChangingOwners"]);
+  const file = join(scratch(t), "owners.lens");
+  const options = ["--duration", "1m", "--no-report", "-o", file];
+  const recorder = launch([CLRLENS, "record", target.pid, ...options]);
+  const told = (pattern) =>
+    until(`a finding with ${pattern}`, async () => {
+      const findings = existsSync(file) ? (await readCapture(file)).of("finding") : [];
+      return findings.some(({ summary }) => pattern.test(summary));
+    });
+  await told(/held by thread \d+ "careless"/);
+  await target.ask("");
+  await told(/held by thread \d+ "latecomer"/);
+  await told(/whose owner ended without releasing it/);
+  recorder.child.kill("SIGINT");
+  await recorder.done;
 });
 
 test("the shortest recording shows a deadlock", async (t) => {

@@ -245,6 +245,8 @@ test("a stopped reader never holds the target up: calls are dropped and counted"
 test("threads that come and go use up nothing", async (t) => {
   const target = await startCalls(t, 10);
   const flow = await startFlow(t, [target.pid, "--json", "--summary", ...TRACED]);
+  const prepared = memoryOf(target.pid, "RssShmem");
+  assert.ok(prepared >= 12 << 20, `only ${prepared} bytes are mapped in before the first call`);
   await target.ask("Threads 10000");
   const shared = memoryOf(target.pid, "RssShmem");
   const { of, lost } = readFlow(await flow.stop());

@@ -273,6 +273,40 @@ public static class Abandoned
     }
 }
 
+/// <summary>
+/// Contention for a lock. At the first line, its owner ends without releasing it, and a new thread
+/// holds up others at a second lock.
+/// </summary>
+public static class ChangingOwners
+{
+    public static void Start(string[] args)
+    {
+        var leave = new ManualResetEventSlim();
+        Thread careless = HoldUp("careless", leave);
+        Program.OnLine += _ =>
+        {
+            leave.Set();
+            careless.Join();
+            HoldUp("latecomer", new ManualResetEventSlim());
+            Console.WriteLine("changed");
+        };
+    }
+
+    private static Thread HoldUp(string name, ManualResetEventSlim leave)
+    {
+        var account = new Account();
+        Thread owner = Program.Spawn(name, () =>
+        {
+            Monitor.Enter(account);
+            leave.Wait();
+        });
+        Program.AwaitBlocked(owner);
+        Program.AwaitBlocked([.. Enumerable.Range(0, 5).Select(
+            i => Program.Spawn("waiter", () => Deadlock.Transfer(account, () => { })))]);
+        return owner;
+    }
+}
+
 /// <summary>Threads that take two locks in one order, over and over: contention, but no deadlock.</summary>
 public static class OrderedLocks
 {
