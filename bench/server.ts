@@ -18,7 +18,14 @@ import {
   wanted,
 } from "./lib/measure.ts";
 
-const WINDOW_MS = 1000;
+/** When a window opens after a recording's start, and how long it is. */
+interface Window {
+  afterMs: number;
+  lengthMs: number;
+}
+
+const EARLY: Window = { afterMs: 500, lengthMs: 1000 };
+const LATER: Window = { afterMs: 5000, lengthMs: 10_000 };
 
 interface Server {
   pid: number;
@@ -83,20 +90,19 @@ async function startServer(scope: Scope): Promise<Server> {
 }
 
 /** Microseconds of CPU time for each request, of the server and of the recorder's processes. */
-async function measureWindow(server: Server, recorders: number[]) {
+async function measureWindow(server: Server, recorders: number[], window = EARLY) {
   const read = async () => [
     Number((await server.ask("")).split(" ")[0]),
     cpuMicroseconds(server.pid),
     recorders.reduce((total, pid) => total + cpuMicroseconds(pid), 0),
   ];
   const before = await read();
-  await sleep(WINDOW_MS);
+  await sleep(window.lengthMs);
   const [requests, own, recorder] = (await read()).map((value, i) => value - before[i]);
   return { server: own / requests, recorder: recorder / requests };
 }
 
-/** A recorder's first half second, in which it looks up names, is left out. */
-const measureRecorded = (server: Server, test: Case) =>
+const measureRecorded = (server: Server, test: Case, window = EARLY) =>
   scoped(async (scope) => {
     const file = join(scratch(scope), "recording");
     const { child, done } = launch(test.command(server.pid, file));
@@ -106,9 +112,9 @@ const measureRecorded = (server: Server, test: Case) =>
       await sleep(100);
     });
     await until("the recording to start", () => statSync(file, { throwIfNoEntry: false }));
-    await sleep(500);
+    await sleep(window.afterMs);
     const pid = child.pid as number;
-    return measureWindow(server, [pid, ...childrenOf(pid)]);
+    return measureWindow(server, [pid, ...childrenOf(pid)], window);
   });
 
 async function compare(server: Server, name: string, test: Case): Promise<void> {
@@ -139,6 +145,10 @@ async function compare(server: Server, name: string, test: Case): Promise<void> 
       Math.max(mean(totals), mean(recorders)) <= test.limit,
     );
   else console.log(`${name.padEnd(44)} ${figure}`);
+  if (most) return;
+  const later = await measureRecorded(server, test, LATER);
+  const share = (100 * later.recorder) / mean(plains);
+  console.log(`${`${name}, after 5 s`.padEnd(44)} the recorder's own ${share.toFixed(2)}%`);
 }
 
 await scoped(async (scope) => {

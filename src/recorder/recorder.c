@@ -161,6 +161,14 @@ static void start_clock(struct recorder *recorder)
     schedule_tick(recorder);
 }
 
+/* A snapshot in which no thread runs has nothing to wait for. */
+static void hasten_first_tick(struct recorder *recorder)
+{
+    uint64_t wait = recorder->wake_at - recorder->start;
+    recorder->start -= wait;
+    recorder->wake_at -= wait;
+}
+
 void recorder_expect_many(struct recorder *recorder)
 {
     recorder->has_many = recorder->exits.has_many = true;
@@ -251,6 +259,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     };
     submit_traces(recorder);
     start_clock(recorder);
+    if (recorder->purpose == RECORDER_SNAPSHOT && !arrlenu(process.sampler->hot))
+        hasten_first_tick(recorder);
     runtime_view_init(&process.view, &process.sampler->context.walker);
     diagnoser_init(&process.diagnoser, recorder->start,
                    MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns),
