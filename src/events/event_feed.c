@@ -15,8 +15,7 @@
 #include "os/session_guard.h"
 #include "os/stream.h"
 
-/* One pump between two ticks is enough, even where those are 50 ms and some jitter apart. */
-#define QUIET_PUMP_PERIOD (30 * MILLISECOND)
+#define QUIET_PUMP_PERIOD (20 * MILLISECOND)
 #define BUSY_PUMP_PERIOD (3 * MILLISECOND)
 #define BUSY_SPAN (15 * MILLISECOND)
 
@@ -351,6 +350,20 @@ uint64_t event_feed_pump_period(const struct event_feed *feed)
                                                                        : QUIET_PUMP_PERIOD);
     }
     return period;
+}
+
+bool event_feed_list_quiet_streams(const struct event_feed *feed, int **streams)
+{
+    for (size_t i = 0; i < SESSION_COUNT && !feed->rests; i++) {
+        const struct channel *channel = &feed->channels[i].channel;
+        if (channel->state == CHANNEL_UNUSED || channel->state == CHANNEL_FAILED)
+            continue;
+        if (channel->state != CHANNEL_LIVE || channel->backlog || channel->successor.stream >= 0 ||
+            clock_now() < channel->flooded_at + BUSY_SPAN)
+            return false;
+        arrput(*streams, channel->session.stream);
+    }
+    return true;
 }
 
 static struct feed_progress progress_of(const struct event_feed *feed)

@@ -29,6 +29,10 @@ void event_feed_destroy(struct event_feed *feed);
 void event_feed_pump(struct event_feed *feed);
 uint64_t event_feed_pump_period(const struct event_feed *feed);
 
+/* Whether it only waits for bytes, so that a pump can be put off until some come. Adds the streams
+ * on which they would to a growing array. */
+bool event_feed_list_quiet_streams(const struct event_feed *feed, int **streams);
+
 /* While a feed rests, a pump does nothing, and the events wait in the target. */
 void event_feed_rest(struct event_feed *feed, bool rests);
 

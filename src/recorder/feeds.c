@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "os/clock.h"
 
 void feeds_pump(struct event_feed *const *feeds)
 {
@@ -16,6 +17,16 @@ uint64_t feeds_pump_period(struct event_feed *const *feeds)
     ARRAY_EACH (feed, feeds)
         period = MIN(period, event_feed_pump_period(*feed));
     return period;
+}
+
+enum streams_wait feeds_wait(struct event_feed *const *feeds, uint64_t deadline)
+{
+    AUTO(array_release) int *streams = NULL;
+    ARRAY_EACH (feed, feeds)
+        if (!event_feed_list_quiet_streams(*feed, &streams) ||
+            arrlenu(streams) > MOST_AWAITED_STREAMS)
+            return STREAMS_READY;
+    return streams_wait(streams, arrlenu(streams), deadline - MIN(deadline, clock_now()));
 }
 
 bool feeds_tell_gcs(struct event_feed *const *feeds, pid_t pid)

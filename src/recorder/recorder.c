@@ -421,6 +421,14 @@ static void send_loss(struct recorder *recorder, const char *source, uint64_t co
                       tables_add_string(recorder->tables, source)});
 }
 
+/* Whether only events would wake us before the next tick. Windows times that wait too coarsely. */
+static bool may_wait_for_events(const struct recorder *recorder, uint64_t now)
+{
+    uint64_t left = recorder->wake_at - MIN(recorder->wake_at, now);
+    return !PROCESSES_ARE_WINDOWS && !recorder->fallbacks && left <= EXIT_POLL_PERIOD &&
+           left > feeds_pump_period(recorder->feeds);
+}
+
 /* False if a signal cut the sleep short, or the tick is still far off. */
 static bool sleep_until_tick(struct recorder *recorder)
 {
@@ -429,7 +437,13 @@ static bool sleep_until_tick(struct recorder *recorder)
         uint64_t recycled_at = process->sampler->context.walker.sites.recycled_at;
         quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
     }
-    uint64_t give_way_at = clock_now() + LONGEST_STEP;
+    uint64_t began = clock_now(), give_way_at = began + LONGEST_STEP;
+    if (began >= quick_until && may_wait_for_events(recorder, began)) {
+        enum streams_wait result = feeds_wait(recorder->feeds, recorder->wake_at);
+        if (result != STREAMS_READY)
+            return result == STREAMS_TIMED_OUT;
+        feeds_pump(recorder->feeds);
+    }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         if (now >= give_way_at)
             return false;
