@@ -1,5 +1,6 @@
 /* What a blocked thread is waiting to get, and which thread has it. */
 #pragma once
+#include "clr/monitor_wait.h"
 #include "clr/objects.h"
 #include "clr/threads.h"
 
@@ -41,12 +42,6 @@ struct lock {
     uint32_t readers;            /* how many hold a ReaderWriterLockSlim for reading */
     bool is_owner_reader;        /* `owner` is one of them */
     bool abandoned;              /* its owner ended without releasing it */
-};
-
-struct monitor_wait {
-    uint64_t sync_block; /* 0 if the thread is in no Monitor */
-    bool is_wait;        /* in Monitor.Wait and not yet pulsed; otherwise it is trying to enter */
-    bool is_endless;
 };
 
 /* `stack` is the part of the thread's stack that is in use, and `memory` may be a copy of it. */
