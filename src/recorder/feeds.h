@@ -8,8 +8,8 @@ void feeds_pump(struct event_feed *const *feeds);
 /* The longest that the recorder may sleep between two pumps. */
 uint64_t feeds_pump_period(struct event_feed *const *feeds);
 
-/* In place of those pumps: sleeps until events come, or until `deadline`. Gives STREAMS_READY at
- * once if some feed has more to do than to wait. */
+/* Sleeps until events come, or until `deadline`; the period counts only from then. Gives
+ * STREAMS_READY at once if some feed has more to do than to wait. */
 enum streams_wait feeds_wait(struct event_feed *const *feeds, uint64_t deadline);
 
 bool feeds_tell_gcs(struct event_feed *const *feeds, pid_t pid);

@@ -442,7 +442,6 @@ static bool sleep_until_tick(struct recorder *recorder)
         enum streams_wait result = feeds_wait(recorder->feeds, recorder->wake_at);
         if (result != STREAMS_READY)
             return result == STREAMS_TIMED_OUT;
-        feeds_pump(recorder->feeds);
     }
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         if (now >= give_way_at)
