@@ -90,12 +90,23 @@ bool process_is_bare_fork(const struct process *process)
            stat_number(stat, STAT_THREADS) == 1;
 }
 
-long process_status_number(const struct process *process, const char *key)
+static long status_number(const struct process *process, const char *path, const char *key)
 {
-    AUTO(array_release) char *status = process_read_file(process, "status");
+    AUTO(array_release) char *status = process_read_file(process, path);
     AUTO(heap_release) char *label = xasprintf("\n%s:", key);
     const char *line = status ? strstr(status, label) : NULL;
     return line ? strtol(line + strlen(label), NULL, 10) : -1;
+}
+
+long process_status_number(const struct process *process, const char *key)
+{
+    return status_number(process, "status", key);
+}
+
+long thread_status_number(const struct process *process, pid_t tid, const char *key)
+{
+    AUTO(heap_release) char *path = xasprintf("task/%d/status", tid);
+    return status_number(process, path, key);
 }
 
 uint64_t process_stat_number(const struct process *process, int field)

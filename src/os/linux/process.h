@@ -7,6 +7,7 @@ char *process_read_file(const struct process *process, const char *name);
 
 /* The first number on a line of its status file, such as "Uid" or "Tgid"; -1 if there is none. */
 long process_status_number(const struct process *process, const char *key);
+long thread_status_number(const struct process *process, pid_t tid, const char *key);
 
 /* Fields of a stat file, numbered as in proc(5). */
 enum {

@@ -57,11 +57,8 @@ bool thread_read_times(struct thread_files *files, struct thread_times *times)
 
 uint64_t thread_count_waits(struct thread_files *files)
 {
-    static const char label[] = "\nvoluntary_ctxt_switches:";
-    AUTO(heap_release) char *path = xasprintf("task/%d/status", files->tid);
-    AUTO(array_release) char *status = process_read_file(files->process, path);
-    const char *line = status ? strstr(status, label) : NULL;
-    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+    long count = thread_status_number(files->process, files->tid, "voluntary_ctxt_switches");
+    return (uint64_t)MAX(count, 0);
 }
 
 static uint64_t clock_ticks_to_ns(uint64_t ticks)
