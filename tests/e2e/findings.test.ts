@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { assertNoAlarm } from "./checks.ts";
+import { crowdCpu } from "./cpu_limits.ts";
 import {
   BUILDS,
   CLRLENS,
@@ -20,7 +21,7 @@ import {
   until,
 } from "./harness.ts";
 import { allBlocked, diagnose, isOwnTrouble, kinds, stalled, startOn } from "./hangs.ts";
-import { assertNear, readCapture, record, sum, threadFile, tidOf } from "./samples.ts";
+import { assertNear, readCapture, record, sum, tidOf } from "./samples.ts";
 
 const SHORT_GCS = { DOTNET_GCHeapHardLimit: "4000000" }; // 64 MB
 const GCS = { workstation: {}, Server: { DOTNET_gcServer: "1" } };
@@ -235,7 +236,7 @@ test("near misses: a wait with a timeout, an abandoned lock, a pool with nothing
 
 test("hundreds of waiters are all read, also on one CPU and with few descriptors", async (t) => {
   const { pid } = await startHung(t, 10, ["Contention", 400]);
-  const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(threadFile(pid, pid, "status"))[1];
+  const cpu = await crowdCpu(t, pid, 0);
   for (const prefix of [[], ["taskset", "-c", cpu], ["prlimit", "--nofile=100:100"]]) {
     const text = await succeed([...prefix, CLRLENS, "stacks", pid]);
     assert.match(text, /^lock-contention: 400 threads wait .* held by thread \d+ "owner"/m);
