@@ -277,13 +277,13 @@ void *platform_shared_map(int memory, size_t size, void *place)
     return MapViewOfFile(LongToHandle(memory), FILE_MAP_READ | FILE_MAP_WRITE, 0, 0, size);
 }
 
-/* Windows cannot replace a view in one step. */
 void platform_shared_prepare(void *start, size_t size)
 {
     (void)start;
     (void)size;
 }
 
+/* Windows cannot replace a view in one step. */
 void platform_shared_detach(void *place, size_t size, bool (*await_writers)(void))
 {
     (void)size;
