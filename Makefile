@@ -154,7 +154,7 @@ arm64-guest:
 # These files include all the headers that only this build compiles.
 lint-arm64: arm64
 	@scripts/setup lint
-	clang-tidy -p build/arm64 --quiet src/os/linux/tracer.c src/flow/tick_clock.c agent/guests/proxy.c
+	clang-tidy -p build/arm64 --quiet src/os/linux/tracer_child.c src/flow/tick_clock.c agent/guests/proxy.c
 
 # The systemd units, in an emulated guest.
 test-systemd: packages-linux

@@ -2,13 +2,11 @@
 // server's and the recorder's together. PAIRS=N changes the number of pairs of windows.
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { CLRLENS, launch, published, scratch, sleep } from "../tests/e2e/harness.ts";
-import { startTarget, tool, until } from "../tests/e2e/harness.ts";
+import { CLRLENS, launch, scratch, sleep, until } from "../tests/e2e/harness.ts";
 import { childrenOf } from "../tests/e2e/samples.ts";
 import { WAYS } from "../tests/e2e/shares.ts";
 import {
   type Command,
-  type Scope,
   cpuMicroseconds,
   margin,
   mean,
@@ -17,6 +15,7 @@ import {
   scoped,
   wanted,
 } from "./lib/measure.ts";
+import { type Server, startServer } from "./lib/server.ts";
 
 /** When a window opens after a recording's start, and how long it is. */
 interface Window {
@@ -26,11 +25,6 @@ interface Window {
 
 const EARLY: Window = { afterMs: 500, lengthMs: 1000 };
 const LATER: Window = { afterMs: 5000, lengthMs: 10_000 };
-
-interface Server {
-  pid: number;
-  ask(line: string): Promise<string>;
-}
 
 interface Case {
   command(pid: number, file: string): Command;
@@ -67,27 +61,6 @@ const CASES: Record<string, Case> = {
     pairs: 5,
   },
 };
-
-async function startServer(scope: Scope): Promise<Server> {
-  const timeout = 3_600_000;
-  const shop = await startTarget(scope, ["dotnet", published("shop/Shop.dll")], { timeout });
-  const { port } = new URL(shop.ready.split(" ")[1]);
-  const startLoad = (rate: number) =>
-    launch([tool("paced_load"), port, "/cart", rate], { timeout });
-  // No recorder runs while the server is saturated. The JIT settles meanwhile.
-  const flood = startLoad(1_000_000);
-  await sleep(8000);
-  const served = async () => Number((await shop.ask("")).split(" ")[0]);
-  const before = await served();
-  await sleep(2000);
-  const capacity = ((await served()) - before) / 2;
-  flood.child.kill("SIGKILL");
-  console.log(`The server can take ${capacity.toFixed(0)} requests a second, and gets half`);
-  const load = startLoad(capacity / 2);
-  scope.after(() => load.child.kill("SIGKILL"));
-  await sleep(2000);
-  return shop;
-}
 
 /** Microseconds of CPU time for each request, of the server and of the recorder's processes. */
 async function measureWindow(server: Server, recorders: number[], window = EARLY) {

@@ -1,7 +1,7 @@
 // How far each sampler's shares of CPU time are from the kernel's accounts.
 import { join } from "node:path";
 import { crowdCpu, limitCpu } from "../tests/e2e/cpu_limits.ts";
-import { scratch, sleep, succeed } from "../tests/e2e/harness.ts";
+import { CLRLENS, scratch, sleep, succeed } from "../tests/e2e/harness.ts";
 import {
   WAYS,
   collapsedStacks,
@@ -12,6 +12,7 @@ import {
   startShares,
 } from "../tests/e2e/shares.ts";
 import { type Scope, peer, printRow, scoped, wanted } from "./lib/measure.ts";
+import { startServer } from "./lib/server.ts";
 
 type Target = Awaited<ReturnType<typeof startShares>>;
 type Comparison = ReturnType<typeof compareShares>;
@@ -49,6 +50,7 @@ const CASES: Record<string, Case> = {
     seconds: 16,
     prepare: async (scope, pid) => ["taskset", "-c", await crowdCpu(scope, pid, 1)],
   },
+  "Bursts of microseconds": { workloads: ["handoffs"], intervalMs: 2, seconds: 30 },
   Mixed: { workloads: ["brief", "faults", "bursts"], ...FINELY },
 };
 
@@ -115,4 +117,39 @@ for (const [name, test] of Object.entries(CASES)) {
     const found = await withTarget(test, env, (...all) => measure(...all, test));
     console.log(`${`${name}, ${tool}`.padEnd(44)} ${describe(found)}`);
   }
+}
+
+/** Where a web server's time goes. The kernel has no accounts of these, so perf is the judge. */
+const SERVER_CALLS = ["sched_yield", "send", "recv", "epoll_wait"];
+
+type Stacks = Awaited<ReturnType<typeof collapsedStacks>>;
+
+const shareOf = (stacks: Stacks, pattern: string): number =>
+  (100 * countOf(stacks, new RegExp(pattern, "m"))) / countOf(stacks);
+
+async function compareOnServer(scope: Scope, pid: number, prefix: string[]): Promise<Comparison> {
+  const [ours, theirs] = ["server.lens", "perf.data"].map((name) => join(scratch(scope), name));
+  const options = ["--interval", "2ms", "--duration", "40s", "--no-report", "-o", ours];
+  const perf = ["perf", "record", "-a", "-e", "cpu-clock", "-F", 197, "-g", "-N", "-o", theirs];
+  await succeed([...perf, "--", ...prefix, CLRLENS, "record", pid, ...options]);
+  const text = await succeed(["perf", "script", "-i", theirs, "--pid", pid, "-F", "tid,ip,sym"]);
+  const judged = text
+    .trim()
+    .split("\n\n")
+    .map((stack) => ({ stack, count: 1 }));
+  const stacks = await collapsedStacks(ours, "cpu");
+  const methods = SERVER_CALLS.map((name) => ({
+    name,
+    real: shareOf(judged, ` (\\w*_)?${name}$`),
+    shown: shareOf(stacks, `;${name}(;|$)`),
+  }));
+  return { methods, error: Math.max(...methods.map(({ real, shown }) => Math.abs(real - shown))) };
+}
+
+for (const [way, prefix] of Object.entries(WAYS)) {
+  if (!wanted(`A web server, ${way}`)) continue;
+  const found = await scoped(async (scope) =>
+    compareOnServer(scope, (await startServer(scope)).pid, prefix),
+  );
+  printRow(`A web server, ${way}`, describe(found), "2 points", found.error <= 2);
 }

@@ -7,7 +7,7 @@
 struct thread_files {
     const struct process *process;
     pid_t tid;
-    int schedstat, syscall, stat;
+    int schedstat, syscall, stat, sched;
     struct open_thread *open; /* on Windows, in place of those */
 };
 
@@ -22,6 +22,10 @@ bool thread_read_times(struct thread_files *files, struct thread_times *times);
 
 /* How often it has given up a CPU because it could not go on; 0 if that is not known. */
 uint64_t thread_count_waits(struct thread_files *files);
+
+/* On Linux: when it last got, left or was charged for a CPU, on that CPU's own clock. It is 0 for
+ * one that has ended, and also for one that is on its way to another CPU. */
+uint64_t thread_read_last_run(struct thread_files *files);
 
 #define THREAD_HAS_NO_CPU UINT32_MAX
 

@@ -13,6 +13,7 @@
 #include <sys/types.h>
 
 #include "arch/registers.h"
+#include "os/system_calls.h"
 
 #ifdef _WIN32
 #define TRACER_NAME "suspension" /* see windows/tracer.c */
@@ -33,6 +34,16 @@ void tracer_start(struct tracer *tracer);
  * is full. Each request that is accepted gets one result. */
 bool tracer_request(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_top);
 
+/* The same for a thread that works in brief bursts. The tracer takes the thread's CPU at random
+ * moments, `period_ns` apart on average, and stops it once it was found running there
+ * (linux/preemption.h). That may be never. False also where the system has no means for this. */
+bool tracer_seek(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_top,
+                 uint64_t period_ns);
+
+/* Changes the period of a search. At 0 it ends soon, with TRACE_BLOCKED unless it has just found
+ * the thread. */
+void tracer_pace_search(struct tracer *tracer, pid_t tid, uint64_t period_ns);
+
 /* Starts on the queue. */
 void tracer_submit(struct tracer *tracer);
 
@@ -50,8 +61,15 @@ struct trace_result {
     long system_call; /* the one that it was in, or -1 */
     bool in_kernel;   /* in such a call, or in a page fault */
     bool was_on_cpu;  /* it did not have to be given one in order to stop */
+    unsigned stops;   /* how many it took */
     struct thread_copy copy;
 };
+
+/* Whether a stop tells where CPU time goes. It does not if the thread had given up its CPU. */
+static inline bool trace_shows_work(const struct trace_result *result)
+{
+    return !result->error && (result->was_on_cpu || !system_call_gives_up_cpu(result->system_call));
+}
 
 /* Takes one result, if any is ready. It is valid until the next request. */
 bool tracer_collect(struct tracer *tracer, struct trace_result *result);

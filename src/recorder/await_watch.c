@@ -155,13 +155,15 @@ static void plan_next(struct await_watch *watch)
         watch->next_repeat = now + CONFIRMATION_DELAY;
     else
         watch->next_repeat = now + MAX(STALL_AGE, watch->is_repeating ? 2 * rest : 0);
-    watch->is_worth_repeating = suspicion != AWAITS_CALM || has_young;
+    watch->has_suspicion = suspicion != AWAITS_CALM;
+    watch->is_worth_repeating = watch->has_suspicion || has_young;
 }
 
 static void start_if_due(struct await_watch *watch, struct walker *walker, const struct view *view)
 {
     uint64_t now = clock_now();
-    if (!watch->is_urgent && now < watch->next_look) {
+    bool may_wait = watch->look && watch->is_calm && !watch->is_shown && !watch->has_suspicion;
+    if (!watch->is_urgent && now < watch->next_look + (may_wait ? SHORTEST_PERIOD : 0)) {
         if (watch->is_worth_repeating && now >= watch->next_repeat)
             repeat(watch, view);
     } else if (watch->is_urgent || watch->is_shown || may_give_findings(view)) {

@@ -9,6 +9,8 @@ struct await_watch {
     uint64_t walk_began, walk_ended; /* of the latest that was no mere repetition */
     struct error failure;            /* why the latest could not start; empty if it could */
     bool is_off;                     /* the caller's: it will ask for no look */
+    bool is_calm;                    /* as sampler_is_calm says, so that looks may come later */
+    bool has_suspicion;              /* by the latest look */
     bool is_shown;                   /* the caller's: look even where no finding could come of it */
     size_t others;                   /* the caller's: processes that share the routine budget */
 

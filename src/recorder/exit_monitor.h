@@ -38,7 +38,7 @@ void exit_monitor_destroy(struct exit_monitor *monitor);
 /* Call it at least once in each period: a crashed process waits for it. */
 void exit_monitor_poll(struct exit_monitor *monitor);
 
-#define EXIT_POLL_PERIOD (60 * MILLISECOND)
+#define EXIT_POLL_PERIOD (90 * MILLISECOND)
 
 void exit_monitor_tell_status(struct exit_monitor *monitor, int status);
 

@@ -261,6 +261,7 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     start_clock(recorder);
     if (recorder->purpose == RECORDER_SNAPSHOT && !arrlenu(process.sampler->hot))
         hasten_first_tick(recorder);
+    process.sampler->context.origin_ns = recorder->start;
     runtime_view_init(&process.view, &process.sampler->context.walker);
     diagnoser_init(&process.diagnoser, recorder->start,
                    MAX(SHORTEST_GC_WINDOW, FEWEST_GC_POLLS * recorder->interval_ns),
@@ -437,15 +438,16 @@ static bool sleep_until_tick(struct recorder *recorder)
         uint64_t recycled_at = process->sampler->context.walker.sites.recycled_at;
         quick_until = MAX(quick_until, recycled_at ? recycled_at + QUICK_DRAIN_SPAN : 0);
     }
-    uint64_t began = clock_now(), give_way_at = began + LONGEST_STEP;
-    if (began >= quick_until && may_wait_for_events(recorder, began)) {
-        enum streams_wait result = feeds_wait(recorder->feeds, recorder->wake_at);
-        if (result != STREAMS_READY)
-            return result == STREAMS_TIMED_OUT;
-    }
+    uint64_t give_way_at = clock_now() + LONGEST_STEP;
     for (uint64_t now; (now = clock_now()) < recorder->wake_at;) {
         if (now >= give_way_at)
             return false;
+        if (now >= quick_until && may_wait_for_events(recorder, now)) {
+            enum streams_wait result = feeds_wait(recorder->feeds, recorder->wake_at);
+            if (result != STREAMS_READY)
+                return result == STREAMS_TIMED_OUT;
+            now = clock_now();
+        }
         uint64_t longest = recorder->fallbacks ? RUNTIME_SAMPLER_PUMP_PERIOD : LONGEST_STEP;
         longest = MIN(longest, feeds_pump_period(recorder->feeds));
         if (arrlenu(recorder->exits.all))
@@ -492,6 +494,7 @@ static bool tick_process(struct recorder *recorder, struct recorded_process *pro
     usage_track_poll(&process->usage, live_target_process(sampler->clr->target),
                      recorder_time(recorder), recorder->tables, recorder->sink);
     look_for_findings(recorder, process);
+    process->awaits.is_calm = sampler_is_calm(sampler);
     if (recorder->purpose == RECORDER_CAPTURE && !process->awaits.is_off)
         await_watch_poll(&process->awaits, &sampler->context.walker, &process->view.view,
                          clock_now() + MIN(recorder->interval_ns / 2, LONGEST_HEAP_SLICE));

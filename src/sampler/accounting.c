@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/intern.h"
 #include "base/units.h"
 
 /* The longest scheduler tick, and a margin. */
@@ -87,13 +88,23 @@ void accounting_add_copy(struct accounting *accounting, struct cpu_copy copy)
 {
     if (accounting->copy_count == ACCOUNTING_COPIES)
         take_copy(accounting);
-    accounting->copies[accounting->copy_count++] = copy;
+    /* Each CPU's copies come in order, but one CPU after another. */
+    struct cpu_copy *place = accounting->copies + accounting->copy_count++;
+    for (; place > accounting->copies && (int32_t)(place[-1].slot - copy.slot) > 0 && copy.slot;
+         place--)
+        *place = place[-1];
+    *place = copy;
+}
+
+static uint64_t slots_paid(const struct accounting *accounting, int64_t credit)
+{
+    return ((uint64_t)MAX(credit, 0) + accounting->interval_ns / 2) / accounting->interval_ns;
 }
 
 void accounting_wake(struct accounting *accounting, uint64_t end)
 {
-    uint64_t credit = (uint64_t)(MAX(accounting->cpu_credit, 0) + MAX(accounting->queue_credit, 0));
-    uint64_t busy = MAX(1, (credit + accounting->interval_ns / 2) / accounting->interval_ns);
+    int64_t credit = MAX(accounting->cpu_credit, 0) + MAX(accounting->queue_credit, 0);
+    uint64_t busy = MAX(1, slots_paid(accounting, credit));
     emit(accounting, accounting->blocked, open_slots(accounting, end - MIN(end, busy)), 0);
 }
 
@@ -152,10 +163,25 @@ bool accounting_wants_stand_in(const struct accounting *accounting)
            (lacks_copies(accounting) && !has_stand_in(accounting));
 }
 
+static int64_t most_credit_without_stack(const struct accounting *accounting)
+{
+    return (int64_t)(SLOTS_TO_GIVE_UP * accounting->interval_ns + ACCOUNTS_LAG);
+}
+
+unsigned accounting_wear(const struct accounting *accounting)
+{
+    const struct stand_in *next = next_stand_in(accounting);
+    if (accounting->copy_count)
+        return 0;
+    if (next->stack)
+        return (unsigned)(100ull * next->uses / stand_in_most_uses(accounting->interval_ns));
+    return (unsigned)(100 * MAX(accounting->cpu_credit, 0) / most_credit_without_stack(accounting));
+}
+
 static bool may_run(const struct accounting *accounting)
 {
     int64_t interval = (int64_t)accounting->interval_ns;
-    if (accounting->cpu_credit >= SLOTS_TO_GIVE_UP * interval + (int64_t)ACCOUNTS_LAG)
+    if (accounting->cpu_credit >= most_credit_without_stack(accounting))
         return true;
     if (accounting->source == COPIES_BY_STOPS)
         return (accounting->copy_count || has_stand_in(accounting)) &&
@@ -188,6 +214,44 @@ static int64_t within_reach(const struct accounting *accounting, int64_t credit,
     return MAX(MIN(credit, reach), -reach);
 }
 
+/* How many intervals the accounts may take to explain one. */
+static uint64_t patience(const struct accounting *accounting)
+{
+    return ACCOUNTS_LAG / accounting->interval_ns + 2;
+}
+
+static bool has_blocked_lately(const struct accounting *accounting)
+{
+    uint64_t span = 4 * MAX(patience(accounting), accounting->step);
+    return accounting->blocked.stack && accounting->next_slot < accounting->blocked_slot + span;
+}
+
+void accounting_spread(struct accounting *accounting, uint64_t end)
+{
+    for (uint64_t open;
+         (open = open_slots(accounting, end)) > 1 && has_blocked_lately(accounting);) {
+        uint64_t running =
+            may_run(accounting) ? MAX(1, slots_paid(accounting, accounting->cpu_credit)) : 0;
+        uint64_t queued = slots_paid(accounting, accounting->queue_credit);
+        /* CPU time that still lacks a stack must keep its intervals. */
+        uint64_t waiting = running ? 0 : slots_paid(accounting, accounting->cpu_credit);
+        if (!running && (!queued || waiting + queued >= open))
+            return;
+        uint64_t seed[] = {accounting->next_slot, accounting->run.tid};
+        uint64_t draw = hash_bytes(seed, sizeof seed);
+        bool is_timed = accounting->copy_count && accounting->source != COPIES_BY_STOPS;
+        bool is_due =
+            is_timed ? (int32_t)(accounting->copies->slot - (uint32_t)accounting->next_slot) <= 0
+                     : draw % open < running;
+        if (running >= open || (running && is_due))
+            emit_running(accounting, false);
+        else if (draw / open % (open - running - waiting) < queued)
+            emit_runnable(accounting, queued_stack(accounting));
+        else
+            emit(accounting, accounting->blocked, 1, 0);
+    }
+}
+
 bool accounting_spend(struct accounting *accounting, uint64_t end)
 {
     while (open_slots(accounting, end)) {
@@ -216,11 +280,9 @@ void accounting_settle_blocked(struct accounting *accounting, uint64_t end)
 
 void accounting_settle_overdue(struct accounting *accounting, uint64_t end)
 {
-    uint64_t patience = ACCOUNTS_LAG / accounting->interval_ns + 2;
-    while (open_slots(accounting, end) > patience && queued_stack(accounting)) {
+    while (open_slots(accounting, end) > patience(accounting) && queued_stack(accounting)) {
         /* Either it blocked between our looks, or it is starved: of a CPU, or by the hypervisor. */
-        if (accounting->blocked.stack &&
-            accounting->next_slot < accounting->blocked_slot + 4 * patience)
+        if (has_blocked_lately(accounting))
             emit(accounting, accounting->blocked, 1, 0);
         else
             emit_runnable(accounting, queued_stack(accounting));

@@ -22,7 +22,7 @@
 #include "capture/record.h"
 #include "sampler/stand_in.h"
 
-enum { ACCOUNTING_COPIES = 16 };
+enum { ACCOUNTING_COPIES = 20 };
 
 enum copy_source {
     COPIES_BY_STOPS,
@@ -37,6 +37,7 @@ enum copy_place { AT_WORK, IN_FAULT, IN_CALL, QUEUED_IN_CALL };
 struct cpu_copy {
     uint32_t stack;
     enum copy_place place;
+    uint32_t slot; /* the low bits of the interval in which perf took it */
 };
 
 struct accounting {
@@ -45,6 +46,7 @@ struct accounting {
     uint32_t unknown_stack;
 
     uint64_t next_slot; /* the first interval without a sample */
+    uint64_t step;      /* intervals between the thread's last two polls */
     int64_t cpu_credit, queue_credit, kernel_credit;
     uint64_t cpu_unreported;
 
@@ -78,6 +80,10 @@ void accounting_add_stand_in(struct accounting *accounting, struct cpu_copy copy
 /* A parked thread has run: all but the intervals that its credits pay for were blocked. */
 void accounting_wake(struct accounting *accounting, uint64_t end);
 
+/* The thread has blocked many times since its last poll. Spreads what the credits pay for over the
+ * intervals, with each copy of perf's as near to its time as may be, and its last wait between. */
+void accounting_spread(struct accounting *accounting, uint64_t end);
+
 /* Spends what the credits allow. Returns whether any interval is still open. */
 bool accounting_spend(struct accounting *accounting, uint64_t end);
 
@@ -99,6 +105,9 @@ void accounting_skip(struct accounting *accounting, uint64_t end);
 
 /* Whether CPU time keeps coming without copies, so that its stand-in is due to be replaced. */
 bool accounting_wants_stand_in(const struct accounting *accounting);
+
+/* How near CPU time is to being shown as unknown for lack of a copy, in percent. */
+unsigned accounting_wear(const struct accounting *accounting);
 
 /* Sends the open run. */
 void accounting_flush(struct accounting *accounting);

@@ -22,6 +22,9 @@ enum { STACKS_TO_COUNT_WAITS = 3 };
 #define WAIT_COUNT_PERIOD (80 * MILLISECOND)
 #define FREQUENT_WAITS_PERIOD (5 * MILLISECOND)
 
+enum { SLOTS_PER_TRY = 4, WEAR_TO_HURRY = 50, WEAR_TO_GIVE_UP = 90, MOST_FAILED_SEARCHES = 3 };
+#define UNSOUGHT_SPAN (5 * SECOND)
+
 #define SPARED_SPAN SECOND
 #define LONGEST_REFUSAL (50 * MILLISECOND) /* of CPU time */
 
@@ -76,6 +79,41 @@ static void request_trace(struct thread_context *context, struct sampled_thread 
     if (tracer && !thread->traced && context->slot >= thread->waking_until)
         thread->traced = tracer_request(tracer, thread->files.process->pid, thread->files.tid,
                                         thread->stack_top);
+}
+
+/* How often the tracer is to try to catch the thread at work; 0 if not at all. Where that fails for
+ * too long, as on CPUs that we may not use, the thread is stopped like any other. */
+static uint64_t search_period(const struct thread_context *context,
+                              const struct sampled_thread *thread)
+{
+    if (!context->probes->tracer || !thread->restless ||
+        thread->accounting.source != COPIES_BY_STOPS || context->slot < thread->unsought_until)
+        return 0;
+    unsigned wear = accounting_wear(&thread->accounting);
+    if (wear >= WEAR_TO_GIVE_UP)
+        return 0;
+    return (wear >= WEAR_TO_HURRY ? 1 : SLOTS_PER_TRY) * context->interval_ns;
+}
+
+static void update_search(struct thread_context *context, struct sampled_thread *thread)
+{
+    struct tracer *tracer = context->probes->tracer;
+    uint64_t period = search_period(context, thread);
+    if (thread->sought)
+        tracer_pace_search(tracer, thread->files.tid, period);
+    else if (period && !thread->traced)
+        thread->traced = thread->sought = tracer_seek(tracer, thread->files.process->pid,
+                                                      thread->files.tid, thread->stack_top, period);
+}
+
+static void end_search(const struct thread_context *context, struct sampled_thread *thread,
+                       int error)
+{
+    thread->sought = false;
+    if (!error)
+        thread->failed_searches = 0;
+    else if (thread->restless && ++thread->failed_searches >= MOST_FAILED_SEARCHES)
+        thread->unsought_until = context->slot + UNSOUGHT_SPAN / context->interval_ns;
 }
 
 static void spare_perf(const struct thread_context *context, struct sampled_thread *thread)
@@ -142,6 +180,8 @@ static void note_wait(struct thread_context *context, struct sampled_thread *thr
 {
     thread->wait = wait_classify(&context->wait_rules, &context->walker, thread->files.tid,
                                  text_starts_with(thread->status.name, ".NET "), &thread->call);
+    uint32_t before = thread->accounting.blocked.stack;
+    context->has_news |= before && before != stack && thread->wait.reason != WAIT_WORK;
     thread->accounting.blocked.stack = stack;
     thread->accounting.blocked.wait = thread->wait.reason;
     if (chose_to_wait(thread))
@@ -308,16 +348,20 @@ static void poll_still_thread(struct thread_context *context, struct sampled_thr
 }
 
 /* Brief waits can escape every look, above all where CPUs are short. The kernel counts them, though
- * together with our stops and the runtime's suspensions. */
-static void count_unseen_waits(const struct thread_context *context, struct sampled_thread *thread)
+ * together with our stops and the runtime's suspensions. A thread that switches often and is mostly
+ * neither running nor queued needs no count. */
+static void count_unseen_waits(const struct thread_context *context, struct sampled_thread *thread,
+                               bool mostly_waits)
 {
+    bool was_held = thread->wait.reason == WAIT_GC || thread->call.number < 0;
+    if (mostly_waits && !was_held)
+        note_own_wait(context, thread);
     struct switch_count before = thread->counted;
     uint64_t span = (context->slot - MAX(before.slot, thread->waited_slot)) * context->interval_ns;
     if (span < WAIT_COUNT_PERIOD)
         return;
     thread->counted = (struct switch_count){.slot = context->slot, .slices = thread->times.slices};
     uint64_t many = span / FREQUENT_WAITS_PERIOD;
-    bool was_held = thread->wait.reason == WAIT_GC || thread->call.number < 0;
     if (was_held || thread->recent_count < thread->recent_at_wait + STACKS_TO_COUNT_WAITS ||
         thread->times.slices < before.slices + before.stops + many)
         return;
@@ -336,50 +380,61 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
         return false;
     uint64_t switches = times.slices - thread->times.slices;
     uint64_t since_ran = MAX(context->slot - thread->ran_slot, 1) * context->interval_ns;
-    thread->restless = context->probes->is_thrifty && switches >= RESTLESS_SWITCHES &&
-                       switches * RESTLESS_SLICE >= since_ran;
+    bool was_restless = thread->restless;
+    if (context->slot > thread->ran_slot)
+        thread->restless = context->probes->is_thrifty && switches >= RESTLESS_SWITCHES &&
+                           switches * RESTLESS_SLICE >= since_ran;
     if (thread->parked && same_times(times, thread->times)) {
+        update_search(context, thread);
         poll_still_thread(context, thread);
         return true;
     }
-    accounting_add_time(accounting, times.cpu_ns - thread->times.cpu_ns,
-                        times.queued_ns - thread->times.queued_ns);
+    uint64_t cpu_ns = times.cpu_ns - thread->times.cpu_ns;
+    uint64_t queued_ns = times.queued_ns - thread->times.queued_ns;
+    accounting_add_time(accounting, cpu_ns, queued_ns);
     keep_under_perf(context, thread, switches);
+    /* Stops give a restless thread one copy for each poll. */
+    context->has_news |=
+        thread->restless && accounting->source == COPIES_BY_STOPS && cpu_ns > since_ran / 2;
     if (!same_times(times, thread->times))
         thread->waking_until = 0;
     thread->times = times;
     thread->ran_slot = context->slot;
     thread->status_stale = true;
-    if (thread->parked) {
+    accounting->step = thread->restless ? since_ran / context->interval_ns : 1;
+    if (was_restless && thread->restless)
+        accounting_spread(accounting, end);
+    else if (thread->parked)
         accounting_wake(accounting, end);
-        thread->waited_slot = chose_to_wait(thread) ? context->slot : thread->waited_slot;
-    }
+    if (thread->parked && chose_to_wait(thread))
+        thread->waited_slot = context->slot;
     thread->parked = false;
-    count_unseen_waits(context, thread);
+    count_unseen_waits(context, thread, thread->restless && cpu_ns + queued_ns < since_ran / 2);
     if (thread->newborn && thread_age_ns(&thread->status) < SECOND)
         sampled_thread_read_status(context, thread);
 
-    if (!accounting_spend(accounting, end) && !needs_tracer(thread))
+    bool is_open = accounting_spend(accounting, end);
+    update_search(context, thread);
+    if (!is_open && (thread->sought || !needs_tracer(thread)))
         return true;
     look(context, thread);
-    if (thread->parked) {
+    if (thread->parked)
         accounting_settle_blocked(accounting, end);
-    } else {
+    else
         accounting_settle_overdue(accounting, end);
-        if (needs_tracer(thread))
-            request_trace(context, thread);
-    }
+    if (!thread->parked && needs_tracer(thread))
+        request_trace(context, thread);
     return true;
 }
 
 bool sampled_thread_wants_stops(const struct sampled_thread *thread)
 {
-    return (thread->restless || !thread->parked) && needs_tracer(thread);
+    return (thread->restless || !thread->parked) && !thread->sought && needs_tracer(thread);
 }
 
 bool sampled_thread_try_stop(struct thread_context *context, struct sampled_thread *thread)
 {
-    if (!context->probes->tracer || !needs_tracer(thread))
+    if (!context->probes->tracer || !needs_tracer(thread) || thread->sought)
         return false;
     struct thread_call call;
     if (!thread->traced && thread_read_call(&thread->files, &call) && !call.blocked)
@@ -409,8 +464,9 @@ void sampled_thread_on_perf(struct thread_context *context, struct sampled_threa
                             const struct thread_copy *copy, const char *const *kernel_frames)
 {
     uint32_t stack = walk_thread(context, thread, copy).stack;
+    uint64_t slot = (copy->time - context->origin_ns) / context->interval_ns;
     uint32_t whole = stack_with_kernel_frames(context, stack, kernel_frames);
-    accounting_add_copy(&thread->accounting, (struct cpu_copy){.stack = whole});
+    accounting_add_copy(&thread->accounting, (struct cpu_copy){whole, AT_WORK, (uint32_t)slot});
     accounting_add_sighting(&thread->accounting, stack);
     remember(thread, stack);
 }
@@ -428,11 +484,6 @@ static void note_refusal(struct thread_context *context, struct sampled_thread *
     accounting_add_copy(&thread->accounting, (struct cpu_copy){.stack = unknown});
     accounting_add_sighting(&thread->accounting, unknown);
     context->has_unseen_threads |= has_lasted;
-}
-
-bool trace_shows_work(const struct trace_result *result)
-{
-    return !result->error && (result->was_on_cpu || !system_call_gives_up_cpu(result->system_call));
 }
 
 enum copy_place trace_place(const struct trace_result *result)
@@ -471,8 +522,12 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
                              const struct trace_result *result)
 {
     struct accounting *accounting = &thread->accounting;
-    bool for_parked = thread->parked && thread->needs_registers;
-    thread->traced = thread->needs_registers = false;
+    bool for_parked = thread->parked && thread->needs_registers && !thread->sought;
+    thread->needs_registers &= thread->sought;
+    thread->traced = false;
+    if (thread->sought)
+        end_search(context, thread, result->error);
+    thread->counted.stops += result->stops;
     thread->released = true;
     thread->trace_error = result->error == TRACE_BLOCKED ? 0 : result->error;
     if (result->error && for_parked)
@@ -482,7 +537,6 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     if (result->error)
         return;
     thread->cpu_at_refusal = 0;
-    thread->counted.stops++;
     uint32_t stack = walk_thread(context, thread, &result->copy).stack;
     if (for_parked && same_place(&thread->call.registers, &result->copy.registers)) {
         note_wait(context, thread, stack);
@@ -493,7 +547,7 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     accounting_add_sighting(accounting, stack);
     if (!trace_shows_work(result))
         return;
-    use_stop(thread, (struct cpu_copy){stack, trace_place(result)});
+    use_stop(thread, (struct cpu_copy){.stack = stack, .place = trace_place(result)});
     if (result->in_kernel)
         note_kernel_stop(context, thread);
 }

@@ -23,6 +23,8 @@ struct thread_context {
     uint64_t interval_ns;
     struct sink *sink;
     uint64_t slot;           /* the current interval */
+    uint64_t origin_ns;      /* the start of interval 0, on the monotonic clock */
+    bool has_news;           /* a poll has found something that frequent polls would tell better */
     bool has_unseen_threads; /* one has run for some time that neither probe may copy */
 };
 
@@ -64,6 +66,9 @@ struct sampled_thread {
     uint64_t spared_until;    /* the interval from which it may have events of its own again */
     uint64_t in_kernel_until; /* another stop in the kernel by then shows that it is often there */
     bool traced;              /* the tracer owes a result */
+    bool sought;              /* and keeps trying until it finds the thread at work */
+    unsigned failed_searches; /* in a row */
+    uint64_t unsought_until;  /* an interval */
     bool released;            /* by the tracer, and not seen blocked since */
     int trace_error;          /* errno of the last request, if it failed */
     uint64_t cpu_at_refusal;  /* its CPU time when requests began to be refused, or 0 */
@@ -105,8 +110,6 @@ void sampled_thread_read_status(struct thread_context *context, struct sampled_t
 uint32_t stack_with_kernel_frames(struct thread_context *context, uint32_t stack,
                                   const char *const *kernel_frames);
 
-/* Whether a stop tells where CPU time goes. It does not if the thread had given up its CPU. */
-bool trace_shows_work(const struct trace_result *result);
 enum copy_place trace_place(const struct trace_result *result);
 
 void sampled_thread_on_perf(struct thread_context *context, struct sampled_thread *thread,

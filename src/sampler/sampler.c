@@ -14,6 +14,7 @@ enum {
 
 #define SHORTEST_UNPOLLED (8 * MILLISECOND)
 #define LONGEST_UNPOLLED (40 * MILLISECOND)
+#define NEWS_SPAN SECOND
 #define LONGEST_CLOCK_DELAY (50 * MILLISECOND)
 #define KERNEL_TIME_PERIOD (250 * MILLISECOND)
 
@@ -97,6 +98,26 @@ static bool poll_thread(struct sampler *sampler, struct sampled_thread *thread)
     return false;
 }
 
+bool sampler_is_calm(const struct sampler *sampler)
+{
+    return sampler->has_restless && sampler->context.slot >= sampler->calm_from;
+}
+
+/* A wait that a poll has seen is given the time until the next. That time must not depend on the
+ * wait, so news takes effect one poll later. */
+static void plan_restless_poll(struct sampler *sampler)
+{
+    struct thread_context *context = &sampler->context;
+    uint64_t rest = MAX(RESTLESS_SLOTS * context->interval_ns, SHORTEST_UNPOLLED);
+    rest = MIN(rest, LONGEST_UNPOLLED);
+    if (sampler_is_calm(sampler))
+        rest *= 2;
+    sampler->restless_due = context->slot + rest / context->interval_ns;
+    if (context->has_news || sampler->gc.suspender)
+        sampler->calm_from = context->slot + NEWS_SPAN / context->interval_ns;
+    context->has_news = false;
+}
+
 static void poll_hot_threads(struct sampler *sampler, bool restless_too)
 {
     sampler->has_restless = sampler->wants_stops = false;
@@ -117,10 +138,8 @@ static void poll_hot_threads(struct sampler *sampler, bool restless_too)
         if (cooled)
             cool(sampler, thread);
     }
-    uint64_t interval_ns = sampler->context.interval_ns;
-    uint64_t rest = MAX(RESTLESS_SLOTS * interval_ns, SHORTEST_UNPOLLED);
     if (restless_too && sampler->has_restless)
-        sampler->restless_due = sampler->context.slot + MIN(rest, LONGEST_UNPOLLED) / interval_ns;
+        plan_restless_poll(sampler);
 }
 
 /* Polls cold threads until they explain `cpu_total`. Returns whether it came to the end. */
@@ -264,7 +283,7 @@ void sampler_on_perf(struct sampler *sampler, const struct thread_copy *copy,
     }
     uint32_t stack = walker_walk(&context->walker, copy).stack;
     stack = stack_with_kernel_frames(context, stack, kernel_frames);
-    brief_threads_add_copy(&sampler->brief, copy->tid, (struct cpu_copy){stack, AT_WORK});
+    brief_threads_add_copy(&sampler->brief, copy->tid, (struct cpu_copy){.stack = stack});
 }
 
 void sampler_on_trace(struct sampler *sampler, const struct trace_result *result)
@@ -275,7 +294,7 @@ void sampler_on_trace(struct sampler *sampler, const struct trace_result *result
     } else if (trace_shows_work(result)) {
         uint32_t stack = walker_walk(&sampler->context.walker, &result->copy).stack;
         brief_threads_add_copy(&sampler->brief, result->copy.tid,
-                               (struct cpu_copy){stack, trace_place(result)});
+                               (struct cpu_copy){.stack = stack, .place = trace_place(result)});
     }
 }
 
@@ -363,7 +382,8 @@ void sampler_send(struct sampler *sampler, bool final)
 void sampler_flush(struct sampler *sampler, bool final)
 {
     /* Parked threads are about to be given their samples, so none may have run unnoticed. */
-    uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
+    bool is_known = sampler->is_explained && !final;
+    uint64_t cpu_total = is_known ? 0 : process_meter_cpu_ns(&sampler->meter);
     if (cpu_total > sampler->cpu_explained) {
         poll_hot_threads(sampler, true);
         search_cold_threads(sampler, cpu_total);

@@ -41,6 +41,7 @@ struct sampler {
     struct ended_totals ended;
 
     uint64_t restless_due;          /* the interval of their next poll */
+    uint64_t calm_from;             /* the interval from which they are polled half as often */
     uint64_t clock_due;             /* likewise, of the next reading of the process's clock */
     bool has_restless, wants_stops; /* as of the latest tick */
     bool is_explained;              /* that tick has found every thread that had run */
@@ -63,6 +64,9 @@ void sampler_on_trace(struct sampler *sampler, const struct trace_result *result
 
 /* Does the work of interval `slot`. False once the process has no threads left. */
 bool sampler_tick(struct sampler *sampler, uint64_t slot);
+
+/* Whether it has restless threads, and their polls have lately found nothing new. */
+bool sampler_is_calm(const struct sampler *sampler);
 
 /* How many intervals after the latest tick need none. */
 uint64_t sampler_idle_slots(const struct sampler *sampler);

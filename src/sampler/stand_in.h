@@ -4,6 +4,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 #include "base/units.h"
 
@@ -12,12 +13,16 @@ struct stand_in {
     uint32_t uses;
 };
 
-static inline bool stand_in_is_fresh(const struct stand_in *stand_in, uint64_t interval_ns)
+static inline uint64_t stand_in_most_uses(uint64_t interval_ns)
 {
     enum { MOST_USES = 16 };
     const uint64_t longest_delay = 100 * MILLISECOND; /* of clrlens itself, on a crowded machine */
-    return stand_in->stack &&
-           (stand_in->uses < MOST_USES || stand_in->uses * interval_ns < longest_delay);
+    return MAX(MOST_USES, longest_delay / interval_ns);
+}
+
+static inline bool stand_in_is_fresh(const struct stand_in *stand_in, uint64_t interval_ns)
+{
+    return stand_in->stack && stand_in->uses < stand_in_most_uses(interval_ns);
 }
 
 /* The stack for one more interval. */

@@ -22,9 +22,16 @@ export function limitCpu(t, pid, percent) {
   writeFileSync(join(folder, "cgroup.procs"), String(pid));
 }
 
+/** The first and the last of the CPUs that the tests may use. */
+export function outerCpus() {
+  const [, list] = /^Cpus_allowed_list:(.*)/m.exec(readFileSync("/proc/self/status", "utf8"));
+  const numbers = list.match(/\d+/g);
+  return [numbers[0], numbers.at(-1)];
+}
+
 /** Confines a process to one CPU, and starts `count` others that spin there. Returns the CPU. */
 export async function crowdCpu(t, pid, count) {
-  const [, cpu] = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"));
+  const [cpu] = outerCpus();
   await succeed(["taskset", "--all-tasks", "--cpu-list", "--pid", cpu, pid]);
   for (let i = 0; i < count; i++) {
     const { child, done } = launch(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]);

@@ -1,7 +1,7 @@
 // The margins are wide, since a test's recording is short. bench/truth.ts measures the errors.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { crowdCpu, limitCpu } from "./cpu_limits.ts";
+import { crowdCpu, limitCpu, outerCpus } from "./cpu_limits.ts";
 import { assertNear, readCapture } from "./samples.ts";
 import { WAYS, countOf, recordShares, startShares } from "./shares.ts";
 
@@ -34,6 +34,11 @@ for (const [way, prefix] of Object.entries(WAYS)) {
     assert.doesNotMatch(JSON.stringify(capture.of("finding")), /not seen to wait/);
   });
 
+  test(`${way}: bursts of microseconds keep their shares`, async (t) => {
+    const options = { workloads: ["handoffs"], seconds: 4, intervalMs: 1 };
+    assertShares(await recordShares(t, await startShares(t), prefix, options), 18);
+  });
+
   test(`${way}: time in system calls goes to the method that makes them`, async (t) => {
     const options = { workloads: ["long-calls"], seconds: 2, intervalMs: 1 };
     const found = await recordShares(t, await startShares(t), prefix, options);
@@ -42,6 +47,18 @@ for (const [way, prefix] of Object.entries(WAYS)) {
     assert.equal(inKernel > countOf(found.stacks) / 5, way === "perf as root");
   });
 }
+
+test("ptrace: bursts on a CPU that clrlens may not use still get stacks", async (t) => {
+  const target = await startShares(t);
+  const [, other] = outerCpus();
+  assert.notEqual(await crowdCpu(t, target.pid, 0), other, "this test needs two CPUs");
+  const options = { workloads: ["handoffs"], seconds: 4, intervalMs: 2 };
+  const found = await recordShares(t, target, ["taskset", "-c", other, ...WAYS.ptrace], options);
+  assert.ok(
+    countOf(found.stacks, /Methods\./) > countOf(found.stacks) / 4,
+    JSON.stringify(found.methods),
+  );
+});
 
 test("ptrace: a quota does not move the shares", async (t) => {
   const target = await startShares(t);

@@ -42,7 +42,7 @@ static struct accounting *start(struct timeline *timeline)
 
 static void see(struct accounting *accounting, uint32_t stack, enum copy_place place)
 {
-    accounting_add_copy(accounting, (struct cpu_copy){stack, place});
+    accounting_add_copy(accounting, (struct cpu_copy){stack, place, 0});
     accounting_add_sighting(accounting, stack);
 }
 
@@ -59,6 +59,50 @@ static void a_burst_after_a_wait_takes_the_last_intervals(void **state)
     accounting_flush(accounting);
     assert_string_equal(timeline.slots, "-----23q");
     assert_int_equal(timeline.cpu_ns, 2 * INTERVAL);
+}
+
+static void copies_of_a_restless_thread_keep_their_times(void **state)
+{
+    (void)state;
+    struct timeline timeline;
+    struct accounting *accounting = start(&timeline);
+    accounting_add_time(accounting, 2 * INTERVAL, 0);
+    accounting_add_copy(accounting, (struct cpu_copy){OTHER_STACK, AT_WORK, 5});
+    accounting_add_copy(accounting, (struct cpu_copy){WORK_STACK, AT_WORK, 2});
+    accounting_spread(accounting, 8);
+    accounting_settle_blocked(accounting, 8);
+    accounting_flush(accounting);
+    assert_string_equal(timeline.slots, "--2--3--");
+    assert_int_equal(timeline.cpu_ns, 2 * INTERVAL);
+}
+
+static void time_between_polls_is_spread_evenly_and_in_full(void **state)
+{
+    (void)state;
+    enum { THREADS = 800, STEP = 8 };
+    unsigned running_at[STEP] = {0};
+    for (uint32_t tid = 1; tid <= THREADS; tid++) {
+        struct timeline timeline;
+        struct accounting *accounting = start(&timeline);
+        accounting->source = COPIES_BY_STOPS;
+        accounting->run.tid = tid;
+        accounting_add_time(accounting, 2 * INTERVAL, 3 * INTERVAL);
+        see(accounting, WORK_STACK, AT_WORK);
+        accounting_spread(accounting, STEP);
+        accounting_spend(accounting, STEP);
+        accounting_settle_blocked(accounting, STEP);
+        accounting_flush(accounting);
+        unsigned running = 0, queued = 0;
+        for (size_t slot = 0; slot < STEP; slot++) {
+            running_at[slot] += timeline.slots[slot] == '2';
+            running += timeline.slots[slot] == '2';
+            queued += timeline.slots[slot] == 'q';
+        }
+        assert_int_equal(running, 2);
+        assert_int_equal(queued, 3);
+    }
+    for (size_t slot = 0; slot < STEP; slot++)
+        assert_in_range(running_at[slot], THREADS / 4 - 50, THREADS / 4 + 50);
 }
 
 static void short_bursts_add_up_to_their_share(void **state)
@@ -136,7 +180,7 @@ static void time_that_perf_cannot_see_never_goes_to_what_it_saw(void **state)
     see(accounting, WORK_STACK, AT_WORK);
     run_unseen(accounting, 0, 4);
     assert_true(accounting_wants_stand_in(accounting));
-    accounting_add_stand_in(accounting, (struct cpu_copy){OTHER_STACK, IN_CALL});
+    accounting_add_stand_in(accounting, (struct cpu_copy){OTHER_STACK, IN_CALL, 0});
     assert_false(accounting_wants_stand_in(accounting));
     see(accounting, WORK_STACK, AT_WORK);
     run_unseen(accounting, 4, 8);
@@ -186,10 +230,10 @@ static void threads_that_ended_share_the_time_that_the_process_used(void **state
         .interval_ns = INTERVAL, .unknown_stack = UNKNOWN_STACK, .sink = &tally.sink};
     assert_false(brief_threads_settle(&brief, 1, 2 * INTERVAL));
     assert_true(brief_threads_settle(&brief, 2, INTERVAL));
-    brief_threads_add_copy(&brief, 7, (struct cpu_copy){WORK_STACK, AT_WORK});
-    brief_threads_add_copy(&brief, 8, (struct cpu_copy){WAIT_STACK, QUEUED_IN_CALL});
-    brief_threads_add_copy(&brief, 9, (struct cpu_copy){OTHER_STACK, IN_CALL});
-    brief_threads_add_copy(&brief, 10, (struct cpu_copy){WORK_STACK, AT_WORK});
+    brief_threads_add_copy(&brief, 7, (struct cpu_copy){WORK_STACK, AT_WORK, 0});
+    brief_threads_add_copy(&brief, 8, (struct cpu_copy){WAIT_STACK, QUEUED_IN_CALL, 0});
+    brief_threads_add_copy(&brief, 9, (struct cpu_copy){OTHER_STACK, IN_CALL, 0});
+    brief_threads_add_copy(&brief, 10, (struct cpu_copy){WORK_STACK, AT_WORK, 0});
     struct accounting lasting = {.run = {.tid = 10}};
     brief_threads_return_copies(&brief, &lasting);
     assert_int_equal(lasting.copy_count, 1);
@@ -206,9 +250,9 @@ static void kernel_time_of_ended_threads_that_no_stop_saw_is_unknown(void **stat
     struct tally tally = {.sink = {count}};
     struct brief_threads brief = {
         .interval_ns = INTERVAL, .unknown_stack = UNKNOWN_STACK, .sink = &tally.sink};
-    brief_threads_add_copy(&brief, 7, (struct cpu_copy){OTHER_STACK, IN_CALL});
+    brief_threads_add_copy(&brief, 7, (struct cpu_copy){OTHER_STACK, IN_CALL, 0});
     for (pid_t tid = 8; tid < 12; tid++)
-        brief_threads_add_copy(&brief, tid, (struct cpu_copy){WORK_STACK, AT_WORK});
+        brief_threads_add_copy(&brief, tid, (struct cpu_copy){WORK_STACK, AT_WORK, 0});
     brief_threads_add_kernel_time(&brief, 3 * INTERVAL, 10 * INTERVAL);
     brief_threads_settle(&brief, 5, 12 * INTERVAL);
     assert_memory_equal(tally.of, ((unsigned[]){0, 0, 7, 2, 1}), sizeof tally.of);
@@ -221,9 +265,9 @@ static void a_refused_stop_counts_toward_that_kernel_time(void **state)
     struct tally tally = {.sink = {count}};
     struct brief_threads brief = {
         .interval_ns = INTERVAL, .unknown_stack = UNKNOWN_STACK, .sink = &tally.sink};
-    brief_threads_add_copy(&brief, 7, (struct cpu_copy){UNKNOWN_STACK, AT_WORK});
+    brief_threads_add_copy(&brief, 7, (struct cpu_copy){UNKNOWN_STACK, AT_WORK, 0});
     brief_threads_settle(&brief, 1, 4 * INTERVAL);
-    brief_threads_add_copy(&brief, 8, (struct cpu_copy){WORK_STACK, AT_WORK});
+    brief_threads_add_copy(&brief, 8, (struct cpu_copy){WORK_STACK, AT_WORK, 0});
     brief_threads_add_kernel_time(&brief, 2 * INTERVAL, 10 * INTERVAL);
     brief_threads_settle(&brief, 5, 8 * INTERVAL);
     assert_memory_equal(tally.of, ((unsigned[]){0, 0, 8, 0, 2}), sizeof tally.of);
@@ -234,6 +278,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_after_a_wait_takes_the_last_intervals),
+        cmocka_unit_test(copies_of_a_restless_thread_keep_their_times),
+        cmocka_unit_test(time_between_polls_is_spread_evenly_and_in_full),
         cmocka_unit_test(short_bursts_add_up_to_their_share),
         cmocka_unit_test(a_thread_never_seen_still_gets_every_interval),
         cmocka_unit_test(a_wait_that_a_signal_breaks_does_not_end_in_earlier_work),

@@ -14,13 +14,14 @@
 
 struct thread_files thread_files_of(const struct process *process, pid_t tid)
 {
-    return (struct thread_files){process, tid, -1, -1, -1, NULL};
+    return (struct thread_files){process, tid, -1, -1, -1, -1, NULL};
 }
 
 void thread_files_trim(struct thread_files *files)
 {
     fd_release(&files->syscall);
     fd_release(&files->stat);
+    fd_release(&files->sched);
 }
 
 void thread_files_close(struct thread_files *files)
@@ -59,6 +60,19 @@ uint64_t thread_count_waits(struct thread_files *files)
 {
     long count = thread_status_number(files->process, files->tid, "voluntary_ctxt_switches");
     return (uint64_t)MAX(count, 0);
+}
+
+uint64_t thread_read_last_run(struct thread_files *files)
+{
+    char text[256];
+    read_text(files, "sched", &files->sched, text, sizeof text);
+    /* The thread's name comes first, but is too short to hold this. */
+    char *at = strstr(text, "---\nse.exec_start");
+    at = at ? strchr(at, ':') : NULL;
+    if (!at)
+        return 0;
+    uint64_t milliseconds = strtoull(at + 1, &at, 10);
+    return *at == '.' ? milliseconds * MILLISECOND + strtoull(at + 1, NULL, 10) : 0;
 }
 
 static uint64_t clock_ticks_to_ns(uint64_t ticks)

@@ -51,6 +51,18 @@ bool tracer_request(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_
     return true;
 }
 
+bool tracer_seek(struct tracer *tracer, pid_t pid, pid_t tid, uint64_t stack_top,
+                 uint64_t period_ns)
+{
+    (void)tracer, (void)pid, (void)tid, (void)stack_top, (void)period_ns;
+    return false;
+}
+
+void tracer_pace_search(struct tracer *tracer, pid_t tid, uint64_t period_ns)
+{
+    (void)tracer, (void)tid, (void)period_ns;
+}
+
 /* Reading the registers also waits until the thread has stopped. Returns an errno value. */
 static int copy_suspended(struct open_thread *thread, enum run_state state, struct request *request)
 {
@@ -63,6 +75,7 @@ static int copy_suspended(struct open_thread *thread, enum run_state state, stru
         return TRACE_BLOCKED;
     result->system_call = call.number;
     result->was_on_cpu = state != RUN_QUEUED;
+    result->stops = 1;
     result->copy.time = clock_now();
     result->copy.registers = call.registers;
     result->copy.stack = request->stack;

@@ -21,6 +21,7 @@ public static class Program
         ["long-calls"] = () => { Methods.LongCalls(About(2)); Methods.Light(About(2)); },
         ["short-calls"] = () => { Methods.ShortCalls(About(2)); Methods.Light(About(2)); },
         ["faults"] = () => { Methods.Faults(About(2)); Methods.LongCalls(About(1)); Methods.Light(About(1)); },
+        ["handoffs"] = () => { Methods.Heavy(About(0.06)); OnPool(() => Methods.Light(1)); Methods.Nap(); },
         ["bursts"] = () => { Methods.Bursts(About(2)); Thread.Sleep(Random.Shared.Next(1, 12)); },
     };
 
@@ -53,6 +54,8 @@ public static class Program
     }
 
     private static long About(double milliseconds) => (long)(milliseconds * Millisecond * (2 + (2 * Random.Shared.NextDouble())) / 3);
+
+    private static void OnPool(Action body) => ThreadPool.QueueUserWorkItem(_ => body());
 
     private static void OnNewThread(ThreadStart body)
     {
@@ -95,6 +98,8 @@ public static unsafe class Methods
 
     [MethodImpl(Own)]
     public static long Faults(long ns) => Use(ns, &TouchNewPages) + 1;
+
+    public static void Nap() => usleep(Random.Shared.Next(50, 400));
 
     [MethodImpl(Own)]
     private static long Use(long ns, delegate*<void> step, [CallerMemberName] string method = "")
@@ -142,6 +147,9 @@ public static unsafe class Methods
             Pages[at] = 1;
         }
     }
+
+    [DllImport("libc")]
+    private static extern int usleep(int microseconds);
 
     [DllImport("libc")]
     private static extern int open(string path, int flags);
