@@ -11,7 +11,8 @@
 #include "unwind/frame_search.h"
 
 enum { RESTLESS_SWITCHES = 4, SLOTS_BETWEEN_KERNEL_STOPS = 24 };
-#define RESTLESS_SLICE MILLISECOND /* from one switch to the next, at most */
+#define RESTLESS_SLICE MILLISECOND       /* from one switch to the next, at most */
+#define SHORTEST_SPAN (10 * MILLISECOND) /* over which a thread that has just woken is judged */
 
 /* The CPU time of a thread that runs is normally brought up to date well within this. */
 #define LONGEST_WAKING (100 * MILLISECOND)
@@ -294,6 +295,7 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context,
                        .run = {.pid = (uint32_t)files->process->pid, .tid = (uint32_t)files->tid},
                        .sink = context->sink},
         .ran_slot = context->slot,
+        .polled_at = clock_now(),
         .waited_slot = context->slot,
         .newborn = newborn,
     };
@@ -371,6 +373,45 @@ static void count_unseen_waits(const struct thread_context *context, struct samp
         note_own_wait(context, thread);
 }
 
+/* For a thread that has been given a CPU `switches` times since its last poll. Returns the time
+ * over which it was judged. */
+static uint64_t judge_restlessness(const struct thread_context *context,
+                                   struct sampled_thread *thread, uint64_t switches)
+{
+    uint64_t since_ran = MAX(context->slot - thread->ran_slot, 1) * context->interval_ns;
+    uint64_t now = clock_now(), span = MAX(now - thread->polled_at, MIN(since_ran, SHORTEST_SPAN));
+    thread->polled_at = now;
+    /* A second poll within an interval may come too soon to show it. */
+    if (!thread->restless || context->slot != thread->ran_slot)
+        thread->restless = context->probes->is_thrifty && switches >= RESTLESS_SWITCHES &&
+                           switches * RESTLESS_SLICE >= span;
+    return span;
+}
+
+/* For a thread that has run within the last `span`, or is not blocked. */
+static void note_run(struct thread_context *context, struct sampled_thread *thread,
+                     struct thread_times times, uint64_t span)
+{
+    struct accounting *accounting = &thread->accounting;
+    uint64_t cpu_ns = times.cpu_ns - thread->times.cpu_ns;
+    uint64_t queued_ns = times.queued_ns - thread->times.queued_ns;
+    uint64_t slots = context->slot - thread->ran_slot;
+    accounting_add_time(accounting, cpu_ns, queued_ns);
+    accounting->step = thread->restless ? slots : 1;
+    keep_under_perf(context, thread, times.slices - thread->times.slices);
+    /* Stops give a restless thread one copy for each poll. */
+    context->has_news |=
+        thread->restless && accounting->source == COPIES_BY_STOPS && cpu_ns > span / 2;
+    if (!same_times(times, thread->times))
+        thread->waking_until = 0;
+    thread->times = times;
+    thread->ran_slot = context->slot;
+    thread->status_stale = true;
+    if (thread->parked && chose_to_wait(thread))
+        thread->waited_slot = context->slot;
+    count_unseen_waits(context, thread, thread->restless && slots && cpu_ns + queued_ns < span / 2);
+}
+
 bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *thread)
 {
     struct accounting *accounting = &thread->accounting;
@@ -378,38 +419,19 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     struct thread_times times;
     if (!thread_read_times(&thread->files, &times))
         return false;
-    uint64_t switches = times.slices - thread->times.slices;
-    uint64_t since_ran = MAX(context->slot - thread->ran_slot, 1) * context->interval_ns;
     bool was_restless = thread->restless;
-    if (context->slot > thread->ran_slot)
-        thread->restless = context->probes->is_thrifty && switches >= RESTLESS_SWITCHES &&
-                           switches * RESTLESS_SLICE >= since_ran;
+    uint64_t span = judge_restlessness(context, thread, times.slices - thread->times.slices);
     if (thread->parked && same_times(times, thread->times)) {
         update_search(context, thread);
         poll_still_thread(context, thread);
         return true;
     }
-    uint64_t cpu_ns = times.cpu_ns - thread->times.cpu_ns;
-    uint64_t queued_ns = times.queued_ns - thread->times.queued_ns;
-    accounting_add_time(accounting, cpu_ns, queued_ns);
-    keep_under_perf(context, thread, switches);
-    /* Stops give a restless thread one copy for each poll. */
-    context->has_news |=
-        thread->restless && accounting->source == COPIES_BY_STOPS && cpu_ns > since_ran / 2;
-    if (!same_times(times, thread->times))
-        thread->waking_until = 0;
-    thread->times = times;
-    thread->ran_slot = context->slot;
-    thread->status_stale = true;
-    accounting->step = thread->restless ? since_ran / context->interval_ns : 1;
+    note_run(context, thread, times, span);
     if (was_restless && thread->restless)
         accounting_spread(accounting, end);
     else if (thread->parked)
         accounting_wake(accounting, end);
-    if (thread->parked && chose_to_wait(thread))
-        thread->waited_slot = context->slot;
     thread->parked = false;
-    count_unseen_waits(context, thread, thread->restless && cpu_ns + queued_ns < since_ran / 2);
     if (thread->newborn && thread_age_ns(&thread->status) < SECOND)
         sampled_thread_read_status(context, thread);
 

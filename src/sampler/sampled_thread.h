@@ -52,6 +52,7 @@ struct sampled_thread {
     struct registers
         known_wait;    /* all registers at the last such place; it may block there again */
     uint64_t ran_slot; /* when it was last found to have run */
+    uint64_t polled_at;
     bool status_stale;
     bool hot;      /* it is polled in every interval */
     bool restless; /* its waits are lately far shorter than an interval */

@@ -381,8 +381,10 @@ void sampler_send(struct sampler *sampler, bool final)
 
 void sampler_flush(struct sampler *sampler, bool final)
 {
-    /* Parked threads are about to be given their samples, so none may have run unnoticed. */
-    bool is_known = sampler->is_explained && !final;
+    /* Parked threads are about to be given their samples, so none may have run unnoticed. Where
+     * ticks are far apart, these polls also tell perf how often the threads switch. */
+    bool is_known =
+        sampler->is_explained && !final && sampler->context.interval_ns <= LONGEST_UNPOLLED;
     uint64_t cpu_total = is_known ? 0 : process_meter_cpu_ns(&sampler->meter);
     if (cpu_total > sampler->cpu_explained) {
         poll_hot_threads(sampler, true);

@@ -277,6 +277,15 @@ bool perf_watches_cpus(const struct perf *perf)
     return perf->cpu_events != NULL;
 }
 
+/* The sampler closes a thread's events only when it next polls that thread. */
+static void switch_thread_events(struct perf *perf, unsigned long request)
+{
+    for (size_t i = 0; i < hmlenu(perf->watches); i++)
+        for (size_t ring = 0; perf->watches[i].key != EVERY_THREAD && ring < arrlenu(perf->rings);
+             ring++)
+            ioctl(perf->watches[i].value->events[ring].fd, request, 0);
+}
+
 static void watch_cpus(struct perf *perf)
 {
     perf_unwatch(&perf->cpu_events);
@@ -294,6 +303,7 @@ static void choose_events(struct perf *perf)
     perf->window_start = now;
     perf->switches = 0;
     bool wants_cpus = rate >= MANY_SWITCHES || perf->has_brief_threads;
+    bool watched_cpus = perf_watches_cpus(perf);
     perf->has_brief_threads = false;
     if (wants_cpus || rate >= FEW_SWITCHES)
         perf->calm_since = now;
@@ -302,11 +312,13 @@ static void choose_events(struct perf *perf)
     else if (now > perf->calm_since + CALM_SPAN)
         perf_unwatch(&perf->cpu_events);
     /* A CPU that has come online has no event, even if it had one before. */
-    if (!perf->cpu_events || now < perf->next_cpu_count)
-        return;
-    perf->next_cpu_count = now + CPU_COUNT_PERIOD;
-    if (host_cpu_count() != perf->online_count)
-        watch_cpus(perf);
+    if (perf->cpu_events && now >= perf->next_cpu_count) {
+        perf->next_cpu_count = now + CPU_COUNT_PERIOD;
+        if (host_cpu_count() != perf->online_count)
+            watch_cpus(perf);
+    }
+    if (perf_watches_cpus(perf) != watched_cpus)
+        switch_thread_events(perf, watched_cpus ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
 }
 
 /* Whether a copy that the event has taken is one of those to hand over. */
