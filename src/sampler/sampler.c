@@ -8,6 +8,7 @@ enum {
     SLOTS_TO_COOL = 16,
     SEARCH_SHARE = 25, /* searching cold threads gets at most one part in this of a core */
     RESTLESS_SLOTS = 4,
+    SLOTS_OF_BRIEF_THREADS = 8,
     /* Reading the process's clock visits every thread. It is put off by this much for each. */
     CLOCK_DELAY_NS = 50000,
 };
@@ -112,6 +113,8 @@ static void plan_restless_poll(struct sampler *sampler)
     rest = MIN(rest, LONGEST_UNPOLLED);
     if (sampler_is_calm(sampler))
         rest *= 2;
+    if (context->slot < sampler->brief_until)
+        rest = SHORTEST_UNPOLLED;
     sampler->restless_due = context->slot + rest / context->interval_ns;
     if (context->has_news || sampler->gc.suspender)
         sampler->calm_from = context->slot + NEWS_SPAN / context->interval_ns;
@@ -215,8 +218,10 @@ static void account_for_ended_threads(struct sampler *sampler, uint64_t cpu_tota
     struct perf *perf = sampler->context.probes->perf;
     if (perf)
         perf_expect_brief_threads(perf);
-    if (!perf || !perf_watches_cpus(perf))
-        read_ended_kernel_time(sampler);
+    if (perf && perf_watches_cpus(perf))
+        return;
+    sampler->brief_until = sampler->context.slot + SLOTS_OF_BRIEF_THREADS;
+    read_ended_kernel_time(sampler);
 }
 
 /* Notes since when no GC has begun, which tells that no code has been freed. */
