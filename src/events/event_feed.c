@@ -340,14 +340,23 @@ void event_feed_pump(struct event_feed *feed)
             feed_note_failure(own, &feed->diagnostics);
 }
 
+static bool needs_pumping(const struct channel *channel)
+{
+    return channel->state != CHANNEL_UNUSED && channel->state != CHANNEL_FAILED;
+}
+
+static bool is_flooded(const struct channel *channel)
+{
+    return clock_now() < channel->flooded_at + BUSY_SPAN;
+}
+
 uint64_t event_feed_pump_period(const struct event_feed *feed)
 {
-    uint64_t period = UINT64_MAX, now = clock_now();
+    uint64_t period = UINT64_MAX;
     for (size_t i = 0; i < SESSION_COUNT && !feed->rests; i++) {
         const struct channel *channel = &feed->channels[i].channel;
-        if (channel->state != CHANNEL_UNUSED && channel->state != CHANNEL_FAILED)
-            period = MIN(period, now < channel->flooded_at + BUSY_SPAN ? BUSY_PUMP_PERIOD
-                                                                       : QUIET_PUMP_PERIOD);
+        if (needs_pumping(channel))
+            period = MIN(period, is_flooded(channel) ? BUSY_PUMP_PERIOD : QUIET_PUMP_PERIOD);
     }
     return period;
 }
@@ -356,10 +365,10 @@ bool event_feed_list_quiet_streams(const struct event_feed *feed, int **streams)
 {
     for (size_t i = 0; i < SESSION_COUNT && !feed->rests; i++) {
         const struct channel *channel = &feed->channels[i].channel;
-        if (channel->state == CHANNEL_UNUSED || channel->state == CHANNEL_FAILED)
+        if (!needs_pumping(channel))
             continue;
         if (channel->state != CHANNEL_LIVE || channel->backlog || channel->successor.stream >= 0 ||
-            clock_now() < channel->flooded_at + BUSY_SPAN)
+            is_flooded(channel))
             return false;
         arrput(*streams, channel->session.stream);
     }

@@ -7,9 +7,10 @@
  * threads that have ended, and goes to `brief`.
  *
  * A thread that blocks and wakes many times in an interval is called restless. It is polled in
- * every fourth interval, since any one of its waits represents the others, and perf still copies it
- * while it runs. A process with such threads is short of CPUs or time, so the intervals in between
- * are slept through unless some thread needs a stop. */
+ * every fourth interval, or every eighth while the polls find nothing new, since any one of its
+ * waits represents the others, and perf or the tracer still copies it while it runs. A process with
+ * such threads is short of CPUs or time, so the intervals in between are slept through unless some
+ * thread needs a stop. */
 #pragma once
 #include "heap/gc_state.h"
 #include "os/process_meter.h"

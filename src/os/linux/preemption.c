@@ -1,11 +1,15 @@
 #include "os/linux/preemption.h"
 
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/units.h"
 
+/* A kernel usually charges no wait at all to a thread that preempts another at once. Where the
+ * latest switches say otherwise, this much is taken for none. */
 #define LONGEST_SWITCH (30 * MICROSECOND)
+enum { MOST_VOTES = 16 };
 
 bool preemption_is_possible(void)
 {
@@ -56,5 +60,8 @@ uint64_t preemption_stamp(struct preemption *preemption)
 
 bool preemption_was_late(struct preemption *preemption)
 {
-    return read_queued_ns(preemption) > preemption->queued_ns + LONGEST_SWITCH;
+    uint64_t delay = read_queued_ns(preemption) - preemption->queued_ns;
+    preemption->promptness =
+        MAX(MIN(preemption->promptness + (delay ? -1 : 1), MOST_VOTES), -MOST_VOTES);
+    return delay > (preemption->promptness > 0 ? 0 : LONGEST_SWITCH);
 }

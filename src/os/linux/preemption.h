@@ -16,6 +16,7 @@ struct preemption {
     cpu_set_t allowed;  /* as we were started */
     int cpu;            /* the one that we are pinned to, or -1 */
     uint64_t queued_ns; /* our total of waits for a CPU, before the latest sleep */
+    int promptness;     /* how many more of the latest switches had no such wait than had one */
 };
 
 /* Kernels before 6.15 can be built without that file. */
