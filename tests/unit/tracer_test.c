@@ -80,6 +80,7 @@ enum { WORK_STEPS = 10000, DEEPER = 64 << 10 };
 static __attribute__((noinline)) void work(unsigned steps, size_t depth)
 {
     volatile char *deep = alloca(depth);
+    deep[0] = 0;
     for (unsigned i = 0; i < steps; i++)
         deep[0] = (char)(deep[0] + 1);
 }
