@@ -8,12 +8,10 @@
  * while createdump runs (dump_guard.h). It is left alone if it is blocked in a call that a stop
  * would disturb, and if the stop catches it entering such a call, the call is restarted. */
 #pragma once
-#include <errno.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "arch/registers.h"
-#include "os/system_calls.h"
+#include "os/trace_result.h"
 
 #ifdef _WIN32
 #define TRACER_NAME "suspension" /* see windows/tracer.c */
@@ -52,24 +50,6 @@ bool tracer_busy(const struct tracer *tracer);
 
 /* Waits until some result is ready, or until `deadline`. */
 void tracer_wait(struct tracer *tracer, uint64_t deadline);
-
-/* Why the tracer chose not to stop a thread. */
-enum { TRACE_BLOCKED = EWOULDBLOCK, TRACE_DUMPING = EBUSY };
-
-struct trace_result {
-    int error;        /* an errno value; `copy` then has only its ids */
-    long system_call; /* the one that it was in, or -1 */
-    bool in_kernel;   /* in such a call, or in a page fault */
-    bool was_on_cpu;  /* it did not have to be given one in order to stop */
-    unsigned stops;   /* how many it took */
-    struct thread_copy copy;
-};
-
-/* Whether a stop tells where CPU time goes. It does not if the thread had given up its CPU. */
-static inline bool trace_shows_work(const struct trace_result *result)
-{
-    return !result->error && (result->was_on_cpu || !system_call_gives_up_cpu(result->system_call));
-}
 
 /* Takes one result, if any is ready. It is valid until the next request. */
 bool tracer_collect(struct tracer *tracer, struct trace_result *result);

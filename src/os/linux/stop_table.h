@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "os/thread.h"
-#include "os/tracer.h"
+#include "os/trace_result.h"
 
 enum { SLOT_COUNT = 64, LARGEST_COPY = 256 << 10 };
 
