@@ -20,6 +20,12 @@ static struct oom_counts read_oom_counts(const struct exit_monitor *monitor)
     return (struct oom_counts){memory_cgroup_oom_kills(&monitor->cgroup), host_oom_kills()};
 }
 
+static void note_resident(struct exit_monitor *monitor)
+{
+    trend_add(&monitor->death.resident,
+              (struct trend_point){clock_now(), process_resident_bytes(&monitor->process)});
+}
+
 static bool open_hold(struct exit_monitor *monitor, const struct error *no_holder)
 {
     if (!monitor->walker || !monitor->walker->sites.names)
@@ -52,6 +58,8 @@ struct exit_monitor *exit_monitor_create(pid_t pid, const char *name, struct wal
     monitor->oom_before = monitor->oom_latest = read_oom_counts(monitor);
     monitor->death = (struct death){.pid = pid, .name = xstrdup(name)};
     crash_site_init(&monitor->death.site);
+    /* It may be killed before its counter has had two readings. */
+    note_resident(monitor);
     if (!open_hold(monitor, no_holder))
         monitor->death.obstacle = monitor->obstacle.message;
     return monitor;
@@ -87,8 +95,7 @@ static void read_site(struct exit_monitor *monitor, const struct thread_copy *th
     AUTO(strings_release) char **environment = process_environment(&monitor->process);
     struct memory_sizes sizes = {host_memory_size(), death->cgroup_limit};
     death->heap_limit = settings_heap_limit(environment, walker_heap(monitor->walker), sizes);
-    trend_add(&death->resident,
-              (struct trend_point){clock_now(), process_resident_bytes(&monitor->process)});
+    note_resident(monitor);
 }
 
 static void read_held_process(struct exit_monitor *monitor)
