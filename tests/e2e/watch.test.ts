@@ -115,10 +115,13 @@ describe("the recorder", { concurrency: 5 }, () => {
     const threads = threadIds(pid);
     const streams = () => threadIds(pid).filter((tid) => !threads.includes(tid));
     const killed = await start(t, one, pid, "-o", folder);
-    const ofKilled = threadFiles(pid, "comm")
-      .filter(({ tid, text }) => !threads.includes(tid) && /EventPipe/.test(text))
-      .map(({ tid }) => tid);
-    assert.ok(ofKilled.length);
+    // The runtime answers the request before it starts and names the session's thread.
+    const sessionThreads = () =>
+      threadFiles(pid, "comm")
+        .filter(({ tid, text }) => !threads.includes(tid) && /EventPipe/.test(text))
+        .map(({ tid }) => tid);
+    await until("the session's thread", () => sessionThreads().length);
+    const ofKilled = sessionThreads();
     await refuses(["start", pid, "--name", one], 1, /already running, as process \d+; .*--name/);
     const second = await start(t, two, pid, "-o", folder);
     await refuses(["save", "--name", uniqueName()], 1, new RegExp(`--name one of: .*${two}`));
