@@ -22,7 +22,7 @@
 #include "capture/record.h"
 #include "sampler/stand_in.h"
 
-enum { ACCOUNTING_COPIES = 20 };
+enum { ACCOUNTING_COPIES = 16 };
 
 enum copy_source {
     COPIES_BY_STOPS,

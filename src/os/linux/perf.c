@@ -21,7 +21,7 @@ enum {
     EVERY_THREAD = -1,
     STACK_COPY_SIZE =
         63 << 10,         /* a record holds 64 KB at most; only what the stack has is copied */
-    USUAL_RING = 2 << 20, /* twice that where copies come faster than BRIEF_PERIOD */
+    LARGEST_RING = 2 << 20,
     SMALLEST_RING = 128 << 10,
     ALL_RINGS = 16 << 20,
     /* For each CPU and second. About here, the two kinds of event cost the same. */
@@ -31,7 +31,6 @@ enum {
     MOST_KERNEL_FRAMES = 127,
 };
 
-#define BRIEF_PERIOD (2 * MILLISECOND)
 #define SWITCH_WINDOW (50 * MILLISECOND)
 #define SHORT_CYCLE (250 * MICROSECOND)
 #define CPU_COUNT_PERIOD (500 * MILLISECOND)
@@ -153,8 +152,7 @@ static bool open_rings(struct perf *perf, struct error *err)
         else if (errno != ENODEV)
             return explain_refusal(err);
     }
-    size_t largest = perf->period_ns < BRIEF_PERIOD ? 2 * USUAL_RING : USUAL_RING;
-    for (size_t size = largest; size >= SMALLEST_RING; size /= 2)
+    for (size_t size = LARGEST_RING; size >= SMALLEST_RING; size /= 2)
         if ((size * arrlenu(perf->rings) <= ALL_RINGS || size == SMALLEST_RING) &&
             map_rings(perf, size))
             return true;
