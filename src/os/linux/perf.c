@@ -20,7 +20,7 @@
 enum {
     EVERY_THREAD = -1,
     STACK_COPY_SIZE =
-        63 << 10,         /* a record holds 64 KB at most; only what the stack has is copied */
+        63 << 10, /* a record holds 64 KB at most; only what the stack has is copied */
     LARGEST_RING = 2 << 20,
     SMALLEST_RING = 128 << 10,
     ALL_RINGS = 16 << 20,
