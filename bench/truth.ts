@@ -15,6 +15,7 @@ import { type Scope, peer, printRow, scoped, wanted } from "./lib/measure.ts";
 import { startServer } from "./lib/server.ts";
 
 type Target = Awaited<ReturnType<typeof startShares>>;
+type Stacks = Awaited<ReturnType<typeof collapsedStacks>>;
 type Comparison = ReturnType<typeof compareShares>;
 
 interface Case {
@@ -57,6 +58,14 @@ const CASES: Record<string, Case> = {
 /** perf names managed code from a map that the runtime writes, and only without W^X. */
 const FOR_PERF = { DOTNET_PerfMapEnabled: "1", DOTNET_EnableWriteXorExecute: "0" };
 
+async function perfStacks(file: string, ...filter: (string | number)[]): Promise<Stacks> {
+  const text = await succeed(["perf", "script", "-i", file, ...filter, "-F", "tid,ip,sym"]);
+  return text
+    .trim()
+    .split("\n\n")
+    .map((stack) => ({ stack, count: 1 }));
+}
+
 async function byPerf(scope: Scope, target: Target, prefix: string[], test: Case) {
   const file = join(scratch(scope), "perf.data");
   const options = ["-e", "cpu-clock", "-F", 1000 / test.intervalMs, "-g", "-N", "-o", file];
@@ -64,12 +73,7 @@ async function byPerf(scope: Scope, target: Target, prefix: string[], test: Case
   // perf makes its file before it follows new threads.
   const patient = { ...target, ask: (line: string) => sleep(1000).then(() => target.ask(line)) };
   const truth = await runRecorded(patient, command, file, test.seconds, test.workloads);
-  const text = await succeed(["perf", "script", "-i", file, "-F", "tid,ip,sym"]);
-  const stacks = text
-    .trim()
-    .split("\n\n")
-    .map((stack) => ({ stack, count: 1 }));
-  return compareShares(truth, stacks);
+  return compareShares(truth, await perfStacks(file));
 }
 
 /** It cannot tell a thread that runs from one that waits, so only the methods' samples count. */
@@ -122,8 +126,6 @@ for (const [name, test] of Object.entries(CASES)) {
 /** Where a web server's time goes. The kernel has no accounts of these, so perf is the judge. */
 const SERVER_CALLS = ["sched_yield", "send", "recv", "epoll_wait"];
 
-type Stacks = Awaited<ReturnType<typeof collapsedStacks>>;
-
 const shareOf = (stacks: Stacks, pattern: string): number =>
   (100 * countOf(stacks, new RegExp(pattern, "m"))) / countOf(stacks);
 
@@ -132,11 +134,7 @@ async function compareOnServer(scope: Scope, pid: number, prefix: string[]): Pro
   const options = ["--interval", "2ms", "--duration", "40s", "--no-report", "-o", ours];
   const perf = ["perf", "record", "-a", "-e", "cpu-clock", "-F", 197, "-g", "-N", "-o", theirs];
   await succeed([...perf, "--", ...prefix, CLRLENS, "record", pid, ...options]);
-  const text = await succeed(["perf", "script", "-i", theirs, "--pid", pid, "-F", "tid,ip,sym"]);
-  const judged = text
-    .trim()
-    .split("\n\n")
-    .map((stack) => ({ stack, count: 1 }));
+  const judged = await perfStacks(theirs, "--pid", pid);
   const stacks = await collapsedStacks(ours, "cpu");
   const methods = SERVER_CALLS.map((name) => ({
     name,

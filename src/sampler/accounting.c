@@ -230,11 +230,11 @@ void accounting_spread(struct accounting *accounting, uint64_t end)
 {
     for (uint64_t open;
          (open = open_slots(accounting, end)) > 1 && has_blocked_lately(accounting);) {
-        uint64_t running =
-            may_run(accounting) ? MAX(1, slots_paid(accounting, accounting->cpu_credit)) : 0;
+        uint64_t paid = slots_paid(accounting, accounting->cpu_credit);
+        uint64_t running = may_run(accounting) ? MAX(1, paid) : 0;
         uint64_t queued = slots_paid(accounting, accounting->queue_credit);
         /* CPU time that still lacks a stack must keep its intervals. */
-        uint64_t waiting = running ? 0 : slots_paid(accounting, accounting->cpu_credit);
+        uint64_t waiting = running ? 0 : paid;
         if (!running && (!queued || waiting + queued >= open))
             return;
         uint64_t seed[] = {accounting->next_slot, accounting->run.tid};

@@ -44,7 +44,7 @@ struct sampler {
     uint64_t restless_due; /* the interval of their next poll */
     uint64_t calm_from;    /* the interval from which they are polled half as often */
     uint64_t brief_until;  /* until then more often, since only a poll finds brief threads */
-    uint64_t clock_due;    /* likewise, of the next reading of the process's clock */
+    uint64_t clock_due;    /* the interval of the next reading of the process's clock */
     bool has_restless, wants_stops; /* as of the latest tick */
     bool is_explained;              /* that tick has found every thread that had run */
 

@@ -278,10 +278,13 @@ bool perf_watches_cpus(const struct perf *perf)
 /* The sampler closes a thread's events only when it next polls that thread. */
 static void switch_thread_events(struct perf *perf, unsigned long request)
 {
-    for (size_t i = 0; i < hmlenu(perf->watches); i++)
-        for (size_t ring = 0; perf->watches[i].key != EVERY_THREAD && ring < arrlenu(perf->rings);
-             ring++)
-            ioctl(perf->watches[i].value->events[ring].fd, request, 0);
+    for (size_t i = 0; i < hmlenu(perf->watches); i++) {
+        const struct perf_watch *watch = perf->watches[i].value;
+        if (watch == perf->cpu_events)
+            continue;
+        for (size_t ring = 0; ring < arrlenu(perf->rings); ring++)
+            ioctl(watch->events[ring].fd, request, 0);
+    }
 }
 
 static void watch_cpus(struct perf *perf)
