@@ -4,7 +4,6 @@
 #include "clr/selection.h"
 #include "export/snapshot_json.h"
 #include "os/self.h"
-#include "recorder/fallback.h"
 #include "report/snapshot_text.h"
 #include "snapshot/dump_snapshot.h"
 #include "snapshot/live_snapshot.h"
@@ -36,18 +35,6 @@ static void print_early(struct snapshot_request *request, const struct snapshot 
     fflush(stdout);
 }
 
-static bool take_snapshot(pid_t pid, struct snapshot_request *request, struct snapshot *snapshot,
-                          struct error *err)
-{
-    struct attach_failure failure;
-    struct clr *clr = clr_attach(pid, &failure);
-    if (clr)
-        return live_snapshot_take(clr, request, snapshot, err) ||
-               fallback_snapshot_take(pid, snapshot, err);
-    *err = failure.error;
-    return fallback_applies(failure.kind) && fallback_snapshot_take(pid, snapshot, err);
-}
-
 static void print(const struct snapshot *snapshot, const struct stacks_options *options)
 {
     if (options->json)
@@ -62,7 +49,7 @@ static bool show(pid_t pid, const struct stacks_options *options, struct error *
     snapshot_init(&snapshot);
     struct early_printer early = {{options->no_async, options->json ? NULL : print_early},
                                   .style = options->style};
-    if (!take_snapshot(pid, &early.request, &snapshot, err))
+    if (!live_snapshot_take(pid, &early.request, &snapshot, err))
         return false;
     if (early.style.is_partial)
         snapshot_print_rest(&snapshot, early.summaries, early.notes, options->style, stdout);

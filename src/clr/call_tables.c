@@ -9,6 +9,9 @@
 
 enum { SHORTEST_RUN = 16, MOST_RELOCATIONS = 1 << 18, MOST_CONSTANT_BYTES = 8 << 20 };
 
+/* More than the longest table has. All at once would cost more in page faults than in reading. */
+enum { RELOCATIONS_AT_A_TIME = 4096 };
+
 static int by_start(const void *left, const void *right)
 {
     return ORDER(((const struct named_function *)left)->start,
@@ -32,33 +35,43 @@ static bool is_identifier(struct memory *memory, uint64_t address)
     return strlen(name) > 2 && !name[strspn(name, letters)];
 }
 
-static struct named_function *find_entries(const struct elf_image *elf, const Elf64_Rela *all,
-                                           size_t count)
+/* Returns how many it is done with. A run that may go on past them is left for the next call, which
+ * then starts with it. */
+static size_t find_entries(const struct elf_image *elf, const Elf64_Rela *all, size_t count,
+                           struct named_function **entries)
 {
-    struct named_function *entries = NULL;
-    for (size_t first = 0, end; elf->arch && first < count; first = MAX(end, first + 1)) {
+    for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
         for (end = first;
              end + 1 < count && is_pair(elf, all + end) &&
              all[end].r_offset == all[first].r_offset + (end - first) * elf->arch->pointer_size;)
             end += 2;
+        if (first && end + 1 >= count)
+            return first;
         if (end - first < 2 * SHORTEST_RUN ||
             !is_identifier(elf->memory, elf->bias + (uint64_t)all[first].r_addend))
             continue;
         for (size_t i = first; i < end; i += 2)
-            arrput(entries,
+            arrput(*entries,
                    ((struct named_function){.start = elf->bias + (uint64_t)all[i + 1].r_addend,
                                             .name = elf->bias + (uint64_t)all[i].r_addend}));
     }
-    return entries;
+    return count;
 }
 
 static struct named_function *entries_of_elf(const struct elf_image *elf)
 {
-    size_t size =
-        MIN(elf->relocations.end - elf->relocations.start, MOST_RELOCATIONS * sizeof(Elf64_Rela));
-    AUTO(heap_release) Elf64_Rela *relocations = xrealloc(NULL, size);
-    size = elf->memory->read(elf->memory, elf->relocations.start, relocations, size);
-    return find_entries(elf, relocations, size / sizeof *relocations);
+    AUTO(heap_release) Elf64_Rela *piece = xrealloc(NULL, RELOCATIONS_AT_A_TIME * sizeof *piece);
+    size_t total =
+        MIN((elf->relocations.end - elf->relocations.start) / sizeof *piece, MOST_RELOCATIONS);
+    struct named_function *entries = NULL;
+    for (size_t done = 0; elf->arch && done < total;) {
+        size_t count = MIN(total - done, RELOCATIONS_AT_A_TIME);
+        if (!memory_read(elf->memory, elf->relocations.start + done * sizeof *piece, piece,
+                         count * sizeof *piece))
+            break;
+        done += find_entries(elf, piece, count, &entries);
+    }
+    return entries;
 }
 
 static struct named_function *entries_of_pe(const struct pe_module *pe)

@@ -140,9 +140,9 @@ static void load_symbols(struct clr *clr, struct native_module *module)
 {
     module->symbols_loaded = true;
     module->mapped_functions = native_image_functions(&module->image);
-    /* A PE image's constants are read once and whole, which the cache would do page by page. */
+    /* The tables are sought once, in much memory, which the cache would read page by page. */
     struct native_image uncached = module->image;
-    uncached.pe.memory = clr->memory;
+    uncached.pe.memory = uncached.elf.memory = clr->memory;
     if (clr->identity.kind == RUNTIME_CORECLR && module->image.bias == clr->runtime.bias)
         call_tables_read(&uncached, &module->mapped_functions);
     struct symbol_file symbols = symbol_file_find(clr->target, &module->image.elf, module->path);

@@ -14,7 +14,7 @@ struct store_holder {
 };
 
 struct tid_pair {
-    uint32_t key; /* inside the target */
+    uint32_t key;
     pid_t value;
 };
 
@@ -129,14 +129,25 @@ void managed_threads_deinit(struct managed_threads *threads)
     hmfree(threads->outer_tids);
 }
 
+/* Asking for a thread's inner id is slow, so only new threads are asked. A pair whose outer id has
+ * been reused is wrong; it yields to a new pair, and leaves its thread's true id without one. */
 static void pair_tids(struct managed_threads *threads)
 {
+    struct tid_pair *inner_tids = NULL;
+    for (size_t i = 0; i < hmlenu(threads->outer_tids); i++)
+        hmput(inner_tids, (uint32_t)threads->outer_tids[i].value,
+              (pid_t)threads->outer_tids[i].key);
     hmfree(threads->outer_tids);
     AUTO(array_release) pid_t *tids = target_list_threads(threads->clr->target);
     ARRAY_EACH (tid, tids) {
-        uint32_t inner = (uint32_t)target_inner_tid(threads->clr->target, *tid);
+        uint32_t inner = (uint32_t)hmget(inner_tids, (uint32_t)*tid);
+        if (inner && hmget(threads->outer_tids, inner))
+            continue;
+        if (!inner)
+            inner = (uint32_t)target_inner_tid(threads->clr->target, *tid);
         hmput(threads->outer_tids, inner, *tid);
     }
+    hmfree(inner_tids);
 }
 
 pid_t managed_thread_by_os_id(struct managed_threads *threads, uint32_t id_in_target)
@@ -178,12 +189,16 @@ static void list_through_dac(struct managed_threads *threads)
     }
 }
 
-static void list_by_layout(struct managed_threads *threads)
+/* False if a thread was left out, since its id is paired with none of ours. */
+static bool list_by_layout(struct managed_threads *threads)
 {
     const struct thread_layout *layout = &threads->layout;
     struct memory *memory = memory_of(threads);
+    ARRAY_CLEAR(threads->all);
+    ARRAY_CLEAR(threads->keys);
     if (threads->other_namespace)
         pair_tids(threads);
+    bool are_paired = true;
     uint64_t store = threads->store;
     uint32_t count = memory_u32(memory, store + layout->store_count);
     uint64_t address = next_thread(threads, store + layout->store_first);
@@ -198,6 +213,7 @@ static void list_by_layout(struct managed_threads *threads)
         /* A thread that has ended stays listed for a while, with id 0. */
         uint32_t os_id = (uint32_t)cursor_uint_at(in, layout->os_id, 4);
         pid_t tid = os_id ? managed_thread_by_os_id(threads, os_id) : 0;
+        are_paired &= tid || !os_id;
         if (tid)
             add_listed(threads, address, tid, cursor_uint_at(in, layout->managed_id, 4));
         address =
@@ -205,6 +221,7 @@ static void list_by_layout(struct managed_threads *threads)
     }
     threads->whole = !address && seen.count == count;
     threads->listed_count = count;
+    return are_paired;
 }
 
 /* The DAC's work is done in another process. */
@@ -224,10 +241,13 @@ void managed_threads_list(struct managed_threads *threads)
     threads->whole = threads->join_events_listed = false;
     if (!managed_threads_readable(threads))
         return;
-    if (clr_uses_dac(threads->clr))
+    bool has_old_pairs = threads->outer_tids != NULL;
+    if (clr_uses_dac(threads->clr)) {
         list_through_dac(threads);
-    else
+    } else if (!list_by_layout(threads) && has_old_pairs) {
+        hmfree(threads->outer_tids);
         list_by_layout(threads);
+    }
     ARRAY_SORT(threads->all, by_tid);
     ARRAY_SORT(threads->keys, by_key);
     threads->next_listing = clock_now() + (listing_clock(threads) - before) * LISTING_SHARE;

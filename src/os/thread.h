@@ -7,6 +7,7 @@
 struct thread_files {
     const struct process *process;
     pid_t tid;
+    int task_folder; /* the caller may lend that of a process_meter, which makes opening quicker */
     int schedstat, syscall, stat, sched;
     struct open_thread *open; /* on Windows, in place of those */
 };

@@ -250,8 +250,8 @@ bool recorder_add(struct recorder *recorder, struct clr *clr, struct error *err)
     AUTO(dotnet_process_release) struct dotnet_process facts = {.pid = pid};
     dotnet_process_name(clr->target, &clr->maps, &facts);
     struct recorded_process process = {
-        .sampler = sampler_create(clr, recorder->tables, &recorder->probes, recorder->interval_ns,
-                                  recorder->slots_done, recorder->sink),
+        .sampler = sampler_create(clr, recorder->head_start, recorder->tables, &recorder->probes,
+                                  recorder->interval_ns, recorder->slots_done, recorder->sink),
         .name = xstrdup(facts.name),
         .command = dotnet_process_command_line(&facts),
         .usage = usage_track_start(pid),

@@ -43,6 +43,7 @@ struct recorder {
     struct event_feed **feeds;       /* one for each process of either kind: see feeds.h */
     struct etw_feed *etw;            /* with `wants`, once the clock has started */
     struct exits exits;              /* followed only with `wants` */
+    struct head_start *head_start;   /* the caller's, for its only process; or NULL */
     bool has_many;                   /* set by recorder_expect_many */
     uint64_t changes;                /* counts the processes that were added or dropped */
     uint64_t trims;                  /* counts the times that the tables were emptied */

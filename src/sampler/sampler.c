@@ -166,6 +166,15 @@ static bool search_cold_threads(struct sampler *sampler, uint64_t cpu_total)
     return sampler->cpu_explained < cpu_total;
 }
 
+static void add_threads(struct sampler *sampler, struct first_readings *readings, bool newborn)
+{
+    struct first_reading *reading = first_readings_take(readings);
+    if (reading)
+        sampler->threads_changed_at = clock_now();
+    for (; reading; reading = first_readings_take(readings))
+        add_thread(sampler, reading, newborn);
+}
+
 static void add_new_threads(struct sampler *sampler, bool newborn)
 {
     sampler->threads_when_listed = process_meter_threads(&sampler->meter);
@@ -175,12 +184,9 @@ static void add_new_threads(struct sampler *sampler, bool newborn)
     ARRAY_EACH (tid, tids)
         if (hmgeti(sampler->threads, *tid) < 0)
             arrput(new_tids, *tid);
-    if (new_tids)
-        sampler->threads_changed_at = clock_now();
     struct first_readings readings;
-    first_readings_start(&readings, process, new_tids);
-    for (struct first_reading *reading; (reading = first_readings_take(&readings));)
-        add_thread(sampler, reading, newborn);
+    first_readings_start(&readings, &sampler->meter, new_tids);
+    add_threads(sampler, &readings, newborn);
 }
 
 /* The process's time in the kernel that no live thread explains is that of threads that ended. */
@@ -238,8 +244,9 @@ static void note_gcs(struct sampler *sampler)
         code_ages_note_quiet(ages, gc->counts, count);
 }
 
-struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct probes *probes,
-                               uint64_t interval_ns, uint64_t first_slot, struct sink *sink)
+struct sampler *sampler_create(struct clr *clr, struct head_start *head_start,
+                               struct tables *tables, struct probes *probes, uint64_t interval_ns,
+                               uint64_t first_slot, struct sink *sink)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     *sampler = (struct sampler){
@@ -256,8 +263,13 @@ struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct pr
         .next_slot = first_slot,
     };
     note_gcs(sampler);
-    uint64_t cpu_total = process_meter_cpu_ns(&sampler->meter);
-    add_new_threads(sampler, false);
+    uint64_t cpu_total = head_start ? head_start->cpu_ns : process_meter_cpu_ns(&sampler->meter);
+    if (head_start) {
+        sampler->threads_when_listed = head_start->threads;
+        add_threads(sampler, &head_start->readings, false);
+    } else {
+        add_new_threads(sampler, false);
+    }
     sampler->cpu_explained = MAX(sampler->cpu_explained, cpu_total);
     return sampler;
 }

@@ -55,9 +55,11 @@ struct sampler {
     uint64_t threads_changed_at;  /* when one was last found to be new, or to have ended */
 };
 
-/* Takes a first look at every thread. Owns `clr` from here on. */
-struct sampler *sampler_create(struct clr *clr, struct tables *tables, struct probes *probes,
-                               uint64_t interval_ns, uint64_t first_slot, struct sink *sink);
+/* Takes a first look at every thread, from `head_start` unless that is NULL. Owns `clr` from here
+ * on. */
+struct sampler *sampler_create(struct clr *clr, struct head_start *head_start,
+                               struct tables *tables, struct probes *probes, uint64_t interval_ns,
+                               uint64_t first_slot, struct sink *sink);
 void sampler_destroy(struct sampler *sampler);
 
 void sampler_on_perf(struct sampler *sampler, const struct thread_copy *copy,

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "findings/await_verdicts.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
 #include "recorder/recorder.h"
 #include "snapshot/snapshot_awaits.h"
 
@@ -146,6 +147,15 @@ static bool has_unasked_threads(const struct sampler *sampler)
     return false;
 }
 
+/* Uses the wait for the second look, which will hardly need them: a thousand take a millisecond. */
+static void close_files_if_still(struct sampler *sampler)
+{
+    if (PROCESSES_ARE_WINDOWS || arrlenu(sampler->hot))
+        return;
+    ARRAY_EACH (thread, sampler->cold)
+        thread_files_close(&(*thread)->files);
+}
+
 /* False if the process has ended. */
 static bool watch_threads(struct recorder *recorder)
 {
@@ -161,6 +171,8 @@ static bool watch_threads(struct recorder *recorder)
         if (clock_now() >= deadline &&
             (!has_unasked_threads(recorder->processes->sampler) || late_tries++ == LATE_TRIES))
             return true;
+        if (recorder->slots_done == 1)
+            close_files_if_still(recorder->processes->sampler);
         recorder_step(recorder, UINT64_MAX);
     }
 }
@@ -187,13 +199,16 @@ static void read_awaits(struct recorded_process *process, struct snapshot *snaps
     }
 }
 
-bool live_snapshot_take(struct clr *clr, struct snapshot_request *request,
-                        struct snapshot *snapshot, struct error *err)
+/* Takes over `clr`. */
+static bool take_from_outside(struct clr *clr, struct head_start *head_start,
+                              struct snapshot_request *request, struct snapshot *snapshot,
+                              struct error *err)
 {
     pid_t pid = clr->target->pid;
     struct sink nowhere = {discard};
     AUTO(recorder_deinit) struct recorder recorder;
     recorder_init(&recorder, &snapshot->tables, &nowhere, INTERVAL, RECORDER_SNAPSHOT);
+    recorder.head_start = head_start;
     if (!recorder_add(&recorder, clr, err))
         return false;
     if (!watch_threads(&recorder))
@@ -212,4 +227,19 @@ bool live_snapshot_take(struct clr *clr, struct snapshot_request *request,
     snapshot->process = recorder_process_info(&recorder, process);
     snapshot_add_awaits(snapshot, &process->awaits, &process->view.view);
     return true;
+}
+
+bool live_snapshot_take(pid_t pid, struct snapshot_request *request, struct snapshot *snapshot,
+                        struct error *err)
+{
+    descriptors_raise_limit();
+    struct head_start *head_start = head_start_create(pid);
+    struct attach_failure failure;
+    struct clr *clr = clr_attach(pid, &failure);
+    if (!clr)
+        *err = failure.error;
+    bool may_fall_back = clr || fallback_applies(failure.kind);
+    bool is_taken = clr && take_from_outside(clr, head_start, request, snapshot, err);
+    head_start_release(&head_start);
+    return is_taken || (may_fall_back && fallback_snapshot_take(pid, snapshot, err));
 }

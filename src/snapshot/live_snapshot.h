@@ -1,6 +1,7 @@
 #pragma once
+#include "base/error.h"
 #include "capture/snapshot.h"
-#include "clr/clr.h"
+#include "os/process.h"
 
 struct snapshot_request {
     bool skips_heap;
@@ -9,6 +10,6 @@ struct snapshot_request {
     void (*on_delay)(struct snapshot_request *self, const struct snapshot *snapshot);
 };
 
-/* Fills an initialised snapshot. Takes over `clr`. */
-bool live_snapshot_take(struct clr *clr, struct snapshot_request *request,
-                        struct snapshot *snapshot, struct error *err);
+/* Fills an initialised snapshot: from outside, or else with the runtime's help. */
+bool live_snapshot_take(pid_t pid, struct snapshot_request *request, struct snapshot *snapshot,
+                        struct error *err);

@@ -69,11 +69,23 @@ char *process_read_file(const struct process *process, const char *name)
     }
 }
 
+/* The process's own stat file adds up all its threads; that of its first thread is quick. */
+static char *read_first_stat(const struct process *process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "task/%d/stat", process->pid);
+    return process_read_file(process, path);
+}
+
+static uint64_t first_stat_number(const struct process *process, int field)
+{
+    AUTO(array_release) char *stat = read_first_stat(process);
+    return stat ? stat_number(stat, field) : 0;
+}
+
 bool process_alive(const struct process *process)
 {
-    /* The process's own stat file adds up all its threads; that of its first thread is quick. */
-    AUTO(heap_release) char *path = xasprintf("task/%d/stat", process->pid);
-    AUTO(array_release) char *stat = process_read_file(process, path);
+    AUTO(array_release) char *stat = read_first_stat(process);
     if (!stat)
         return errno != ENOENT && errno != ESRCH;
     /* The flag is set before the process gives up its memory and sockets, and stays set. */
@@ -84,8 +96,7 @@ bool process_alive(const struct process *process)
 bool process_is_bare_fork(const struct process *process)
 {
     enum { FORKED_WITHOUT_EXEC = 0x40 };
-    AUTO(heap_release) char *path = xasprintf("task/%d/stat", process->pid);
-    AUTO(array_release) char *stat = process_read_file(process, path);
+    AUTO(array_release) char *stat = read_first_stat(process);
     return stat && stat_number(stat, STAT_FLAGS) & FORKED_WITHOUT_EXEC &&
            stat_number(stat, STAT_THREADS) == 1;
 }
@@ -118,9 +129,11 @@ uint64_t process_stat_number(const struct process *process, int field)
 uint64_t stat_number(const char *stat, int field)
 {
     const char *at = strrchr(stat, ')');
-    for (int passed = 2; at && passed < field; passed++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    if (!at)
+        return 0;
+    for (int passed = 2; *at && passed < field; at++)
+        passed += *at == ' ';
+    return strtoull(at, NULL, 10);
 }
 
 unsigned process_bits(const struct process *process)
@@ -160,7 +173,7 @@ char **process_environment(const struct process *process)
 
 pid_t process_parent(const struct process *process)
 {
-    return (pid_t)process_stat_number(process, STAT_PARENT);
+    return (pid_t)first_stat_number(process, STAT_PARENT);
 }
 
 /* /proc also answers to the ids of threads. */
@@ -173,7 +186,7 @@ pid_t process_of_thread(pid_t id)
 
 uint64_t process_program_address(const struct process *process)
 {
-    return process_stat_number(process, STAT_START_OF_CODE);
+    return first_stat_number(process, STAT_START_OF_CODE);
 }
 
 char *process_short_name(const struct process *process)
@@ -327,10 +340,7 @@ bool process_is_stopped(const struct process *process)
 uint64_t process_start_time(pid_t pid)
 {
     AUTO(process_close) struct process process;
-    AUTO(heap_release) char *path = xasprintf("task/%d/stat", pid);
-    AUTO(array_release)
-    char *stat = process_open(&process, pid) ? process_read_file(&process, path) : NULL;
-    return stat ? stat_number(stat, STAT_START_TIME) : 0;
+    return process_open(&process, pid) ? first_stat_number(&process, STAT_START_TIME) : 0;
 }
 
 uint64_t process_program_id(pid_t pid)

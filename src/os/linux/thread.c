@@ -9,12 +9,13 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/host.h"
 #include "os/linux/process.h"
 #include "os/rights.h"
 
 struct thread_files thread_files_of(const struct process *process, pid_t tid)
 {
-    return (struct thread_files){process, tid, -1, -1, -1, -1, NULL};
+    return (struct thread_files){process, tid, -1, -1, -1, -1, -1, NULL};
 }
 
 void thread_files_trim(struct thread_files *files)
@@ -35,8 +36,10 @@ static bool read_text(struct thread_files *files, const char *name, int *fd, cha
 {
     if (*fd < 0) {
         char path[48];
-        snprintf(path, sizeof path, "task/%d/%s", files->tid, name);
-        *fd = openat(files->process->folder, path, O_RDONLY | O_CLOEXEC);
+        bool is_lent = files->task_folder >= 0;
+        snprintf(path, sizeof path, is_lent ? "%d/%s" : "task/%d/%s", files->tid, name);
+        *fd = openat(is_lent ? files->task_folder : files->process->folder, path,
+                     O_RDONLY | O_CLOEXEC);
     }
     ssize_t got = *fd < 0 ? -1 : pread(*fd, text, capacity - 1, 0);
     text[MAX(got, 0)] = 0;
@@ -75,11 +78,6 @@ uint64_t thread_read_last_run(struct thread_files *files)
     return *at == '.' ? milliseconds * MILLISECOND + strtoull(at + 1, NULL, 10) : 0;
 }
 
-static uint64_t clock_ticks_to_ns(uint64_t ticks)
-{
-    return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
 bool thread_read_status(struct thread_files *files, struct thread_status *status)
 {
     char text[1024];
@@ -90,14 +88,14 @@ bool thread_read_status(struct thread_files *files, struct thread_status *status
     snprintf(status->name, sizeof status->name, "%.*s", (int)(end - name - 1), name + 1);
     status->state = end[2];
     status->started = stat_number(text, STAT_START_TIME);
-    status->kernel_ns = clock_ticks_to_ns(stat_number(text, STAT_KERNEL_TIME));
+    status->kernel_ns = stat_number(text, STAT_KERNEL_TIME) * host_tick_ns();
     status->cpu = (unsigned)stat_number(text, STAT_PROCESSOR);
     return status->state != 'Z' && status->state != 'X';
 }
 
 uint64_t thread_age_ns(const struct thread_status *status)
 {
-    return clock_read(CLOCK_BOOTTIME) - clock_ticks_to_ns(status->started);
+    return clock_read(CLOCK_BOOTTIME) - status->started * host_tick_ns();
 }
 
 /* "running", "-1 SP PC", or "NUMBER ARGUMENTS... SP PC". */
