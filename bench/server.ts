@@ -2,11 +2,12 @@
 // server's and the recorder's together. PAIRS=N changes the number of pairs of windows.
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { CLRLENS, launch, scratch, sleep, until } from "../tests/e2e/harness.ts";
-import { childrenOf } from "../tests/e2e/samples.ts";
+import { CLRLENS, launch, scratch, sleep, succeed, tool, until } from "../tests/e2e/harness.ts";
+import { childrenOf, sum, threadFile, threadFiles } from "../tests/e2e/samples.ts";
 import { WAYS } from "../tests/e2e/shares.ts";
 import {
   type Command,
+  type Scope,
   cpuMicroseconds,
   margin,
   mean,
@@ -75,18 +76,28 @@ async function measureWindow(server: Server, recorders: number[], window = EARLY
   return { server: own / requests, recorder: recorder / requests };
 }
 
+/** Gives its process id once it has recorded for `ms`. */
+async function startRecorder(
+  scope: Scope,
+  server: Server,
+  test: Case,
+  ms: number,
+): Promise<number> {
+  const file = join(scratch(scope), "recording");
+  const { child, done } = launch(test.command(server.pid, file));
+  scope.after(async () => {
+    child.kill("SIGINT");
+    await done;
+    await sleep(100);
+  });
+  await until("the recording to start", () => statSync(file, { throwIfNoEntry: false }));
+  await sleep(ms);
+  return child.pid as number;
+}
+
 const measureRecorded = (server: Server, test: Case, window = EARLY) =>
   scoped(async (scope) => {
-    const file = join(scratch(scope), "recording");
-    const { child, done } = launch(test.command(server.pid, file));
-    scope.after(async () => {
-      child.kill("SIGINT");
-      await done;
-      await sleep(100);
-    });
-    await until("the recording to start", () => statSync(file, { throwIfNoEntry: false }));
-    await sleep(window.afterMs);
-    const pid = child.pid as number;
+    const pid = await startRecorder(scope, server, test, window.afterMs);
     return measureWindow(server, [pid, ...childrenOf(pid)], window);
   });
 
@@ -124,8 +135,44 @@ async function compare(server: Server, name: string, test: Case): Promise<void> 
   console.log(`${`${name}, after 5 s`.padEnd(44)} the recorder's own ${share.toFixed(2)}%`);
 }
 
+/** No sampler that uses perf can cost less. The period is off the load's, as clrlens's own is. */
+async function measureTimers(server: Server, name: string): Promise<void> {
+  const lines = await succeed([tool("timer_cost"), server.pid, 930, 1000]);
+  const pairs = lines
+    .trim()
+    .split("\n")
+    .map((line) => line.split(" ").map(Number));
+  const plain = mean(pairs.map(([without]) => without));
+  const added = pairs.map(([without, timed]) => (100 * (timed - without)) / plain);
+  console.log(`${name.padEnd(44)} ${mean(added).toFixed(2)}% ± ${margin(added).toFixed(2)}`);
+}
+
+/** The runtime sends any client its events from a thread of its own. */
+const measureEventThread = (server: Server, name: string) =>
+  scoped(async (scope) => {
+    await startRecorder(scope, server, CASES["perf as root, 10 ms"], LATER.afterMs);
+    const senders = threadFiles(server.pid, "comm").filter(
+      ({ text }) => text === ".NET EventPipe\n",
+    );
+    const microseconds = ({ tid }: { tid: number }): number =>
+      Number.parseInt(threadFile(server.pid, tid, "schedstat")) / 1000;
+    const read = (): number[] => [sum(senders.map(microseconds)), cpuMicroseconds(server.pid)];
+    const before = read();
+    await sleep(LATER.lengthMs);
+    const [thread, all] = read().map((value, i) => value - before[i]);
+    console.log(`${name.padEnd(44)} ${((100 * thread) / all).toFixed(2)}%`);
+  });
+
+const FLOORS = {
+  "perf's timers alone, 1 ms": measureTimers,
+  "The runtime's event thread": measureEventThread,
+};
+
 await scoped(async (scope) => {
   const server = await startServer(scope);
+  for (const [name, measure] of Object.entries(FLOORS)) {
+    if (wanted(name)) await measure(server, name);
+  }
   for (const [name, test] of Object.entries(CASES)) {
     if (wanted(name)) await compare(server, name, test);
   }

@@ -23,7 +23,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 target_sources(budget_test PRIVATE ../agent/tracing/budget.c)
-target_link_options(kernel_test PRIVATE -Wl,--wrap=syscall,--wrap=sysconf)
+target_link_options(kernel_test PRIVATE -Wl,--wrap=syscall,--wrap=sysconf,--wrap=ioctl)
 
 add_subdirectory(fuzz)
 

@@ -8,9 +8,10 @@
 #include "clr/thread_names.h"
 #include "os/clock.h"
 #include "os/system_calls.h"
+#include "sampler/thread_probes.h"
 #include "unwind/frame_search.h"
 
-enum { RESTLESS_SWITCHES = 4, SLOTS_BETWEEN_KERNEL_STOPS = 24 };
+enum { RESTLESS_SWITCHES = 4 };
 #define RESTLESS_SLICE MILLISECOND       /* from one switch to the next, at most */
 #define SHORTEST_SPAN (10 * MILLISECOND) /* over which a thread that has just woken is judged */
 
@@ -23,10 +24,6 @@ enum { STACKS_TO_COUNT_WAITS = 3 };
 #define WAIT_COUNT_PERIOD (80 * MILLISECOND)
 #define FREQUENT_WAITS_PERIOD (5 * MILLISECOND)
 
-enum { SLOTS_PER_TRY = 4, WEAR_TO_HURRY = 50, WEAR_TO_GIVE_UP = 90, MOST_FAILED_SEARCHES = 3 };
-#define UNSOUGHT_SPAN (5 * SECOND)
-
-#define SPARED_SPAN SECOND
 #define LONGEST_REFUSAL (50 * MILLISECOND) /* of CPU time */
 
 static void note_stop(struct sampled_thread *thread)
@@ -72,76 +69,6 @@ void sampled_thread_read_status(struct thread_context *context, struct sampled_t
     update_name(context, thread);
     thread->status_stale = false;
     note_stop(thread);
-}
-
-static void request_trace(struct thread_context *context, struct sampled_thread *thread)
-{
-    struct tracer *tracer = context->probes->tracer;
-    if (tracer && !thread->traced && context->slot >= thread->waking_until)
-        thread->traced = tracer_request(tracer, thread->files.process->pid, thread->files.tid,
-                                        thread->stack_top);
-}
-
-/* How often the tracer is to try to catch the thread at work; 0 if not at all. Where that fails for
- * too long, as on CPUs that we may not use, the thread is stopped like any other. */
-static uint64_t search_period(const struct thread_context *context,
-                              const struct sampled_thread *thread)
-{
-    if (!context->probes->tracer || !thread->restless ||
-        thread->accounting.source != COPIES_BY_STOPS || context->slot < thread->unsought_until)
-        return 0;
-    unsigned wear = accounting_wear(&thread->accounting);
-    if (wear >= WEAR_TO_GIVE_UP)
-        return 0;
-    return (wear >= WEAR_TO_HURRY ? 1 : SLOTS_PER_TRY) * context->interval_ns;
-}
-
-static void update_search(struct thread_context *context, struct sampled_thread *thread)
-{
-    struct tracer *tracer = context->probes->tracer;
-    uint64_t period = search_period(context, thread);
-    if (thread->sought)
-        tracer_pace_search(tracer, thread->files.tid, period);
-    else if (period && !thread->traced)
-        thread->traced = thread->sought = tracer_seek(tracer, thread->files.process->pid,
-                                                      thread->files.tid, thread->stack_top, period);
-}
-
-static void end_search(const struct thread_context *context, struct sampled_thread *thread,
-                       int error)
-{
-    thread->sought = false;
-    if (!error)
-        thread->failed_searches = 0;
-    else if (thread->restless && ++thread->failed_searches >= MOST_FAILED_SEARCHES)
-        thread->unsought_until = context->slot + UNSOUGHT_SPAN / context->interval_ns;
-}
-
-static void spare_perf(const struct thread_context *context, struct sampled_thread *thread)
-{
-    thread->spared_until = context->slot + 1 + SPARED_SPAN / context->interval_ns;
-}
-
-/* For a thread that has been given a CPU `switches` more times. Events of its own would slow each
- * switch of a restless thread, so it is stopped instead where the CPUs cannot be watched. */
-static void keep_under_perf(const struct thread_context *context, struct sampled_thread *thread,
-                            uint64_t switches)
-{
-    struct perf *perf = context->probes->perf;
-    if (!perf)
-        return;
-    perf_count_switches(perf, switches);
-    if (thread->restless && context->probes->tracer && !perf_sees_kernel_time(perf))
-        spare_perf(context, thread);
-    bool covered = perf_watches_cpus(perf);
-    bool wants_events = !covered && context->slot >= thread->spared_until;
-    if (!wants_events)
-        perf_unwatch(&thread->perf_events);
-    else if (!thread->perf_tried)
-        thread->perf_events = perf_watch(perf, thread->files.tid);
-    thread->perf_tried = wants_events;
-    enum copy_source paced = perf_sees_kernel_time(perf) ? COPIES_BY_PERF : COPIES_BY_USER_PERF;
-    thread->accounting.source = covered || thread->perf_events ? paced : COPIES_BY_STOPS;
 }
 
 static struct walk walk_thread(struct thread_context *context, struct sampled_thread *thread,
@@ -255,19 +182,9 @@ static void search_for_registers(struct thread_context *context, struct sampled_
 static void get_registers(struct thread_context *context, struct sampled_thread *thread)
 {
     if (context->probes->tracer && system_call_survives_stop(thread->files.process, &thread->call))
-        request_trace(context, thread);
+        probes_request_stop(context, thread);
     else
         search_for_registers(context, thread);
-}
-
-static bool needs_tracer(const struct sampled_thread *thread)
-{
-    const struct accounting *accounting = &thread->accounting;
-    if (accounting->source == COPIES_BY_STOPS)
-        return !thread->restless || accounting_wants_stand_in(accounting);
-    /* A thread's own events give its first copy only after a whole interval of CPU time. */
-    return (thread->newborn && thread->perf_events) ||
-           (accounting->source == COPIES_BY_USER_PERF && accounting_wants_stand_in(accounting));
 }
 
 uint32_t unplaced_stack(struct thread_context *context)
@@ -314,11 +231,11 @@ struct sampled_thread *sampled_thread_create(struct thread_context *context,
     /* Events of its own are worth opening only for a thread that lives to see the next interval. */
     struct perf *perf = context->probes->perf;
     if (!newborn || !context->probes->tracer || (perf && perf_watches_cpus(perf)))
-        keep_under_perf(context, thread, 0);
+        probes_keep_under_perf(context, thread, 0);
     if (!newborn)
         thread->waking_until = context->slot + 1 + LONGEST_WAKING / context->interval_ns;
-    if (needs_tracer(thread))
-        request_trace(context, thread);
+    if (probes_need_stop(thread))
+        probes_request_stop(context, thread);
     return thread;
 }
 
@@ -335,7 +252,7 @@ void sampled_thread_trim(struct thread_context *context, struct sampled_thread *
     struct perf *perf = context->probes->perf;
     thread_files_trim(&thread->files);
     if (perf && perf_watches_cpus(perf))
-        keep_under_perf(context, thread, 0);
+        probes_keep_under_perf(context, thread, 0);
 }
 
 /* What costs more is left until a thread has been still for a moment. */
@@ -398,7 +315,7 @@ static void note_run(struct thread_context *context, struct sampled_thread *thre
     uint64_t slots = context->slot - thread->ran_slot;
     accounting_add_time(accounting, cpu_ns, queued_ns);
     accounting->step = thread->restless ? slots : 1;
-    keep_under_perf(context, thread, times.slices - thread->times.slices);
+    probes_keep_under_perf(context, thread, times.slices - thread->times.slices);
     /* Stops give a restless thread one copy for each poll. */
     context->has_news |=
         thread->restless && accounting->source == COPIES_BY_STOPS && cpu_ns > span / 2;
@@ -422,7 +339,7 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
     bool was_restless = thread->restless;
     uint64_t span = judge_restlessness(context, thread, times.slices - thread->times.slices);
     if (thread->parked && same_times(times, thread->times)) {
-        update_search(context, thread);
+        probes_update_search(context, thread);
         poll_still_thread(context, thread);
         return true;
     }
@@ -436,31 +353,31 @@ bool sampled_thread_poll(struct thread_context *context, struct sampled_thread *
         sampled_thread_read_status(context, thread);
 
     bool is_open = accounting_spend(accounting, end);
-    update_search(context, thread);
-    if (!is_open && (thread->sought || !needs_tracer(thread)))
+    probes_update_search(context, thread);
+    if (!is_open && (thread->sought || !probes_need_stop(thread)))
         return true;
     look(context, thread);
     if (thread->parked)
         accounting_settle_blocked(accounting, end);
     else
         accounting_settle_overdue(accounting, end);
-    if (!thread->parked && needs_tracer(thread))
-        request_trace(context, thread);
+    if (!thread->parked && probes_need_stop(thread))
+        probes_request_stop(context, thread);
     return true;
 }
 
 bool sampled_thread_wants_stops(const struct sampled_thread *thread)
 {
-    return (thread->restless || !thread->parked) && !thread->sought && needs_tracer(thread);
+    return (thread->restless || !thread->parked) && !thread->sought && probes_need_stop(thread);
 }
 
 bool sampled_thread_try_stop(struct thread_context *context, struct sampled_thread *thread)
 {
-    if (!context->probes->tracer || !needs_tracer(thread) || thread->sought)
+    if (!context->probes->tracer || !probes_need_stop(thread) || thread->sought)
         return false;
     struct thread_call call;
     if (!thread->traced && thread_read_call(&thread->files, &call) && !call.blocked)
-        request_trace(context, thread);
+        probes_request_stop(context, thread);
     return true;
 }
 
@@ -517,17 +434,6 @@ enum copy_place trace_place(const struct trace_result *result)
     return result->was_on_cpu ? IN_CALL : QUEUED_IN_CALL;
 }
 
-/* A stop that is on its way is taken at the end of any system call, so brief calls are met too
- * often to tell how the time in the kernel is divided. The thread's stack is right all the same. So
- * where perf is blind to the kernel, a thread that is often there is sampled by stops alone. */
-static void note_kernel_stop(const struct thread_context *context, struct sampled_thread *thread)
-{
-    const struct perf *perf = context->probes->perf;
-    if (perf && !perf_sees_kernel_time(perf) && context->slot < thread->in_kernel_until)
-        spare_perf(context, thread);
-    thread->in_kernel_until = context->slot + SLOTS_BETWEEN_KERNEL_STOPS;
-}
-
 static void use_stop(struct sampled_thread *thread, struct cpu_copy copy)
 {
     struct accounting *accounting = &thread->accounting;
@@ -548,7 +454,7 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     thread->needs_registers &= thread->sought;
     thread->traced = false;
     if (thread->sought)
-        end_search(context, thread, result->error);
+        probes_end_search(context, thread, result->error);
     thread->counted.stops += result->stops;
     thread->released = true;
     thread->trace_error = result->error == TRACE_BLOCKED ? 0 : result->error;
@@ -571,7 +477,7 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
         return;
     use_stop(thread, (struct cpu_copy){.stack = stack, .place = trace_place(result)});
     if (result->in_kernel)
-        note_kernel_stop(context, thread);
+        probes_note_kernel_stop(context, thread);
 }
 
 uint32_t sampled_thread_stack(const struct sampled_thread *thread)

@@ -1,8 +1,11 @@
 // The margins are wide, since a test's recording is short. bench/truth.ts measures the errors.
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { crowdCpu, limitCpu, outerCpus } from "./cpu_limits.ts";
-import { assertNear, readCapture } from "./samples.ts";
+import { CLRLENS, launch, scratch, sleep, until } from "./harness.ts";
+import { assertNear, readCapture, threadFile } from "./samples.ts";
 import { WAYS, countOf, recordShares, startShares } from "./shares.ts";
 
 function assertShares(found, tolerance) {
@@ -47,6 +50,27 @@ for (const [way, prefix] of Object.entries(WAYS)) {
     assert.equal(inKernel > countOf(found.stacks) / 5, way === "perf as root");
   });
 }
+
+test("beside restless threads that show nothing new, clrlens wakes every 80 ms", async (t) => {
+  const target = await startShares(t);
+  target.child.stdin.write("60 handoffs\n");
+  const file = join(scratch(t), "calm.lens");
+  const options = ["--event", "none", "--duration", "1m", "--no-report", "-o", file];
+  const { child, done } = launch([CLRLENS, "record", target.pid, ...options]);
+  t.after(() => child.kill("SIGINT") && done);
+  await until("the recording to start", () => existsSync(file));
+  const sleeps = () =>
+    Number(
+      /^voluntary_ctxt_switches:\s*(\d+)/m.exec(threadFile(child.pid, child.pid, "status"))[1],
+    );
+  // The step of 40 ms that comes first gives 25 in a second, and one of 10 ms gives 100.
+  await until("a second with about 12 sleeps", async () => {
+    const before = sleeps();
+    await sleep(1000);
+    const count = sleeps() - before;
+    return count > 8 && count < 18;
+  });
+});
 
 test("ptrace: bursts on a CPU that clrlens may not use still get stacks", async (t) => {
   const target = await startShares(t);

@@ -1,8 +1,9 @@
 /* Kernels that a test cannot boot: one with a CPU offline, and one whose /proc has no NSpid. The
- * linker sends the calls of syscall and sysconf here. */
+ * linker sends the calls of syscall, sysconf and ioctl here. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -19,10 +20,20 @@ enum { CPUS = 4, LARGEST_MAPPING = 4 << 20 };
 /* A bit for each CPU. */
 static unsigned online, watched;
 
+static int events_off;
+
 long made_up_sysconf(int name) __asm__("__wrap_sysconf");
 long real_sysconf(int name) __asm__("__real_sysconf");
 long made_up_syscall(long number, const struct perf_event_attr *attributes, pid_t tid,
                      int cpu) __asm__("__wrap_syscall");
+int made_up_ioctl(int fd, unsigned long request) __asm__("__wrap_ioctl");
+
+int made_up_ioctl(int fd, unsigned long request)
+{
+    assert_true(fd >= 0);
+    events_off += (request == PERF_EVENT_IOC_DISABLE) - (request == PERF_EVENT_IOC_ENABLE);
+    return 0;
+}
 
 long made_up_sysconf(int name)
 {
@@ -52,6 +63,25 @@ static void switch_often(struct perf *perf)
     perf_count_switches(perf, 100000000);
     clock_sleep_until(clock_now() + 60 * MILLISECOND);
     perf_drain(perf, NULL, NULL);
+}
+
+TEST(a_threads_own_events_are_off_while_the_cpus_are_watched)
+{
+    online = 0xf;
+    struct error err;
+    struct perf *perf = perf_create(10 * MILLISECOND, &err);
+    struct perf_watch *watch = perf_watch(perf, 7);
+    assert_non_null(watch);
+    switch_often(perf);
+    assert_true(perf_watches_cpus(perf));
+    assert_int_equal(events_off, CPUS);
+    for (int waited = 0; perf_watches_cpus(perf); waited++, usleep(100000)) {
+        assert_true(waited < 100);
+        perf_drain(perf, NULL, NULL);
+    }
+    assert_int_equal(events_off, 0);
+    perf_unwatch(&watch);
+    perf_destroy(perf);
 }
 
 TEST(the_cpus_that_are_online_are_watched_and_so_is_one_that_comes_back)
@@ -100,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cpus_that_are_online_are_watched_and_so_is_one_that_comes_back),
+        cmocka_unit_test(a_threads_own_events_are_off_while_the_cpus_are_watched),
         cmocka_unit_test(without_nspid_a_thread_knows_itself_by_its_outer_id),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
