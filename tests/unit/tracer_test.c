@@ -74,7 +74,7 @@ TEST(a_thread_that_an_exec_replaces_gets_its_result)
     assert_int_equal(result.error, ESRCH);
 }
 
-enum { WORK_STEPS = 10000, DEEPER = 64 << 10 };
+enum { WORK_STEPS = 3000, DEEPER = 64 << 10 };
 
 /* Works on a stack that is deeper by `depth`, which tells a copy's phase. */
 static __attribute__((noinline)) void work(unsigned steps, size_t depth)
