@@ -105,6 +105,10 @@ elseif(NOT CLRLENS_SANITIZE)
   set(cold_sources ${core_sources})
   list(FILTER cold_sources EXCLUDE REGEX
        "/(analysis|base|capture|export|flow|secrets|util)/[^/]*$|/(nettrace|payload|xpress|etw_event|etl_file)[^/]*$|/report/page_")
+  set(seldom_run ${core_sources})
+  list(FILTER seldom_run INCLUDE REGEX
+       "/(flow_run|flow_supervisor|notices|catalog|pattern_syntax|zip|snapshot_json|heap_json|heap_records)\\.c$")
+  list(APPEND cold_sources ${seldom_run})
   include(CheckCCompilerFlag)
   check_c_compiler_flag(-Oz HAS_OZ)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<IF:$<BOOL:${HAS_OZ}>,-Oz,-Os>)

@@ -16,7 +16,7 @@ import {
   scoped,
   wanted,
 } from "./lib/measure.ts";
-import { type Server, startServer } from "./lib/server.ts";
+import { type Server, startLoadedService, startServer } from "./lib/server.ts";
 
 /** When a window opens after a recording's start, and how long it is. */
 interface Window {
@@ -79,7 +79,7 @@ async function measureWindow(server: Server, recorders: number[], window = EARLY
 /** Gives its process id once it has recorded for `ms`. */
 async function startRecorder(
   scope: Scope,
-  server: Server,
+  server: { pid: number },
   test: Case,
   ms: number,
 ): Promise<number> {
@@ -168,12 +168,36 @@ const FLOORS = {
   "The runtime's event thread": measureEventThread,
 };
 
-await scoped(async (scope) => {
-  const server = await startServer(scope);
-  for (const [name, measure] of Object.entries(FLOORS)) {
-    if (wanted(name)) await measure(server, name);
-  }
-  for (const [name, test] of Object.entries(CASES)) {
-    if (wanted(name)) await compare(server, name, test);
-  }
-});
+if ([...Object.keys(FLOORS), ...Object.keys(CASES)].some(wanted)) {
+  await scoped(async (scope) => {
+    const server = await startServer(scope);
+    for (const [name, measure] of Object.entries(FLOORS)) {
+      if (wanted(name)) await measure(server, name);
+    }
+    for (const [name, test] of Object.entries(CASES)) {
+      if (wanted(name)) await compare(server, name, test);
+    }
+  });
+}
+
+// It has more threads, deeper stacks and a larger heap.
+if (wanted("The test service")) {
+  await scoped(async (scope) => {
+    const service = await startLoadedService(scope);
+    for (const name of ["perf as root, 10 ms", "perf as a user, 10 ms", "ptrace, 10 ms"]) {
+      const [ours, theirs] = await scoped(async (inner) => {
+        const pid = await startRecorder(inner, service, CASES[name], LATER.afterMs);
+        const read = (): number[] => [
+          sum([pid, ...childrenOf(pid)].map(cpuMicroseconds)),
+          cpuMicroseconds(service.pid),
+        ];
+        const before = read();
+        await sleep(LATER.lengthMs);
+        return read().map((value, i) => ((value - before[i]) / LATER.lengthMs / 10).toFixed(1));
+      });
+      console.log(
+        `${`The test service, ${name}`.padEnd(44)} ${ours}% of a core, beside ${theirs}%`,
+      );
+    }
+  });
+}

@@ -12,7 +12,7 @@ import {
   startShares,
 } from "../tests/e2e/shares.ts";
 import { type Scope, peer, printRow, scoped, wanted } from "./lib/measure.ts";
-import { startServer } from "./lib/server.ts";
+import { startLoadedService, startServer } from "./lib/server.ts";
 
 type Target = Awaited<ReturnType<typeof startShares>>;
 type Stacks = Awaited<ReturnType<typeof collapsedStacks>>;
@@ -144,10 +144,14 @@ async function compareOnServer(scope: Scope, pid: number, prefix: string[]): Pro
   return { methods, error: Math.max(...methods.map(({ real, shown }) => Math.abs(real - shown))) };
 }
 
-for (const [way, prefix] of Object.entries(WAYS)) {
-  if (!wanted(`A web server, ${way}`)) continue;
-  const found = await scoped(async (scope) =>
-    compareOnServer(scope, (await startServer(scope)).pid, prefix),
-  );
-  printRow(`A web server, ${way}`, describe(found), "2 points", found.error <= 2);
+const SERVERS = { "A web server": startServer, "The test service": startLoadedService };
+
+for (const [name, start] of Object.entries(SERVERS)) {
+  for (const [way, prefix] of Object.entries(WAYS)) {
+    if (!wanted(`${name}, ${way}`)) continue;
+    const found = await scoped(async (scope) =>
+      compareOnServer(scope, (await start(scope)).pid, prefix),
+    );
+    printRow(`${name}, ${way}`, describe(found), "2 points", found.error <= 2);
+  }
 }

@@ -1,5 +1,6 @@
-// A web server under a paced load of half its capacity.
+// Web servers under a paced load.
 import { launch, published, sleep, startTarget, tool } from "../../tests/e2e/harness.ts";
+import { startService } from "../../tests/e2e/service.ts";
 import type { Scope } from "./measure.ts";
 
 export interface Server {
@@ -7,6 +8,7 @@ export interface Server {
   ask(line: string): Promise<string>;
 }
 
+/** A tiny endpoint, at half of its capacity. */
 export async function startServer(scope: Scope): Promise<Server> {
   const timeout = 3_600_000;
   const shop = await startTarget(scope, ["dotnet", published("shop/Shop.dll")], { timeout });
@@ -26,4 +28,12 @@ export async function startServer(scope: Scope): Promise<Server> {
   scope.after(() => load.child.kill("SIGKILL"));
   await sleep(2000);
   return shop;
+}
+
+/** The realistic service, once the JIT has settled. */
+export async function startLoadedService(scope: Scope): Promise<{ pid: number }> {
+  const service = await startService(scope);
+  service.load({ rate: 200 });
+  await sleep(30_000);
+  return service;
 }

@@ -396,6 +396,11 @@ static void flush_process(struct recorder *recorder, struct recorded_process *pr
         sampler_send(process->sampler, final);
     else
         sampler_flush(process->sampler, final);
+    AUTO(heap_release)
+    char *note =
+        final ? stop_totals_note(&process->sampler->context.stops, recorder->interval_ns) : NULL;
+    if (note)
+        recorder_note(recorder, process->sampler->clr->target->pid, note);
     gc_watch_flush(&process->sampler->gc, process->sampler->clr->target->pid, recorder->start,
                    recorder->sink);
     recorder_send_findings(process, recorder->sink);

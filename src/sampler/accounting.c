@@ -9,6 +9,11 @@
 /* The longest scheduler tick, and a margin. */
 #define ACCOUNTS_LAG (12 * MILLISECOND)
 
+/* A thread that only runs for moments may escape every stop. Its CPU time waits this long for one,
+ * once it is worth a sample and this much. */
+#define LONGEST_WITHOUT_STOP (2 * SECOND)
+#define LEAST_UNPLACED (5 * MILLISECOND)
+
 /* The total of time in the kernel moves in steps of 10 ms, and is itself only a sample. */
 #define KERNEL_DEBT ((int64_t)(60 * MILLISECOND))
 #define KERNEL_SURPLUS ((int64_t)(500 * MILLISECOND))
@@ -76,10 +81,18 @@ void accounting_add_stand_in(struct accounting *accounting, struct cpu_copy copy
     accounting->latest = copy;
 }
 
+static bool uses_pool(const struct accounting *accounting)
+{
+    return accounting->source == COPIES_BY_STOPS && accounting->has_few_copies &&
+           accounting->latest.place != QUEUED_IN_CALL;
+}
+
 /* Makes the oldest copy the stand-in. */
 static void take_copy(struct accounting *accounting)
 {
     accounting_add_stand_in(accounting, accounting->copies[0]);
+    if (uses_pool(accounting))
+        copy_pool_add(&accounting->pool, accounting->latest.stack);
     memmove(accounting->copies, accounting->copies + 1,
             --accounting->copy_count * sizeof *accounting->copies);
 }
@@ -129,17 +142,26 @@ static bool has_stand_in(const struct accounting *accounting)
     return stand_in_is_fresh(next_stand_in(accounting), accounting->interval_ns);
 }
 
-static uint32_t take_running_stack(struct accounting *accounting)
+static uint32_t use_stand_in(struct accounting *accounting, bool has_copy)
 {
-    bool has_copy = accounting->copy_count != 0;
-    if (has_copy)
-        take_copy(accounting);
     if (!is_kernel_next(accounting, has_copy))
         return stand_in_use(&accounting->user, accounting->interval_ns, accounting->unknown_stack);
     if (accounting->latest.place != IN_FAULT)
         accounting->kernel_credit =
             MAX(accounting->kernel_credit - (int64_t)accounting->interval_ns, -KERNEL_DEBT);
     return stand_in_use(&accounting->kernel, accounting->interval_ns, accounting->unknown_stack);
+}
+
+static uint32_t take_running_stack(struct accounting *accounting)
+{
+    bool has_copy = accounting->copy_count != 0;
+    if (has_copy)
+        take_copy(accounting);
+    uint32_t latest = use_stand_in(accounting, has_copy);
+    if (uses_pool(accounting))
+        return copy_pool_use(&accounting->pool, accounting->interval_ns, latest);
+    accounting->pool = (struct copy_pool){0};
+    return latest;
 }
 
 /* A thread that was woken waits where it blocked; one that was preempted, where it ran. */
@@ -173,9 +195,11 @@ unsigned accounting_wear(const struct accounting *accounting)
     const struct stand_in *next = next_stand_in(accounting);
     if (accounting->copy_count)
         return 0;
+    unsigned wear = (unsigned)(100ull * next->uses / stand_in_most_uses(accounting->interval_ns));
     if (next->stack)
-        return (unsigned)(100ull * next->uses / stand_in_most_uses(accounting->interval_ns));
-    return (unsigned)(100 * MAX(accounting->cpu_credit, 0) / most_credit_without_stack(accounting));
+        return wear;
+    return wear +
+           (unsigned)(100 * MAX(accounting->cpu_credit, 0) / most_credit_without_stack(accounting));
 }
 
 static bool may_run(const struct accounting *accounting)
@@ -183,8 +207,10 @@ static bool may_run(const struct accounting *accounting)
     int64_t interval = (int64_t)accounting->interval_ns;
     if (accounting->cpu_credit >= most_credit_without_stack(accounting))
         return true;
+    bool is_overdue =
+        accounting->unplaced_from && accounting->next_slot >= accounting->unplaced_from;
     if (accounting->source == COPIES_BY_STOPS)
-        return (accounting->copy_count || has_stand_in(accounting)) &&
+        return (accounting->copy_count || has_stand_in(accounting) || is_overdue) &&
                accounting->cpu_credit >= interval / 2;
     /* A copy from perf is itself proof of CPU time, which the accounts may not show yet. */
     if (accounting->copy_count)
@@ -197,6 +223,7 @@ static void emit_running(struct accounting *accounting, bool last)
     struct sample kind = {.state = STATE_RUNNING, .stack = take_running_stack(accounting)};
     emit(accounting, kind, 1, last ? UINT64_MAX : accounting->interval_ns);
     accounting->cpu_credit -= (int64_t)accounting->interval_ns;
+    accounting->unplaced_from = 0;
 }
 
 static void emit_runnable(struct accounting *accounting, uint32_t stack)
@@ -268,6 +295,9 @@ bool accounting_spend(struct accounting *accounting, uint64_t end)
         take_copy(accounting);
     accounting->cpu_credit = within_reach(accounting, accounting->cpu_credit, end);
     accounting->queue_credit = within_reach(accounting, accounting->queue_credit, end);
+    if (!accounting->unplaced_from &&
+        accounting->cpu_credit >= (int64_t)MAX(accounting->interval_ns / 2, LEAST_UNPLACED))
+        accounting->unplaced_from = end + LONGEST_WITHOUT_STOP / accounting->interval_ns;
     return open_slots(accounting, end) != 0;
 }
 
@@ -331,5 +361,5 @@ void accounting_skip(struct accounting *accounting, uint64_t end)
     accounting->next_slot = MAX(accounting->next_slot, end);
     accounting->cpu_credit = accounting->queue_credit = accounting->kernel_credit = 0;
     accounting->copy_count = 0;
-    accounting->cpu_unreported = 0;
+    accounting->cpu_unreported = accounting->unplaced_from = 0;
 }

@@ -49,11 +49,14 @@ struct accounting {
     uint64_t step;      /* intervals between the thread's last two polls */
     int64_t cpu_credit, queue_credit, kernel_credit;
     uint64_t cpu_unreported;
+    uint64_t unplaced_from; /* the interval from which CPU time waits no more for a stop, or 0 */
 
     struct cpu_copy copies[ACCOUNTING_COPIES]; /* not yet used, oldest first */
     unsigned copy_count;
     struct stand_in user, kernel;
     struct cpu_copy latest; /* of those two */
+    bool has_few_copies;    /* the caller's: stops will seldom find it */
+    struct copy_pool pool;  /* then serves in place of the stand-ins */
     uint32_t active_stack;  /* as last seen on a CPU or queued for one, or 0 */
     bool blocked_last;      /* it was seen blocked after that */
 

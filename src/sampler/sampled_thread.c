@@ -316,9 +316,10 @@ static void note_run(struct thread_context *context, struct sampled_thread *thre
     accounting_add_time(accounting, cpu_ns, queued_ns);
     accounting->step = thread->restless ? slots : 1;
     probes_keep_under_perf(context, thread, times.slices - thread->times.slices);
+    bool is_stopped = accounting->source == COPIES_BY_STOPS;
+    *(is_stopped ? &context->stops.cpu_ns : &context->stops.other_cpu_ns) += cpu_ns;
     /* Stops give a restless thread one copy for each poll. */
-    context->has_news |=
-        thread->restless && accounting->source == COPIES_BY_STOPS && cpu_ns > span / 2;
+    context->has_news |= thread->restless && is_stopped && cpu_ns > span / 2;
     if (!same_times(times, thread->times))
         thread->waking_until = 0;
     thread->times = times;
@@ -434,7 +435,8 @@ enum copy_place trace_place(const struct trace_result *result)
     return result->was_on_cpu ? IN_CALL : QUEUED_IN_CALL;
 }
 
-static void use_stop(struct sampled_thread *thread, struct cpu_copy copy)
+static void use_stop(struct thread_context *context, struct sampled_thread *thread,
+                     struct cpu_copy copy)
 {
     struct accounting *accounting = &thread->accounting;
     if (accounting->source != COPIES_BY_STOPS) {
@@ -444,6 +446,7 @@ static void use_stop(struct sampled_thread *thread, struct cpu_copy copy)
     if (copy.place == QUEUED_IN_CALL)
         read_status(thread);
     accounting_add_copy(accounting, copy);
+    context->stops.copies++;
 }
 
 void sampled_thread_on_trace(struct thread_context *context, struct sampled_thread *thread,
@@ -475,7 +478,7 @@ void sampled_thread_on_trace(struct thread_context *context, struct sampled_thre
     accounting_add_sighting(accounting, stack);
     if (!trace_shows_work(result))
         return;
-    use_stop(thread, (struct cpu_copy){.stack = stack, .place = trace_place(result)});
+    use_stop(context, thread, (struct cpu_copy){.stack = stack, .place = trace_place(result)});
     if (result->in_kernel)
         probes_note_kernel_stop(context, thread);
 }

@@ -5,6 +5,7 @@
 #include "os/tracer.h"
 #include "sampler/accounting.h"
 #include "sampler/first_readings.h"
+#include "sampler/stop_totals.h"
 #include "unwind/waits.h"
 
 /* How threads that are not blocked get copied. All processes of a recording share them. */
@@ -22,8 +23,10 @@ struct thread_context {
     struct probes *probes;
     uint64_t interval_ns;
     struct sink *sink;
-    uint64_t slot;           /* the current interval */
-    uint64_t origin_ns;      /* the start of interval 0, on the monotonic clock */
+    uint64_t slot;      /* the current interval */
+    uint64_t origin_ns; /* the start of interval 0, on the monotonic clock */
+    struct stop_totals stops;
+    uint64_t searches_work_until; /* an interval: one has lately found its thread */
     bool has_news;           /* a poll has found something that frequent polls would tell better */
     bool has_unseen_threads; /* one has run for some time that neither probe may copy */
 };
@@ -69,6 +72,7 @@ struct sampled_thread {
     bool traced;              /* the tracer owes a result */
     bool sought;              /* and keeps trying until it finds the thread at work */
     unsigned failed_searches; /* in a row */
+    uint64_t sought_until;    /* an interval: it has lately been restless */
     uint64_t unsought_until;  /* an interval */
     bool released;            /* by the tracer, and not seen blocked since */
     int trace_error;          /* errno of the last request, if it failed */

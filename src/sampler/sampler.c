@@ -420,6 +420,7 @@ void sampler_move_stacks(struct sampler *sampler, const struct tables *old)
     SAMPLER_EACH (entry, sampler) {
         struct accounting *accounting = &entry->value->accounting;
         accounting->copy_count = 0;
+        accounting->pool = (struct copy_pool){0};
         entry->value->recent_count = entry->value->recent_at_wait = 0;
         accounting->active_stack = tables_copy_stack(tables, old, accounting->active_stack);
         accounting->user.stack = tables_copy_stack(tables, old, accounting->user.stack);

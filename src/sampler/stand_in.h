@@ -33,3 +33,20 @@ static inline uint32_t stand_in_use(struct stand_in *stand_in, uint64_t interval
     stand_in->uses++;
     return is_fresh ? stand_in->stack : unknown_stack;
 }
+
+/* The latest few copies of a thread that is copied far less often than it is sampled. Were each to
+ * stand in until the next, one that a long gap happens to follow would count many times, and look
+ * like a hot spot. So they share the gaps. */
+enum { POOLED_COPIES = 4 };
+
+struct copy_pool {
+    struct pooled_copy {
+        struct stand_in stand_in; /* whose `uses` count those of the whole pool, and so its age */
+        uint32_t own_uses;
+    } copies[POOLED_COPIES]; /* newest first */
+};
+
+void copy_pool_add(struct copy_pool *pool, uint32_t stack);
+
+/* The least used of those that are fresh, or else `otherwise`. */
+uint32_t copy_pool_use(struct copy_pool *pool, uint64_t interval_ns, uint32_t otherwise);

@@ -1,7 +1,14 @@
 #include "sampler/thread_probes.h"
 
-enum { SLOTS_PER_TRY = 4, WEAR_TO_HURRY = 50, WEAR_TO_GIVE_UP = 90, MOST_FAILED_SEARCHES = 3 };
+enum { SLOTS_PER_TRY = 4, MOST_FAILED_SEARCHES = 3 };
+
+/* By accounting_wear. While searches find other threads, a long one is mere bad luck. */
+enum { WEAR_TO_DOUBLE = 18, WEAR_TO_HURRY = 50, WEAR_TO_GIVE_UP = 90, WEAR_PAST_BAD_LUCK = 300 };
+#define LUCK_SPAN (5 * SECOND)
 #define UNSOUGHT_SPAN (5 * SECOND)
+
+/* Under a light load, a thread is restless in one poll and not in the next. */
+#define LULL (300 * MILLISECOND)
 
 enum { SLOTS_BETWEEN_KERNEL_STOPS = 24 };
 #define SPARED_SPAN SECOND
@@ -19,18 +26,24 @@ void probes_request_stop(struct thread_context *context, struct sampled_thread *
 static uint64_t search_period(const struct thread_context *context,
                               const struct sampled_thread *thread)
 {
-    if (!context->probes->tracer || !thread->restless ||
+    if (!context->probes->tracer || context->slot >= thread->sought_until ||
         thread->accounting.source != COPIES_BY_STOPS || context->slot < thread->unsought_until)
         return 0;
     unsigned wear = accounting_wear(&thread->accounting);
-    if (wear >= WEAR_TO_GIVE_UP)
+    if (wear >=
+        (context->slot < context->searches_work_until ? WEAR_PAST_BAD_LUCK : WEAR_TO_GIVE_UP))
         return 0;
-    return (wear >= WEAR_TO_HURRY ? 1 : SLOTS_PER_TRY) * context->interval_ns;
+    if (wear >= WEAR_TO_HURRY)
+        return context->interval_ns;
+    return SLOTS_PER_TRY * context->interval_ns / (wear >= WEAR_TO_DOUBLE ? 2 : 1);
 }
 
 void probes_update_search(struct thread_context *context, struct sampled_thread *thread)
 {
     struct tracer *tracer = context->probes->tracer;
+    if (thread->restless)
+        thread->sought_until = context->slot + 1 + LULL / context->interval_ns;
+    thread->accounting.has_few_copies = context->slot < thread->sought_until;
     uint64_t period = search_period(context, thread);
     if (thread->sought)
         tracer_pace_search(tracer, thread->files.tid, period);
@@ -39,14 +52,15 @@ void probes_update_search(struct thread_context *context, struct sampled_thread 
                                                       thread->files.tid, thread->stack_top, period);
 }
 
-void probes_end_search(const struct thread_context *context, struct sampled_thread *thread,
-                       int error)
+void probes_end_search(struct thread_context *context, struct sampled_thread *thread, int error)
 {
     thread->sought = false;
-    if (!error)
+    if (!error) {
         thread->failed_searches = 0;
-    else if (thread->restless && ++thread->failed_searches >= MOST_FAILED_SEARCHES)
+        context->searches_work_until = context->slot + LUCK_SPAN / context->interval_ns;
+    } else if (thread->restless && ++thread->failed_searches >= MOST_FAILED_SEARCHES) {
         thread->unsought_until = context->slot + UNSOUGHT_SPAN / context->interval_ns;
+    }
 }
 
 static void spare_perf(const struct thread_context *context, struct sampled_thread *thread)

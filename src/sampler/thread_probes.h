@@ -20,5 +20,4 @@ void probes_note_kernel_stop(const struct thread_context *context, struct sample
 void probes_update_search(struct thread_context *context, struct sampled_thread *thread);
 
 /* For the search's result, with its `error`. */
-void probes_end_search(const struct thread_context *context, struct sampled_thread *thread,
-                       int error);
+void probes_end_search(struct thread_context *context, struct sampled_thread *thread, int error);

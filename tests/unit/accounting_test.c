@@ -1,5 +1,9 @@
+#include <string.h>
+
+#include "base/alloc.h"
 #include "base/units.h"
 #include "sampler/brief_threads.h"
+#include "sampler/stop_totals.h"
 #include "unit.h"
 
 #define INTERVAL (10 * MILLISECOND)
@@ -171,6 +175,51 @@ static void a_copy_stands_in_for_a_while_and_no_longer(void **state)
     assert_string_equal(timeline.slots, "22222222222222224444");
 }
 
+static void copies_of_a_restless_thread_share_the_gaps(void **state)
+{
+    (void)state;
+    struct timeline timeline;
+    struct accounting *accounting = start(&timeline);
+    accounting->source = COPIES_BY_STOPS;
+    accounting->has_few_copies = true;
+    see(accounting, WORK_STACK, AT_WORK);
+    run_unseen(accounting, 0, 2);
+    see(accounting, OTHER_STACK, IN_CALL);
+    run_unseen(accounting, 2, 20);
+    assert_string_equal(timeline.slots, "22333232323232323344");
+}
+
+/* Spells only the samples on a CPU, one after another. */
+static void spell_running(struct sink *sink, const struct record *record)
+{
+    struct timeline *timeline = (struct timeline *)sink;
+    for (uint32_t i = 0; record->sample.state == STATE_RUNNING && i < record->sample.count; i++)
+        timeline->slots[strlen(timeline->slots)] = (char)('0' + record->sample.stack);
+}
+
+static void moments_of_work_that_no_stop_finds_are_shown_as_unknown(void **state)
+{
+    (void)state;
+    struct timeline timeline;
+    struct accounting *accounting = start(&timeline);
+    timeline.sink.put = spell_running;
+    accounting->source = COPIES_BY_STOPS;
+    for (uint64_t end = 1; end <= 1000; end++) {
+        accounting_add_time(accounting, INTERVAL / 300, 0);
+        if (accounting_spend(accounting, end))
+            accounting_settle_blocked(accounting, end);
+    }
+    assert_string_equal(timeline.slots, "444");
+
+    /* Work that begins later still waits for its stop. */
+    accounting_add_time(accounting, 3 * INTERVAL, 0);
+    assert_true(accounting_spend(accounting, 1003));
+    see(accounting, WORK_STACK, AT_WORK);
+    accounting_settle_all(accounting, 1003);
+    accounting_flush(accounting);
+    assert_string_equal(timeline.slots, "444222");
+}
+
 static void time_that_perf_cannot_see_never_goes_to_what_it_saw(void **state)
 {
     (void)state;
@@ -200,6 +249,26 @@ static void a_queued_thread_is_in_calls_no_longer_than_the_kernel_says(void **st
         run_unseen(accounting, slot, slot + 1);
     }
     assert_string_equal(timeline.slots, "23333332223322");
+}
+
+static bool has_note(uint64_t copies, uint64_t samples, uint64_t other_samples)
+{
+    struct stop_totals totals = {copies, samples * INTERVAL, other_samples * INTERVAL};
+    AUTO(heap_release) char *note = stop_totals_note(&totals, INTERVAL);
+    return note != NULL;
+}
+
+static void shares_that_rest_on_few_stops_are_called_rough(void **state)
+{
+    (void)state;
+    struct stop_totals totals = {40, 3 * SECOND, SECOND / 5};
+    AUTO(heap_release) char *note = stop_totals_note(&totals, INTERVAL);
+    assert_non_null(strstr(note, "only 40 times, so each such stack counts for about 2.3%."));
+    assert_false(has_note(200, 300, 0));
+    assert_false(has_note(600, 6000, 0));
+    assert_false(has_note(40, 300, 900));
+    assert_false(has_note(2, 10, 0));
+    assert_false(has_note(0, 300, 0));
 }
 
 /* Counts the samples of each stack, and checks that no made-up thread has two at once. */
@@ -284,8 +353,11 @@ int main(void)
         cmocka_unit_test(a_thread_never_seen_still_gets_every_interval),
         cmocka_unit_test(a_wait_that_a_signal_breaks_does_not_end_in_earlier_work),
         cmocka_unit_test(a_copy_stands_in_for_a_while_and_no_longer),
+        cmocka_unit_test(copies_of_a_restless_thread_share_the_gaps),
+        cmocka_unit_test(moments_of_work_that_no_stop_finds_are_shown_as_unknown),
         cmocka_unit_test(time_that_perf_cannot_see_never_goes_to_what_it_saw),
         cmocka_unit_test(a_queued_thread_is_in_calls_no_longer_than_the_kernel_says),
+        cmocka_unit_test(shares_that_rest_on_few_stops_are_called_rough),
         cmocka_unit_test(threads_that_ended_share_the_time_that_the_process_used),
         cmocka_unit_test(kernel_time_of_ended_threads_that_no_stop_saw_is_unknown),
         cmocka_unit_test(a_refused_stop_counts_toward_that_kernel_time),

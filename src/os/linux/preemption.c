@@ -60,7 +60,7 @@ uint64_t preemption_stamp(struct preemption *preemption)
 
 bool preemption_was_late(struct preemption *preemption)
 {
-    uint64_t delay = read_queued_ns(preemption) - preemption->queued_ns;
+    uint64_t delay = preemption->delay_ns = read_queued_ns(preemption) - preemption->queued_ns;
     preemption->promptness =
         MAX(MIN(preemption->promptness + (delay ? -1 : 1), MOST_VOTES), -MOST_VOTES);
     return delay > (preemption->promptness > 0 ? 0 : LONGEST_SWITCH);

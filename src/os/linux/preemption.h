@@ -16,6 +16,7 @@ struct preemption {
     cpu_set_t allowed;  /* as we were started */
     int cpu;            /* the one that we are pinned to, or -1 */
     uint64_t queued_ns; /* our total of waits for a CPU, before the latest sleep */
+    uint64_t delay_ns;  /* how long we waited after it, once preemption_was_late has been asked */
     int promptness;     /* how many more of the latest switches had no such wait than had one */
 };
 

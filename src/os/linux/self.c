@@ -94,10 +94,11 @@ void self_trim_heap(void)
     malloc_trim(0);
 }
 
-/* Kernels before 6.12 ignore the length of the turn. */
+/* The shorter the turn, the sooner it comes; but the tracer needs about 200 µs to stop a thread.
+ * Kernels before 6.12 ignore its length. */
 void self_prefer_short_turns(void)
 {
-    enum { SHORTEST_TURN_NS = 100000, RESET_ON_FORK = 1 };
+    enum { TURN_NS = 300000, RESET_ON_FORK = 1 };
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -108,7 +109,7 @@ void self_prefer_short_turns(void)
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER || attributes.nice < 0)
         return;
-    attributes.turn_ns = SHORTEST_TURN_NS;
+    attributes.turn_ns = TURN_NS;
     /* A command that we start must not inherit it. The flag would also reset a negative nice. */
     attributes.flags = RESET_ON_FORK;
     syscall(SYS_sched_setattr, 0, &attributes, 0);

@@ -82,6 +82,9 @@ struct slot *stop_search_try(struct stop_search *search)
         if (last_run == stamp) {
             slot->stamp = stamp;
             slot->result.was_on_cpu = !preemption_was_late(&search->preemption);
+            struct thread_times times = {0};
+            thread_read_times(&slot->open.thread, &times);
+            slot->cpu_ns = times.cpu_ns - search->preemption.delay_ns;
             return slot;
         }
         slot = next_sought(search, slot);

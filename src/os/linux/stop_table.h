@@ -24,6 +24,7 @@ struct slot {
     bool is_search;
     _Atomic uint64_t period_ns; /* of the search; the parent may change it at any time */
     uint64_t stamp;             /* by preemption_stamp, when a search has found the thread */
+    uint64_t cpu_ns;            /* its CPU time at the moment that the search chose, at the least */
     struct slot_files open;
     uint64_t slices; /* how often the thread had been given a CPU when it was interrupted */
     uint64_t interrupted_at;

@@ -23,6 +23,9 @@ enum { BLIND_COPY = 128 << 10 };
 /* A thread that has not stopped by then is asleep in the kernel, or gets no CPU. */
 #define LONGEST_STOP (2 * SECOND)
 
+/* Of CPU time from a chosen moment to a yield, and on to the stop. */
+#define LONGEST_SPIN (35 * MICROSECOND)
+
 struct child {
     struct stop_table *table;
     struct helper helper;
@@ -117,6 +120,16 @@ static bool by_job_control(const siginfo_t *stop)
     return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+/* A search often loses the CPU to threads that spin and yield, and would undercount them. One that
+ * yields just after the chosen moment was spinning then, too. */
+static bool was_spinning(struct slot *slot)
+{
+    struct thread_times times;
+    return slot->result.system_call == SYS_sched_yield &&
+           thread_read_times(&slot->open.thread, &times) &&
+           times.cpu_ns < slot->cpu_ns + LONGEST_SPIN;
+}
+
 static int copy_stopped_thread(const struct child *child, struct slot *slot, const siginfo_t *stop)
 {
     struct thread_copy *copy = &slot->result.copy;
@@ -132,7 +145,9 @@ static int copy_stopped_thread(const struct child *child, struct slot *slot, con
     if (!slot->is_search)
         slot->result.was_on_cpu = count_slices(slot) == slot->slices;
     slot->result.stops++;
-    if (slot->is_search && (!slot->stamp || !trace_shows_work(&slot->result)))
+    if (slot->is_search && was_spinning(slot))
+        slot->result.was_on_cpu = true;
+    else if (slot->is_search && (!slot->stamp || !trace_shows_work(&slot->result)))
         return TRACE_BLOCKED;
     uint64_t sp = copy->registers.value[REGISTER_SP];
     size_t size = slot->stack_top > sp ? MIN(slot->stack_top - sp, LARGEST_COPY) : BLIND_COPY;
