@@ -28,7 +28,7 @@ interface Case {
 
 /** 4,000 samples leave a sampling error of 0.8 points. */
 const FINELY = { intervalMs: 2, seconds: 8 };
-const BY_DEFAULT = { intervalMs: 10, seconds: 10 };
+const BY_DEFAULT = { intervalMs: 10, seconds: 40 };
 
 const CASES: Record<string, Case> = {
   "Brief threads": { workloads: ["brief"], ...BY_DEFAULT },
