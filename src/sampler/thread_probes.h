@@ -1,7 +1,7 @@
 /* Chooses how a thread that is not blocked gets copied: by perf, by a stop, or by a search of the
  * tracer's. */
 #pragma once
-#include "sampler/sampled_thread.h"
+#include "sampler/thread_state.h"
 
 /* For a thread that has been given a CPU `switches` more times. Opens or closes its own events, and
  * sets the source of its copies. */
