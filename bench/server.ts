@@ -63,6 +63,13 @@ const CASES: Record<string, Case> = {
   },
 };
 
+/** By how much each of some totals grows in `ms`. */
+async function growthOver(ms: number, read: () => number[] | Promise<number[]>): Promise<number[]> {
+  const before = await read();
+  await sleep(ms);
+  return (await read()).map((value, i) => value - before[i]);
+}
+
 /** Microseconds of CPU time for each request, of the server and of the recorder's processes. */
 async function measureWindow(server: Server, recorders: number[], window = EARLY) {
   const read = async () => [
@@ -70,9 +77,7 @@ async function measureWindow(server: Server, recorders: number[], window = EARLY
     cpuMicroseconds(server.pid),
     recorders.reduce((total, pid) => total + cpuMicroseconds(pid), 0),
   ];
-  const before = await read();
-  await sleep(window.lengthMs);
-  const [requests, own, recorder] = (await read()).map((value, i) => value - before[i]);
+  const [requests, own, recorder] = await growthOver(window.lengthMs, read);
   return { server: own / requests, recorder: recorder / requests };
 }
 
@@ -157,9 +162,7 @@ const measureEventThread = (server: Server, name: string) =>
     const microseconds = ({ tid }: { tid: number }): number =>
       Number.parseInt(threadFile(server.pid, tid, "schedstat")) / 1000;
     const read = (): number[] => [sum(senders.map(microseconds)), cpuMicroseconds(server.pid)];
-    const before = read();
-    await sleep(LATER.lengthMs);
-    const [thread, all] = read().map((value, i) => value - before[i]);
+    const [thread, all] = await growthOver(LATER.lengthMs, read);
     console.log(`${name.padEnd(44)} ${((100 * thread) / all).toFixed(2)}%`);
   });
 
@@ -191,9 +194,8 @@ if (wanted("The test service")) {
           sum([pid, ...childrenOf(pid)].map(cpuMicroseconds)),
           cpuMicroseconds(service.pid),
         ];
-        const before = read();
-        await sleep(LATER.lengthMs);
-        return read().map((value, i) => ((value - before[i]) / LATER.lengthMs / 10).toFixed(1));
+        const used = await growthOver(LATER.lengthMs, read);
+        return used.map((microseconds) => (microseconds / LATER.lengthMs / 10).toFixed(1));
       });
       console.log(
         `${`The test service, ${name}`.padEnd(44)} ${ours}% of a core, beside ${theirs}%`,

@@ -316,10 +316,13 @@ static void note_run(struct thread_context *context, struct sampled_thread *thre
     accounting_add_time(accounting, cpu_ns, queued_ns);
     accounting->step = thread->restless ? slots : 1;
     probes_keep_under_perf(context, thread, times.slices - thread->times.slices);
-    bool is_stopped = accounting->source == COPIES_BY_STOPS;
-    *(is_stopped ? &context->stops.cpu_ns : &context->stops.other_cpu_ns) += cpu_ns;
+    bool is_by_stops = accounting->source == COPIES_BY_STOPS;
+    if (is_by_stops)
+        context->stops.cpu_ns += cpu_ns;
+    else
+        context->stops.other_cpu_ns += cpu_ns;
     /* Stops give a restless thread one copy for each poll. */
-    context->has_news |= thread->restless && is_stopped && cpu_ns > span / 2;
+    context->has_news |= thread->restless && is_by_stops && cpu_ns > span / 2;
     if (!same_times(times, thread->times))
         thread->waking_until = 0;
     thread->times = times;
